@@ -1,0 +1,1 @@
+"""The public functions: they check their input, choose a device and answer in kind."""

@@ -1,0 +1,94 @@
+"""Takes the caller's arrays without copying them, and hands results back in the same kind."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from .device import Array, to_host
+from .gpu import open_gpu
+from .language import Fixed, Pointer
+
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+_LONGEST_VECTOR_STEP = 16
+
+
+def adopt(value: Any, name: str) -> Array:
+    """See a NumPy, CuPy or DLPack array, or nested lists, as a NumPy or CuPy array of numbers."""
+    try:
+        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+            array = np.asarray(value)
+        else:
+            value = value.detach() if hasattr(value, "detach") else value
+            index = gpu_index(value)
+            xp = np if index is None else open_gpu(index).xp
+            array = value if isinstance(value, xp.ndarray) else xp.from_dlpack(value)
+    except (ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read as an array: {error}") from error
+    dtype = array.dtype
+    if dtype.kind not in "biuf":
+        got = f"{dtype} values" if array.ndim else type(value).__name__
+        raise InputError(f"{name} must be an array of real numbers or Booleans, not {got}")
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return array.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    if not dtype.isnative or any(stride % dtype.itemsize for stride in array.strides):
+        return array.astype(dtype.newbyteorder("="), order="C")
+    return array
+
+
+def gpu_index(value: Any) -> int | None:
+    """The GPU on which an array lies, if any."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+        return None
+    place, index = value.__dlpack_device__()
+    return index if place in _DLPACK_CUDA else None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The library and the device that an input came from."""
+
+    library: str
+    gpu: int | None
+
+    @classmethod
+    def of(cls, value: Any) -> "Origin":
+        names = [base.__module__.partition(".")[0] for base in type(value).__mro__]
+        foreign = [name for name in names if hasattr(sys.modules.get(name), "from_dlpack")]
+        known = foreign and hasattr(value, "__dlpack__")
+        return cls(foreign[0] if known else "numpy", gpu_index(value))
+
+    def restore(self, array: Array) -> Any:
+        if self.gpu is None:
+            array = to_host(array)
+        else:
+            gpu = open_gpu(self.gpu)
+            with gpu.active():
+                array = gpu.put(array)
+        if self.library in ("numpy", "cupy"):
+            return array
+        return sys.modules[self.library].from_dlpack(array)
+
+
+class Strided(NamedTuple):
+    """An array of shape (items, rows, columns, bands) as a kernel sees it, in any layout."""
+
+    first: Pointer
+    item_step: int
+    row_step: int
+    column_step: int
+    band_step: int
+    bands: Fixed
+
+    @classmethod
+    def of(cls, array: Array) -> "Strided":
+        """An axis of length one is broadcast."""
+        item, row, column, band = (
+            stride // array.itemsize if length > 1 else 0
+            for stride, length in zip(array.strides, array.shape, strict=True)
+        )
+        if 0 < column <= _LONGEST_VECTOR_STEP:
+            column = Fixed(column)
+        return cls(array[0, 0, 0, :1], item, row, column, band, Fixed(array.shape[3]))

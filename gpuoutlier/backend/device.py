@@ -1,0 +1,87 @@
+"""What algorithms see of a device: an array module, transfers and a way to run kernels."""
+
+import abc
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .language import Kernel
+from .signature import Kind, kind_of
+from .threads import share, thread_count
+
+Array: TypeAlias = Any  # of NumPy or CuPy
+
+_WORTH_A_THREAD = 60_000  # nanoseconds
+_WORTH_A_CLAIM = 20_000
+
+
+class Device(abc.ABC):
+    name: str
+    xp: Any
+    workspace: int  # bytes of scratch arrays that one step should keep to
+
+    @property
+    @abc.abstractmethod
+    def teams(self) -> int:
+        """How many teams work at once."""
+
+    @abc.abstractmethod
+    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
+        """Call the kernel for each index below `count`. One takes about `cost` ns on a core."""
+
+    @abc.abstractmethod
+    def put(self, array: Array) -> Array:
+        """The array on this device, copied only if it lies elsewhere."""
+
+    @abc.abstractmethod
+    def active(self) -> contextlib.AbstractContextManager[Any]:
+        """A context in which `xp` and `run` use this device."""
+
+    def scratch(self, count: int, dtype: Any) -> Array:
+        """A flat array, not initialised, that starts on a cache line."""
+        return self.xp.empty(count, dtype)
+
+
+class Cpu(Device):
+    name = "cpu"
+    xp = np
+    workspace = 24 << 20
+
+    @property
+    def teams(self) -> int:
+        return thread_count()
+
+    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
+        drive = _compiled(kernel, tuple(map(kind_of, arguments)))
+        grain = max(1, int(_WORTH_A_CLAIM / cost))
+        work = functools.partial(drive, np.zeros(1, np.int64), count, grain, arguments)
+        share(work, min(count, int(count * cost / _WORTH_A_THREAD)))
+
+    def put(self, array: Array) -> Array:
+        return to_host(array)
+
+    def active(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def scratch(self, count: int, dtype: Any) -> Array:
+        room = np.empty(count + 64, dtype)
+        skip = -room.ctypes.data % 64 // room.itemsize
+        return room[skip : skip + count]
+
+
+CPU = Cpu()
+
+
+def to_host(array: Array) -> np.ndarray:
+    """A NumPy array. For an array on a GPU, this waits for the device."""
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+@functools.cache
+def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., None]:
+    from .compiler import compile_kernel  # Numba is slow to import.
+
+    return compile_kernel(kernel, kinds)

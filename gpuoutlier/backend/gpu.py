@@ -1,0 +1,99 @@
+"""An NVIDIA GPU, through CuPy."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import DeviceError
+from .device import Array, Device
+from .language import Crew, Fixed, Kernel, Pointer, kernel
+from .signature import Kind, kind_of
+
+BLOCK_THREADS = 256
+MOST_BLOCKS = 1 << 16
+
+
+class Gpu(Device):
+    workspace = 1 << 30
+
+    def __init__(self, index: int) -> None:
+        import cupy
+
+        self.xp, self.index, self.name = cupy, index, f"gpu:{index}"
+        properties = cupy.cuda.runtime.getDeviceProperties(index)
+        self.model = properties["name"].decode()
+        self._processors = properties["multiProcessorCount"]
+        self._functions: dict[tuple[Kernel, tuple[Kind, ...]], Any] = {}
+
+    @property
+    def teams(self) -> int:
+        return 2 * self._processors
+
+    def free_bytes(self) -> int:
+        with self.active():
+            return self.xp.cuda.runtime.memGetInfo()[0]
+
+    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
+        if count == 0:
+            return
+        key = (kernel, tuple(map(kind_of, arguments)))
+        if key not in self._functions:
+            from .translate import cuda_source
+
+            module = self.xp.RawModule(code=cuda_source(*key), options=("--std=c++17",))
+            self._functions[key] = module.get_function(kernel.body.__name__)
+        function = self._functions[key]
+        crew = {Crew.THREAD: 1, Crew.WARP: 32, Crew.TEAM: BLOCK_THREADS}[kernel.crew]
+        blocks = min(-(-count * crew // BLOCK_THREADS), MOST_BLOCKS)
+        function((blocks,), (BLOCK_THREADS,), tuple(_leaves((count, *arguments))))
+
+    def put(self, array: Array) -> Array:
+        return self.xp.asarray(array)
+
+    def active(self) -> contextlib.AbstractContextManager[Any]:
+        return self.xp.cuda.Device(self.index)
+
+
+def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
+    for argument in arguments:
+        if isinstance(argument, tuple):
+            yield from _leaves(argument)
+        elif isinstance(argument, float):
+            yield np.float64(argument)
+        elif not isinstance(argument, Fixed):
+            yield np.int64(argument) if isinstance(argument, int | np.integer) else argument
+
+
+@kernel(Crew.THREAD)
+def count_up(index: int, target: Pointer) -> None:
+    target[index] = index
+
+
+def open_gpu(index: int) -> Gpu:
+    """The GPU, once it has compiled and run a kernel; otherwise an error that says why not."""
+    outcome = _probe(index, os.getpid())  # CUDA does not survive a fork.
+    if isinstance(outcome, str):
+        raise DeviceError(outcome)
+    return outcome
+
+
+@functools.cache
+def _probe(index: int, process: int) -> Gpu | str:
+    try:
+        import cupy
+
+        if index >= (count := cupy.cuda.runtime.getDeviceCount()):
+            return f"there is no GPU {index}: CUDA sees {count}"
+        gpu = Gpu(index)
+        with gpu.active():
+            target = cupy.zeros(2, np.int64)
+            gpu.run(count_up, 2, target, cost=1)
+            return gpu if target.get()[1] == 1 else f"GPU {index} gave a wrong answer to a test"
+    except ModuleNotFoundError:
+        return "CuPy is not installed; install gpuoutlier with its cuda12 or cuda13 extra"
+    except Exception as error:  # Drivers, libraries and compilers each fail in their own way.
+        return f"CUDA does not work here: {error}"

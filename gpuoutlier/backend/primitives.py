@@ -1,0 +1,215 @@
+"""The primitives of `language.py` for the CPU, as LLVM vector instructions.
+
+Explicit vectors make the speed independent of what the auto-vectoriser can prove; LLVM maps
+them to whichever SIMD registers the processor has.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from . import language
+from .language import LANES
+from .numba_types import (
+    I1,
+    I32,
+    I64,
+    Call,
+    FixedType,
+    LanesType,
+    PointerType,
+    arithmetic,
+    common_lanes,
+    define,
+    extreme,
+    widened,
+)
+
+MASK = LanesType(types.boolean)
+
+
+def _lanes_of(dtype: Any) -> Any:
+    item = dtype.instance_type if isinstance(dtype, types.NumberClass) else dtype.dtype
+    return item if isinstance(item, LanesType) else LanesType(item)
+
+
+for _function in (language.lanes, language.cast):
+    define(_function, lambda value, dtype: _lanes_of(dtype))(
+        lambda call: call.argument(0, call.result)
+    )
+
+
+@define(language.lane_index, lambda: LanesType(types.int32))
+def _lane_index(call: Call) -> Any:
+    return ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
+
+
+@define(language.float_bits, lambda values: LanesType(types.int32))
+def _float_bits(call: Call) -> Any:
+    return call.builder.bitcast(call.values[0], ir.VectorType(I32, LANES))
+
+
+@define(language.where, lambda condition, *choices: common_lanes(*choices))
+def _where(call: Call) -> Any:
+    chosen, otherwise = (call.argument(position, call.result) for position in (1, 2))
+    return call.builder.select(call.values[0], chosen, otherwise)
+
+
+@define(language.ballot, lambda condition: types.int64)
+def _ballot(call: Call) -> Any:
+    return call.builder.zext(call.builder.bitcast(call.values[0], I32), I64)
+
+
+@define(language.unballot, lambda bits: MASK)
+def _unballot(call: Call) -> Any:
+    return call.builder.bitcast(call.builder.trunc(call.integer(0), I32), ir.VectorType(I1, LANES))
+
+
+def _reduction(combine: Callable[..., Any]) -> Callable[[Call], Any]:
+    def emit(call: Call) -> Any:
+        vector, dtype = call.values[0], call.types[0].dtype
+        while (half := vector.type.count // 2) > 0:
+            low, high = call.pick(vector, range(half)), call.pick(vector, range(half, 2 * half))
+            vector = combine(call.builder, dtype, low, high)
+        return call.convert(call.builder.extract_element(vector, I32(0)), dtype, call.result)
+
+    return emit
+
+
+for _function, _combine in (
+    (language.lane_sum, arithmetic("fadd", "add")),
+    (language.team_sum, arithmetic("fadd", "add")),
+    (language.lane_max, extreme(">")),
+    (language.team_max, extreme(">")),
+):
+    define(_function, lambda values: widened(values.dtype))(_reduction(_combine))
+
+
+def _buffer(builder: Any, vector: Any) -> tuple[Any, Any]:
+    """Stack room for one vector, seen whole and item by item."""
+    whole = cgutils.alloca_once(builder, vector)
+    return whole, builder.bitcast(whole, vector.element.as_pointer())
+
+
+def _gatherer(module: Any, vector: Any) -> Any:
+    """The slow load, for the ends of rows and odd steps. One copy serves every call."""
+    parameters = [vector.as_pointer(), vector.element.as_pointer(), I64, I64, I64]
+    function = cgutils.get_or_insert_function(
+        module, ir.FunctionType(ir.VoidType(), parameters), f"gather_{vector.element}"
+    )
+    if function.is_declaration:
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        builder = ir.IRBuilder(function.append_basic_block())
+        target, source, step, start, length = function.args
+        items = builder.bitcast(target, source.type)
+        with cgutils.for_range(builder, I64(LANES)) as loop:
+            index = extreme(">")(builder, types.int64, builder.add(start, loop.index), I64(0))
+            index = extreme("<")(builder, types.int64, index, builder.sub(length, I64(1)))
+            value = builder.load(builder.gep(source, [builder.mul(index, step)]), align=1)
+            builder.store(value, builder.gep(items, [loop.index]))
+        builder.ret_void()
+    return function
+
+
+@define(language.load, lambda source, step, start, length: LanesType(source.dtype))
+def _load(call: Call) -> Any:
+    builder, source = call.builder, call.values[0]
+    step, start, length = (call.integer(position) for position in (1, 2, 3))
+    vector = call.context.get_value_type(call.result)
+
+    def gather() -> Any:
+        whole, _ = _buffer(builder, vector)
+        builder.call(_gatherer(builder.module, vector), [whole, source, step, start, length])
+        return builder.load(whole)
+
+    def read_run(stride: int) -> Any:
+        run = ir.VectorType(vector.element, stride * (LANES - 1) + 1)
+        address = builder.gep(source, [builder.mul(start, I64(stride))])
+        values = builder.load(builder.bitcast(address, run.as_pointer()), align=1)
+        return call.pick(values, range(0, stride * LANES, stride))
+
+    within = builder.and_(
+        builder.icmp_signed(">=", start, I64(0)),
+        builder.icmp_signed("<=", builder.add(start, I64(LANES)), length),
+    )
+    if isinstance(call.types[1], FixedType):
+        stride = call.types[1].value
+    else:
+        stride, within = 1, builder.and_(within, builder.icmp_signed("==", step, I64(1)))
+    result = cgutils.alloca_once(builder, vector)
+    with builder.if_else(within, likely=True) as (fast, slow):
+        with fast:
+            builder.store(read_run(stride), result)
+        with slow:
+            builder.store(gather(), result)
+    return builder.load(result)
+
+
+@define(language.store, lambda target, start, length, values: types.none)
+def _store(call: Call) -> None:
+    builder, start = call.builder, call.integer(1)
+    values = call.argument(3, LanesType(call.types[0].dtype))
+    address, room = builder.gep(call.values[0], [start]), builder.sub(call.integer(2), start)
+    with builder.if_else(builder.icmp_signed(">=", room, I64(LANES)), likely=True) as (full, part):
+        with full:
+            builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
+        with part:
+            whole, items = _buffer(builder, values.type)
+            builder.store(values, whole)
+            cgutils.memcpy(builder, address, items, room)
+
+
+@define(language.tally, lambda counts, slots, condition: types.none)
+def _tally(call: Call) -> None:
+    builder, (counts, slots, condition) = call.builder, call.values
+    # Lanes that do not count add zero to slot zero, which spares a branch.
+    columns = []
+    for values in builder.select(condition, slots, slots.type(None)), builder.zext(
+        condition, slots.type
+    ):
+        whole, items = _buffer(builder, slots.type)
+        builder.store(values, whole)
+        columns.append(items)
+    with cgutils.for_range(builder, I64(LANES)) as loop:
+        slot, amount = (builder.load(builder.gep(items, [loop.index])) for items in columns)
+        address = builder.gep(counts, [slot])
+        builder.store(builder.add(builder.load(address), amount), address)
+
+
+@define(language.local, lambda count, dtype: PointerType(_lanes_of(dtype)))
+def _local(call: Call) -> Any:
+    vector = call.context.get_value_type(call.result.dtype)
+    with call.builder.goto_entry_block():
+        room = call.builder.alloca(ir.ArrayType(vector, call.types[0].value))
+        room.align = 64
+    return call.builder.bitcast(room, vector.as_pointer())
+
+
+@define(language.as_lanes, lambda source: PointerType(LanesType(source.dtype)))
+def _as_lanes(call: Call) -> Any:
+    return call.builder.bitcast(call.values[0], call.context.get_value_type(call.result))
+
+
+@define(language.spread, lambda count: types.range_state64_type)
+def _spread(call: Call) -> Any:
+    whole_range = call.context.get_function(range, call.result(types.int64))
+    return whole_range(call.builder, [call.integer(0)])
+
+
+define(language.leader, lambda: types.boolean)(lambda call: I1(1))
+define(language.team_sync, lambda: types.none)(lambda call: None)
+
+
+@intrinsic
+def claim(typing_context: Any, cursor: Any, amount: Any) -> Any:
+    """Atomically advance `cursor[0]` and return where it stood."""
+
+    def emit(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", values[0], values[1], "monotonic")
+
+    return types.int64(cursor, types.int64), emit

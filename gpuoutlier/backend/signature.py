@@ -1,0 +1,56 @@
+"""What a kernel is specialised for: the kinds of its arguments, and the code that it reaches."""
+
+import hashlib
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .language import ELEMENTS, Fixed
+
+# int or float (the types), a dtype name (an array), (Fixed, value) or (named tuple class, *kinds)
+Kind: TypeAlias = Any
+
+
+def kind_of(argument: Any) -> Kind:
+    if isinstance(argument, tuple):
+        return (type(argument), *map(kind_of, argument))
+    if isinstance(argument, Fixed):
+        return (Fixed, int(argument))
+    if isinstance(argument, int | np.integer):
+        return int
+    if isinstance(argument, float):
+        return float
+    if not argument.flags.c_contiguous:
+        raise TypeError("a kernel takes contiguous arrays only")
+    # A string, because a dtype compares equal to `int` or `float`.
+    return "uint8" if argument.dtype.kind == "b" else _DTYPE_NAMES[argument.dtype]
+
+
+_DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}
+
+
+def reachable(function: FunctionType) -> list[FunctionType]:
+    """The element functions that `function` needs, callees first, ending with itself."""
+    found: dict[FunctionType, None] = {}
+    for value in _globals_used(function):
+        if isinstance(value, FunctionType) and value in ELEMENTS:
+            found.update(dict.fromkeys(reachable(value)))
+    return [*found, function]
+
+
+def fingerprint(function: FunctionType, *more: object) -> str:
+    """A digest that changes with the function, its callees and the constants they read."""
+    parts = list(more)
+    for callee in reachable(function):
+        code = callee.__code__
+        parts += [code.co_code, code.co_consts, code.co_names, ELEMENTS[callee]]
+        for value in _globals_used(callee):
+            parts.append(value if isinstance(value, int | float) else getattr(value, "_fields", 0))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def _globals_used(function: FunctionType) -> Iterator[Any]:
+    scope = function.__globals__
+    return (scope[name] for name in function.__code__.co_names if name in scope)

@@ -1,0 +1,134 @@
+"""Masks at one bit a pixel.
+
+All the masks of a batch form one string of bits. Blank columns after each row and blank rows
+before each mask are as wide as the footprint reaches, so moving by (rows, columns) is one shift
+of the string, and no kernel has an edge to check.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import (
+    LANES,
+    Crew,
+    Pointer,
+    ballot,
+    element,
+    kernel,
+    lane_index,
+    load,
+    store,
+    tuned_for_cuda,
+    unballot,
+)
+
+SPAN = 4096  # pixels of one row that one index of a kernel covers
+
+
+class Layout(NamedTuple):
+    items: int
+    height: int
+    width: int
+    top: int  # blank rows before each mask
+    pitch: int  # 64-bit words a row
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], reach: tuple[int, int]) -> "Layout":
+        items, height, width = shape
+        rows, columns = min(reach[0], height), min(reach[1], width)
+        return cls(items, height, width, rows + 1, -(-(width + columns) // 64))
+
+    @property
+    def words(self) -> int:
+        # A last blank row answers for every read past the end.
+        return (self.items * (self.top + self.height) + 1) * self.pitch
+
+    @property
+    def spans(self) -> int:
+        return self.items * self.height * -(-self.width // SPAN)
+
+    @property
+    def span_pixels(self) -> int:
+        return min(self.width, SPAN)
+
+
+class Span(NamedTuple):
+    item: int
+    row: int
+    column: int
+    length: int
+    pixel: int  # where it starts in a contiguous array of pixels
+    word: int  # where it starts among 32-bit words
+
+
+@element
+def locate(layout: Layout, index: int) -> Span:
+    per_row = (layout.width + SPAN - 1) // SPAN
+    line, column = index // per_row, index % per_row * SPAN
+    item, row = line // layout.height, line % layout.height
+    word = (line + (item + 1) * layout.top) * 2 * layout.pitch + column // LANES
+    length = min(SPAN, layout.width - column)
+    return Span(item, row, column, length, line * layout.width + column, word)
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """Where masks are drawn. Every mask on it is zero wherever `inside` is."""
+
+    device: Device
+    layout: Layout
+    inside: Array
+
+    @classmethod
+    def blank(cls, device: Device, layout: Layout) -> "Canvas":
+        """With nothing inside yet: the kernel that draws the first mask fills that in too."""
+        return cls(device, layout, device.xp.zeros(layout.words, np.uint64))
+
+    def zeros(self) -> Array:
+        return self.device.xp.zeros(self.layout.words, np.uint64)
+
+    def unpack(self, bits: Array) -> Array:
+        layout = self.layout
+        mask = self.device.xp.empty(layout[:3], bool)
+        cost = 10 + layout.span_pixels / 25
+        self.device.run(unpack_spans, layout.spans, layout, bits.view(np.uint32), mask, cost=cost)
+        return mask
+
+
+def pack(device: Device, mask: Array, reach: tuple[int, int]) -> tuple[Canvas, Array]:
+    """Pack a contiguous array of bytes, of shape (items, height, width). Non-zero is true."""
+    layout = Layout.of(mask.shape, reach)
+    canvas = Canvas.blank(device, layout)
+    bits = canvas.zeros()
+    planes = bits.view(np.uint32), canvas.inside.view(np.uint32)
+    device.run(pack_spans, layout.spans, layout, mask, *planes, cost=10 + layout.span_pixels / 25)
+    return canvas, bits
+
+
+@kernel(Crew.WARP)
+def pack_spans(index: int, layout: Layout, mask: Pointer, bits: Pointer, inside: Pointer) -> None:
+    span = locate(layout, index)
+    pack_span(mask + span.pixel, span.length, bits + span.word, inside + span.word)
+
+
+@kernel(Crew.WARP)
+def unpack_spans(index: int, layout: Layout, bits: Pointer, mask: Pointer) -> None:
+    span = locate(layout, index)
+    unpack_span(bits + span.word, span.length, mask + span.pixel)
+
+
+@tuned_for_cuda("bits.cu")
+def pack_span(pixels: Pointer, length: int, bits: Pointer, inside: Pointer) -> None:
+    for word in range((length + LANES - 1) // LANES):
+        present = ballot(lane_index() < length - word * LANES)
+        bits[word] = ballot(load(pixels, 1, word * LANES, length) != 0) & present
+        inside[word] = present
+
+
+@tuned_for_cuda("bits.cu")
+def unpack_span(bits: Pointer, length: int, pixels: Pointer) -> None:
+    for word in range((length + LANES - 1) // LANES):
+        store(pixels, word * LANES, length, unballot(bits[word]))
