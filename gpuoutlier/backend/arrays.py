@@ -60,6 +60,12 @@ class Origin:
         known = foreign and hasattr(value, "__dlpack__")
         return cls(foreign[0] if known else "numpy", gpu_index(value))
 
+    @classmethod
+    def among(cls, *values: Any) -> "Origin":
+        """That of the first value which is not NumPy's, if there is one."""
+        origins = [cls.of(value) for value in values]
+        return next((origin for origin in origins if origin.library != "numpy"), origins[0])
+
     def restore(self, array: Array) -> Any:
         if self.gpu is None:
             array = to_host(array)
@@ -81,6 +87,8 @@ class Strided(NamedTuple):
     column_step: int
     band_step: int
     bands: Fixed
+    missable: Fixed  # the bands that can hold NaN: all or none
+    item_bytes: Fixed
 
     @classmethod
     def of(cls, array: Array) -> "Strided":
@@ -91,4 +99,7 @@ class Strided(NamedTuple):
         )
         if 0 < column <= _LONGEST_VECTOR_STEP:
             column = Fixed(column)
-        return cls(array[0, 0, 0, :1], item, row, column, band, Fixed(array.shape[3]))
+        bands = Fixed(array.shape[3])
+        missable = Fixed(bands if array.dtype.kind == "f" else 0)
+        first = array[0, 0, 0, :1]
+        return cls(first, item, row, column, band, bands, missable, Fixed(array.itemsize))

@@ -38,6 +38,9 @@ class FixedType(types.Type):
     def can_convert_to(self, context: Any, other: Any) -> Any:
         return Conversion.promote if other == types.int64 else None
 
+    def unify(self, context: Any, other: Any) -> Any:
+        return types.int64 if isinstance(other, types.Integer | FixedType) else None
+
 
 def numba_type(kind: Kind) -> Any:
     if isinstance(kind, str):
@@ -119,7 +122,7 @@ class Call:
 
 def _conversion(source: Any, target: Any) -> str:
     signed = getattr(source, "signed", False)
-    narrower = getattr(source, "bitwidth", 1) < target.bitwidth
+    narrower = getattr(source, "bitwidth", 1) < getattr(target, "bitwidth", 1)
     if isinstance(source, types.Float):
         if isinstance(target, types.Float):
             return "fpext" if narrower else "fptrunc"

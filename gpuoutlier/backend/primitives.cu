@@ -61,6 +61,7 @@ template <class A, class B> INLINE auto lesser(A a, B b) { return b < a ? widen(
 template <class A, class B> INLINE auto greater(A a, B b) { return b > a ? widen(b) : widen(a); }
 INLINE integer magnitude(integer value) { return value < 0 ? -value : value; }
 INLINE double magnitude(double value) { return fabs(value); }
+INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000LL); }
 INLINE double root(double value) { return sqrt(value); }
 
 // ---- Lanes

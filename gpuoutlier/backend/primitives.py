@@ -169,8 +169,9 @@ def _tally(call: Call) -> None:
     builder, (counts, slots, condition) = call.builder, call.values
     # Lanes that do not count add zero to slot zero, which spares a branch.
     columns = []
-    for values in builder.select(condition, slots, slots.type(None)), builder.zext(
-        condition, slots.type
+    for values in (
+        builder.select(condition, slots, slots.type(None)),
+        builder.zext(condition, slots.type),
     ):
         whole, items = _buffer(builder, slots.type)
         builder.store(values, whole)

@@ -1,8 +1,9 @@
 """What a kernel is specialised for: the kinds of its arguments, and the code that it reaches."""
 
+import functools
 import hashlib
 from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,7 @@ def kind_of(argument: Any) -> Kind:
 _DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}
 
 
+@functools.cache
 def reachable(function: FunctionType) -> list[FunctionType]:
     """The element functions that `function` needs, callees first, ending with itself."""
     found: dict[FunctionType, None] = {}
@@ -52,5 +54,9 @@ def fingerprint(function: FunctionType, *more: object) -> str:
 
 
 def _globals_used(function: FunctionType) -> Iterator[Any]:
-    scope = function.__globals__
-    return (scope[name] for name in function.__code__.co_names if name in scope)
+    scope, names = function.__globals__, function.__code__.co_names
+    for value in (scope[name] for name in names if name in scope):
+        if isinstance(value, ModuleType):
+            yield from (vars(value)[name] for name in names if name in vars(value))
+        else:
+            yield value

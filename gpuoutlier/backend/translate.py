@@ -131,7 +131,9 @@ class _Translator:
             case ast.Assign([target], value):
                 return self.assignment(target, value)
             case ast.AugAssign(target, operation, value):
-                return self.assignment(target, ast.BinOp(target, operation, value, lineno=node.lineno))
+                return self.assignment(
+                    target, ast.BinOp(target, operation, value, lineno=node.lineno)
+                )
             case ast.If(test, body, otherwise):
                 tail = f" else {self.block(otherwise)}" if otherwise else ""
                 return f"if ({self.expression(test)}) {self.block(body)}{tail}"
@@ -169,7 +171,9 @@ class _Translator:
             start, stop, step = ["0", *bounds][-2], bounds[-1], "1"
         else:
             self.reject(call)
-        return f"long long {name} = {start}, {name}end = {stop}; {name} < {name}end; {name} += {step}"
+        return (
+            f"long long {name} = {start}, {name}end = {stop}; {name} < {name}end; {name} += {step}"
+        )
 
     def expression(self, node: ast.expr) -> str:
         match node:
@@ -188,7 +192,9 @@ class _Translator:
             case ast.UnaryOp(sign, operand) if type(sign) in _PREFIX:
                 return f"({_PREFIX[type(sign)]}{self.expression(operand)})"
             case ast.BinOp(left, division, right) if type(division) in _CALLED:
-                return f"{_CALLED[type(division)]}({self.expression(left)}, {self.expression(right)})"
+                return (
+                    f"{_CALLED[type(division)]}({self.expression(left)}, {self.expression(right)})"
+                )
             case ast.BinOp(left, symbol, right) if type(symbol) in _INFIX:
                 return self.infix(symbol, [left, right])
             case ast.Compare(left, [relation], [right]) if type(relation) in _INFIX:
@@ -222,8 +228,8 @@ class _Translator:
             return str(value).lower()
         if isinstance(value, int):
             return f"({value}LL)"
-        if isinstance(value, float) and math.isfinite(value):
-            return f"({value!r})"
+        if isinstance(value, float) and not math.isinf(value):
+            return "not_a_number()" if math.isnan(value) else f"({value!r})"
         if isinstance(value, type) and issubclass(value, np.number):
             return f"Type<{C_TYPES[np.dtype(value).name]}>{{}}"
         self.reject(node)

@@ -90,9 +90,9 @@ class Canvas:
     def zeros(self) -> Array:
         return self.device.xp.zeros(self.layout.words, np.uint64)
 
-    def unpack(self, bits: Array) -> Array:
+    def unpack(self, bits: Array, into: Array | None = None) -> Array:
         layout = self.layout
-        mask = self.device.xp.empty(layout[:3], bool)
+        mask = self.device.xp.empty(layout[:3], bool) if into is None else into
         cost = 10 + layout.span_pixels / 25
         self.device.run(unpack_spans, layout.spans, layout, bits.view(np.uint32), mask, cost=cost)
         return mask

@@ -1,14 +1,4 @@
-"""Binary morphology on the last two axes of an array; any axes before them are a batch.
-
-A mask is true where it is not zero. A footprint is a size, a (rows, columns) shape or a 2-D
-array, centred at `shape // 2`. What lies outside the image takes no part, and neither do the
-masked pixels of a masked array, which come back false. Results are Boolean arrays of the
-caller's kind.
-
->>> import numpy as np
->>> opening(np.array([[1, 0, 1, 1, 1]]), (1, 3)).astype(int)
-array([[0, 0, 1, 1, 1]])
-"""
+"""The public functions. They live here, not in api/, because this package's name is public."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,11 +8,9 @@ import numpy as np
 
 from ..backend import Array, Origin, adopt, choose
 from ..errors import InputError
-from ..morphology import packed
-from ..morphology.bits import Canvas, pack
-from ..morphology.footprint import Footprint
-
-__all__ = ["closing", "dilation", "erosion", "majority", "opening"]
+from . import packed
+from .bits import Canvas, pack
+from .footprint import Footprint
 
 
 def erosion(mask: Any, footprint: Any, *, device: str = "auto") -> Any:

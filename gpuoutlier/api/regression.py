@@ -1,0 +1,68 @@
+"""Polynomial least squares over any leading axes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, Device, Origin, adopt, choose
+from ..errors import InputError
+from ..options import whole_number
+from ..regression.observations import Observations
+from ..regression.polyfit import fit_polynomials
+
+HIGHEST_DEGREE = 30
+
+
+def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "auto") -> Any:
+    """Fit y by a polynomial of x along the last axis, for every index of the axes before it.
+
+    `x`, `y` and `weights` broadcast against each other. As in NumPy, a weight multiplies the
+    residual before it is squared, so use 1 / sigma. Points that are NaN, infinite or masked are
+    left out. With too few distinct x values the fit has a lower degree and the rest of the
+    coefficients are zero; a fit of a batch that has no points at all is NaN.
+
+    Returns float64 coefficients of shape (..., degree + 1), lowest power first.
+
+    >>> polyfit([0, 1, 2, 3], [[1, 3, 5, 7], [4, 3, float("nan"), 1]], 1).round(9)
+    array([[ 1.,  2.],
+           [ 4., -1.]])
+    """
+    degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
+    given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
+    arrays = {name: adopt(value, name) for name, value in given.items()}
+    shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+    try:
+        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        raise InputError(f"the shapes do not match: {shapes}") from None
+    if not shape or shape[-1] == 0:
+        raise InputError(f"there are no points to fit: {shapes}")
+
+    cost = 0.05 * math.prod(shape) * (degree + 2) ** 2
+    chosen, origin = choose(device, list(arrays.values()), cost).device, Origin.among(y, x)
+    with chosen.active():
+        xp = chosen.xp
+        if math.prod(shape) == 0:
+            return origin.restore(xp.zeros((*shape[:-1], degree + 1)))
+        squares = None if weights is None else _squared(chosen, arrays["weights"])
+        for value in given.values():
+            if np.ma.is_masked(value):
+                squares = chosen.put(~value.mask) * (True if squares is None else squares)
+
+        def as_rows(array: Array) -> Array:
+            return xp.broadcast_to(chosen.put(array), shape).reshape(-1, 1, shape[-1], 1)
+
+        rows = as_rows(arrays["x"]), as_rows(arrays["y"])
+        data = Observations.of(chosen, *rows, None if squares is None else as_rows(squares))
+        result = fit_polynomials(chosen, data, degree).reshape(*shape[:-1], degree + 1)
+        if len(shape) == 1 and bool(xp.isnan(result).all()):
+            raise InputError("there are no points to fit: all are missing or have no weight")
+        return origin.restore(result)
+
+
+def _squared(device: Device, weights: Array) -> Array:
+    weights = device.put(weights).astype(np.float64)
+    if bool(((weights < 0) | (weights > 1e100)).any()):
+        raise InputError("weights must be finite and not negative")
+    return weights * weights

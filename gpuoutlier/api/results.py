@@ -1,0 +1,167 @@
+"""What change detection returns."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+
+from ..backend import Array, Origin, to_host
+from ..change.detection import Detection
+from ..errors import InputError
+
+NO_VALID_PIXEL = "no pixel is valid in both images"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Consecutive pairs of a batch that were processed together."""
+
+    detection: Detection
+    masks: Array
+    origin: Origin
+    band_axis: int | None  # of one reference
+
+    @functools.cached_property
+    def usable(self) -> np.ndarray:
+        with self.detection.device.active():
+            return to_host(self.detection.fitted.usable)
+
+    def stacked(self, name: str) -> Array:
+        """A field of all the pairs, on the device."""
+        detection, fitted = self.detection, self.detection.fitted
+        if name == "mask":
+            return self.masks
+        values = getattr(detection if hasattr(Detection, name) else fitted, name)
+        if name in ("sigma", "coefficients", "compensated") and self.band_axis is None:
+            return values[:, 0]
+        if name == "compensated" and self.band_axis is not None:
+            return detection.device.xp.moveaxis(values, 1, 1 + self.band_axis)
+        return values
+
+
+def _field(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Any:
+    def get(self: Any) -> Any:
+        if self._part is None:
+            raise InputError(f"this pair has no {name}: {self.error}")
+        with self._part.detection.device.active():
+            value = self._part.stacked(name)[self._index]
+            if convert is not None:
+                return convert(to_host(value[None])[0])
+            return self._part.origin.restore(value) if value.ndim else float(value)
+
+    get.__doc__ = doc
+    return functools.cached_property(get)
+
+
+class Changes:
+    """The changes between two images. Arrays are of the caller's kind.
+
+    `score` and `compensated` are computed from the two images when first asked for, so ask
+    before writing to the images.
+    """
+
+    def __init__(self, part: Part | None, index: int = 0, error: str | None = None) -> None:
+        self._part, self._index, self._error = part, index, error
+
+    @property
+    def error(self) -> str | None:
+        """Why this pair of a batch could not be compared; None if it was."""
+        unusable = self._part is not None and not self._part.usable[self._index]
+        return NO_VALID_PIXEL if unusable else self._error
+
+    mask = _field("mask", "Boolean (height, width): true where the scene changed.")
+    valid = _field("valid", "Boolean (height, width): false where either image has no data.")
+    score = _field("score", "Float32 (height, width), before the clean-up; NaN where not valid.")
+    compensated = _field("compensated", "The image, mapped to the reference's bands and exposure.")
+    threshold = _field("threshold", "The score above which a pixel was flagged.", float)
+    sigma = _field("sigma", "The noise's deviation in the reference's units, for each band.")
+    converged = _field("converged", "Whether the fit settled before its last step.", bool)
+    coefficients = _field(
+        "coefficients",
+        "For each band of the reference: the constant, then the factors of the image's bands, "
+        "of their squares, and so on.",
+    )
+    history = _field(
+        "history",
+        "NumPy array: the residual variance at each step (over several bands, a geometric mean).",
+        lambda steps: steps[~np.isnan(steps)],
+    )
+
+    def __repr__(self) -> str:
+        if self.error:
+            return f"Changes(error={self.error!r})"
+        return f"Changes({int(self.mask.sum())} pixels, threshold={self.threshold:.3g})"
+
+
+def _stacked_field(name: str) -> Any:
+    def get(self: Any) -> Any:
+        parts = self.parts
+        if name == "mask" and self._masks is not None:
+            return parts[0].origin.restore(self._masks)
+        if not parts or not all(isinstance(part, Part) for part in parts):
+            raise InputError(f"{name} cannot be stacked: the batch is empty or has a bad pair")
+        device, pieces = parts[0].detection.device, []
+        for part in parts:
+            with part.detection.device.active():
+                pieces.append(part.stacked(name))
+        if len({piece.shape[1:] for piece in pieces}) > 1:
+            raise InputError(f"{name} cannot be stacked: the pairs differ in shape")
+        with device.active():
+            pieces = [device.put(piece) for piece in pieces]
+            whole = pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces)
+            return parts[0].origin.restore(whole)
+
+    get.__doc__ = f"`Changes.{name}` of all the pairs, along a new first axis."
+    return functools.cached_property(get)
+
+
+class ChangesBatch(Sequence[Changes]):
+    """A list of `Changes` that also offers their fields stacked."""
+
+    def __init__(self, parts: Sequence[Part | str], masks: Array | None = None) -> None:
+        self.parts, self._masks = parts, masks
+        sizes = [1 if isinstance(part, str) else len(part.masks) for part in parts]
+        self._starts = np.cumsum([0, *sizes])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    @overload
+    def __getitem__(self, index: int) -> Changes: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Changes]: ...
+    def __getitem__(self, index: int | slice) -> Changes | list[Changes]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        position = range(len(self))[operator.index(index)]
+        number = int(np.searchsorted(self._starts, position, "right")) - 1
+        part = self.parts[number]
+        if isinstance(part, str):
+            return Changes(None, error=part)
+        return Changes(part, position - int(self._starts[number]))
+
+    @property
+    def errors(self) -> dict[int, str]:
+        """The positions of the pairs that could not be compared, and why."""
+        errors = {}
+        for start, part in zip(self._starts.tolist(), self.parts, strict=False):
+            if isinstance(part, str):
+                errors[start] = part
+            else:
+                errors |= {start + int(k): NO_VALID_PIXEL for k in np.flatnonzero(~part.usable)}
+        return errors
+
+    mask = _stacked_field("mask")
+    valid = _stacked_field("valid")
+    score = _stacked_field("score")
+    compensated = _stacked_field("compensated")
+    threshold = _stacked_field("threshold")
+    sigma = _stacked_field("sigma")
+    converged = _stacked_field("converged")
+    coefficients = _stacked_field("coefficients")
+
+    def __repr__(self) -> str:
+        return f"ChangesBatch({len(self)} pairs, {len(self.errors)} with errors)"

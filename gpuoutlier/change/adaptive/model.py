@@ -1,0 +1,152 @@
+"""One direction of the regression, y on x, and how it scores a pixel.
+
+The fit and the scan both call these functions. Values are standardised band by band.
+"""
+
+from typing import NamedTuple
+
+from ...backend.language import Lanes, Pointer, element, lanes, where
+from ...regression.solve import combine, squared_distance
+from ..lighting import IN_USE, Pair, correction, gain_and_offset, light_size
+
+DEGREE = 2
+KNOTS = 16
+WILDEST = 1e4  # standardised values are clamped here, so that their powers stay finite
+
+# A model's scalars. Variances are in units of the squared whitened residual.
+(
+    LEAST_VARIANCE,  # of the noise, anywhere
+    EDGE_VARIANCE,  # added for each unit of squared gradient
+    FIRST_KNOT,
+    KNOTS_PER_UNIT,
+    RISES,  # whether the noise depends on brightness at all
+    CLIPS,  # whether any band is clipped
+    SHARE,  # of a score, for each unit of distance over variance
+    FREEDOM,  # the bands of y that are neither constant nor copies of others
+    CONTRAST,  # variance of the unchanged scene over that of the noise
+    BINARISED,
+    CONVERGED,
+    SCALARS,
+) = range(12)
+
+_FAMILIAR = 10.0  # the leverage, for each band, up to which a prediction is fully trusted
+
+
+class Model(NamedTuple):
+    y_bands: int
+    x_bands: int
+    terms: int  # 1, the bands of x, their squares
+    scalars: Pointer
+    hinges: Pointer  # the noise's deviation is hinges[0] + sum of hinges[k + 1] * max(knot, k)
+    light: Pointer
+    coefficients: Pointer
+    whitening: Pointer
+    familiarity: Pointer  # the whitening of 1 and x over the pixels that were fitted
+    clip_levels: Pointer  # below and above, for the bands of y, then those of x
+
+
+@element
+def model_at(start: Pointer, y_bands: int, x_bands: int) -> Model:
+    terms = 1 + DEGREE * x_bands
+    light = start + (SCALARS + KNOTS)
+    coefficients = light + light_size(y_bands)
+    whitening = coefficients + y_bands * terms
+    familiarity = whitening + y_bands * y_bands
+    clip_levels = familiarity + (1 + x_bands) * (1 + x_bands)
+    return Model(
+        y_bands, x_bands, terms, start, start + SCALARS, light, coefficients, whitening,
+        familiarity, clip_levels,
+    )  # fmt: skip
+
+
+@element
+def model_size(y_bands: int, x_bands: int) -> int:
+    """Enough for either direction."""
+    most = max(y_bands, x_bands)
+    return (
+        SCALARS
+        + KNOTS
+        + light_size(most)
+        + most * (1 + DEGREE * most + most + 4)
+        + (1 + most) * (1 + most)
+    )
+
+
+@element
+def set_band(terms: Pointer, bands: int, band: int, value: Lanes) -> None:
+    power = value
+    for k in range(DEGREE):
+        terms[1 + k * bands + band] = power
+        power *= value
+
+
+@element
+def find_residuals(model: Model, terms: Pointer, y: Pointer, at: Pair, residuals: Pointer) -> Lanes:
+    """Fill the residuals and return their squared distance."""
+    for band in range(model.y_bands):
+        weights = model.coefficients + band * model.terms
+        residuals[band] = y[band] - weights[0] - combine(weights + 1, terms + 1, model.terms - 1)
+    if model.light[IN_USE] != 0:
+        local_light = gain_and_offset(model.light, at)
+        for band in range(model.y_bands):
+            residuals[band] -= correction(model.light, local_light, band, y[band] - residuals[band])
+    return squared_distance(model.whitening, residuals, model.y_bands)
+
+
+@element
+def band_mean(values: Pointer, bands: int) -> Lanes:
+    total = values[0]
+    for band in range(1, bands):
+        total += values[band]
+    return total * (1 / bands)
+
+
+@element
+def knot_of(model: Model, terms: Pointer) -> Lanes:
+    """The brightness of x, from 0 to KNOTS - 1."""
+    offset = band_mean(terms + 1, model.x_bands) - model.scalars[FIRST_KNOT]
+    return min(max(offset * model.scalars[KNOTS_PER_UNIT], 0), KNOTS - 1)
+
+
+@element
+def flat_variance(model: Model, terms: Pointer) -> Lanes:
+    """The noise away from edges. A sum of hinges is quicker than looking up 32 places."""
+    if model.scalars[RISES] == 0:
+        return lanes(model.scalars[LEAST_VARIANCE], terms)
+    knot = knot_of(model, terms)
+    deviation = lanes(model.hinges[0], terms)
+    for k in range(KNOTS - 1):
+        deviation += model.hinges[k + 1] * max(knot, k)
+    return max(deviation * deviation, model.scalars[LEAST_VARIANCE])
+
+
+@element
+def score_share(
+    model: Model, terms: Pointer, y: Pointer, residuals: Pointer, distance: Lanes, gradient: Lanes
+) -> Lanes:
+    """This direction's part of the squared score. It may overwrite the residuals.
+
+    It never exceeds `distance * SHARE / LEAST_VARIANCE`, which lets the scan skip most pixels.
+    """
+    if model.scalars[CLIPS] != 0:
+        _excuse_clipping(model, terms, y, residuals)
+        distance = min(distance, squared_distance(model.whitening, residuals, model.y_bands))
+    variance = flat_variance(model, terms) + model.scalars[EDGE_VARIANCE] * gradient
+    leverage = squared_distance(model.familiarity, terms, 1 + model.x_bands)
+    variance *= max(leverage * (1 / (_FAMILIAR * model.x_bands)), 1)
+    return distance * model.scalars[SHARE] / variance
+
+
+@element
+def _excuse_clipping(model: Model, terms: Pointer, y: Pointer, residuals: Pointer) -> None:
+    """A clipped value stands for any beyond it, so a residual on that side proves nothing."""
+    x_levels = model.clip_levels + 2 * model.y_bands
+    for band in range(model.y_bands):
+        may_rise = y[band] <= model.clip_levels[2 * band]
+        may_fall = y[band] >= model.clip_levels[2 * band + 1]
+        paired = model.x_bands == model.y_bands
+        for other in range(band if paired else 0, band + 1 if paired else model.x_bands):
+            may_fall |= terms[1 + other] <= x_levels[2 * other]
+            may_rise |= terms[1 + other] >= x_levels[2 * other + 1]
+        residual = residuals[band]
+        residuals[band] = where(may_rise & (residual > 0) | may_fall & (residual < 0), 0, residual)

@@ -1,0 +1,131 @@
+"""Learns how the noise of the unchanged pixels depends on brightness and on edges."""
+
+import math
+
+import numpy as np
+
+from ...backend.language import (
+    LANES,
+    Pointer,
+    ballot,
+    element,
+    lane_index,
+    lanes,
+    leader,
+    routine,
+    spread,
+    store,
+    team_sync,
+    where,
+)
+from ...covariance.concentration import DISTANCE, ELIGIBLE, Table, row_at
+from ..lighting import Pair
+from . import histogram
+from .model import (
+    CONTRAST,
+    EDGE_VARIANCE,
+    KNOTS,
+    LEAST_VARIANCE,
+    RISES,
+    Model,
+    flat_variance,
+    knot_of,
+)
+from .workspace import GRADIENT, LOW, TERMS, TRIM, TYPICAL, VARIANCE, Workspace
+
+_FEWEST = 16  # pixels from which to estimate anything
+
+
+@routine
+def edge_cuts(table: Table, counts: Pointer) -> Pair:
+    """The gradients above which a tenth and a fiftieth of the pixels lie."""
+    histogram.clear(counts)
+    for chunk in spread(table.chunks):
+        row = row_at(table, chunk)
+        histogram.add(counts, row[GRADIENT], lanes(0, np.int32), row[ELIGIBLE] > 0)
+    ranks = histogram.finish(counts) * where(lane_index() == 0, lanes(0.9, np.float32), 0.98)
+    cuts = histogram.value_at(counts, ranks)
+    return Pair(histogram.of_lane(cuts, 0), histogram.of_lane(cuts, histogram.POOLED))
+
+
+@routine
+def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer, cuts: Pair) -> None:
+    """From the distances of the rows; also fills their variance."""
+    counts = work.counts
+    histogram.clear(counts)
+    for chunk in spread(table.chunks):
+        row = row_at(table, chunk)
+        flat = flat_variance(model, row + TERMS)
+        calm = flat / (flat + model.scalars[EDGE_VARIANCE] * row[GRADIENT])
+        knot = knot_of(model, row + TERMS) + 0.5
+        histogram.add(counts, row[DISTANCE] * calm, knot, row[ELIGIBLE] > 0)
+    sizes = histogram.finish(counts)
+    # Start low and take in only what is near, so that a large object does not inflate the noise.
+    levels = histogram.value_at(counts, 0.15 * sizes) / points[LOW]
+    least = _rounding_variance(model, work.estimate.floors)
+    for _ in range(3):
+        near = histogram.rank_of(counts, max(levels, least) * (2 * points[TRIM]))
+        levels = histogram.value_at(counts, 0.35 * near) / points[TYPICAL]
+    least = max(least, histogram.of_lane(levels, histogram.POOLED))
+    for _ in spread(1):
+        store(work.levels, 0, LANES, where(sizes >= _FEWEST, levels, -1))
+    team_sync()
+    if leader():
+        _set_hinges(model, work.levels, least)
+
+    histogram.clear(counts)
+    for chunk in spread(table.chunks):
+        row = row_at(table, chunk)
+        row[VARIANCE] = flat_variance(model, row + TERMS)
+        strong = row[GRADIENT] > cuts.second
+        cut = where(strong, lanes(cuts.second, np.float32), cuts.first)
+        excess = (row[DISTANCE] / points[TYPICAL] - row[VARIANCE]) * cut / max(row[GRADIENT], cut)
+        on_edge = (row[GRADIENT] > cuts.first) & (row[ELIGIBLE] > 0)
+        if ballot(on_edge) != 0:
+            histogram.add(counts, excess, strong, on_edge)
+    sizes = histogram.finish(counts)
+    excess = histogram.value_at(counts, 0.35 * sizes)
+    excess = where((sizes >= _FEWEST) & (excess > 0.25 * least), excess, 0)
+    slope = max(
+        histogram.of_lane(excess, 0) / cuts.first, histogram.of_lane(excess, 1) / cuts.second
+    )
+    if leader():
+        model.scalars[EDGE_VARIANCE] = slope
+    for chunk in spread(table.chunks):
+        row = row_at(table, chunk)
+        row[VARIANCE] += slope * row[GRADIENT]
+    team_sync()
+
+
+@element
+def _rounding_variance(model: Model, floors: Pointer) -> float:
+    """The level that the quantisation step alone would give."""
+    total = 0.0
+    for band in range(model.y_bands):
+        for k in range(band + 1):
+            weight = model.whitening[band * model.y_bands + k]
+            total += weight * weight * floors[k]
+    return total / model.y_bands
+
+
+@element
+def _set_hinges(model: Model, levels: Pointer, least: float) -> None:
+    # Where the images agree poorly, a noisy range of brightness is more likely full of change.
+    most = least * max(1.5, 0.5 * (model.scalars[CONTRAST] - 4))
+    known = least
+    for k in range(KNOTS):
+        known = levels[KNOTS - 1 - k] if levels[KNOTS - 1 - k] >= 0 else known
+    last_deviation, last_slope, highest = 0.0, 0.0, 0.0
+    for k in range(KNOTS):
+        known = levels[k] if levels[k] >= 0 else known
+        deviation = math.sqrt(min(max(known, least), most))
+        if k == 0:
+            model.hinges[0] = deviation
+        else:
+            slope = deviation - last_deviation
+            model.hinges[k] = slope - last_slope
+            model.hinges[0] -= (slope - last_slope) * (k - 1)
+            last_slope = slope
+        last_deviation, highest = deviation, max(highest, deviation)
+    model.scalars[LEAST_VARIANCE] = least
+    model.scalars[RISES] = 1.0 if highest * highest > 1.1 * least else 0.0

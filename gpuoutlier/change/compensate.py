@@ -1,0 +1,53 @@
+"""The image as the reference's camera would have seen it: the fitted curve, then the light."""
+
+import math
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import LANES, Crew, Pointer, cast, kernel, lanes, store, where
+from ..morphology.bits import Layout, locate
+from ..regression.observations import Observations, Place, read_scaled, weight_at
+from .fitted import Fitted
+from .lighting import correction, gain_and_offset, light_size, position
+
+
+def compensate(device: Device, data: Observations, layout: Layout, fitted: Fitted) -> Array:
+    """Of shape (items, reference bands, height, width); NaN where a pixel is not valid."""
+    xp, (items, bands, terms) = device.xp, fitted.powers.shape
+    dtype = np.result_type(data.y.first.dtype, np.float32)
+    result = xp.empty((items, bands, data.height, data.width), dtype)
+    light = xp.zeros((items, light_size(bands))) if fitted.light is None else fitted.light
+    arrays = map(xp.ascontiguousarray, (fitted.powers, fitted.x_frames, fitted.y_frames, light))
+    degree, cost = (terms - 1) // data.x.bands, 50 + 0.2 * layout.span_pixels * terms * bands
+    device.run(predict_spans, layout.spans, data, layout, degree, *arrays, result, cost=cost)
+    return result
+
+
+@kernel(Crew.WARP)
+def predict_spans(
+    index: int, data: Observations, layout: Layout, degree: int, powers: Pointer, x_frames: Pointer,
+    y_frames: Pointer, lights: Pointer, result: Pointer,
+) -> None:  # fmt: skip
+    span, bands = locate(layout, index), data.x.bands
+    light, frames = lights + span.item * light_size(data.y.bands), x_frames + 2 * span.item * bands
+    for step in range((span.length + LANES - 1) // LANES):
+        place = Place(span.item, span.row, span.column + step * LANES)
+        valid = weight_at(data, place, np.float32) > 0
+        local_light = gain_and_offset(light, position(light, place))
+        for band in range(data.y.bands):
+            plane = span.item * data.y.bands + band
+            weights = powers + plane * (1 + degree * bands)
+            value = lanes(weights[0], np.float64)
+            for other in range(bands):
+                x, part = (
+                    read_scaled(data.x, place, other, data.width, frames),
+                    lanes(0, np.float64),
+                )
+                for k in range(degree):
+                    part = (part + weights[1 + (degree - 1 - k) * bands + other]) * x
+                value += part
+            value += cast(correction(light, local_light, band, cast(value, np.float32)), np.float64)
+            value = value / y_frames[2 * plane + 1] + y_frames[2 * plane]
+            line = result + ((plane * data.height + span.row) * data.width + span.column)
+            store(line, step * LANES, span.length, where(valid, value, math.nan))

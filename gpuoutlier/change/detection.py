@@ -1,0 +1,91 @@
+"""Runs a method on a stack of pairs: fit, scan, clean up."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..morphology import packed
+from ..morphology.bits import Canvas, Layout
+from ..morphology.footprint import Footprint
+from ..regression.observations import Observations
+from ..regression.powers import in_input_units
+from . import rerun
+from .adaptive import method as adaptive
+from .compensate import compensate
+from .fitted import Fitted, Marks
+from .methods import Adaptive, Rerun
+
+Method = Adaptive | Rerun
+_CLEANUPS = {
+    "majority": [packed.majority],
+    "open-close": [packed.opening, packed.closing],
+    "none": [],
+}
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What is worth keeping of a run. Its arrays have the items on their first axis."""
+
+    references: Array
+    images: Array
+    fitted: Fitted
+    canvas: Canvas
+
+    @property
+    def device(self) -> Device:
+        return self.canvas.device
+
+    @functools.cached_property
+    def valid(self) -> Array:
+        return self.canvas.unpack(self.canvas.inside)
+
+    @functools.cached_property
+    def coefficients(self) -> Array:
+        fitted = self.fitted
+        return in_input_units(self.device, fitted.powers, fitted.x_frames, fitted.y_frames)
+
+    @functools.cached_property
+    def score(self) -> Array:
+        layout = self.canvas.layout
+        scores = self.device.xp.empty(layout[:3], np.float32)
+        unused = self.canvas.zeros().view(np.uint32)
+        self.fitted.scan(self._pixels(), layout, Marks(unused, unused, scores, 1))
+        return scores
+
+    @functools.cached_property
+    def compensated(self) -> Array:
+        return compensate(self.device, self._pixels(), self.canvas.layout, self.fitted)
+
+    def _pixels(self) -> Observations:
+        return Observations.of(self.device, self.images, self.references, self.valid[..., None])
+
+
+def items_at_once(device: Device, method: Method, references: Array, images: Array) -> int:
+    module = adaptive if isinstance(method, Adaptive) else rerun
+    pixels = images.shape[1] * images.shape[2]
+    needed = module.item_bytes(pixels, references.shape[3], images.shape[3])
+    return max(1, device.workspace // needed)
+
+
+def detect(
+    device: Device, references: Array, images: Array, valid: Array | None, method: Method
+) -> tuple[Detection, Array]:
+    """Takes arrays of shape (items, height, width, bands); returns the packed masks too."""
+    data = Observations.of(device, images, references, valid)
+    if isinstance(method, Adaptive):
+        fitted = adaptive.fit(device, data, method)
+    else:
+        fitted = rerun.fit(device, data, method)
+    footprint = Footprint.of(method.footprint)
+    layout = Layout.of((data.items, data.height, data.width), footprint.reach)
+    canvas = Canvas.blank(device, layout)
+    bits, no_scores = canvas.zeros(), device.xp.empty(1, np.float32)
+    fitted.scan(
+        data, layout, Marks(bits.view(np.uint32), canvas.inside.view(np.uint32), no_scores, 0)
+    )
+    for operation in _CLEANUPS[method.cleanup]:
+        bits = operation(canvas, bits, footprint)
+    return Detection(references, images, fitted, canvas), bits

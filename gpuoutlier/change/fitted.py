@@ -1,0 +1,46 @@
+"""What a method learns from a stack of image pairs, in a form that both methods share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..backend import Array
+from ..backend.language import LANES, Lanes, Pointer, ballot, element, store, where
+from ..morphology.bits import Layout, Span
+from ..regression.observations import Observations
+
+
+class Marks(NamedTuple):
+    """Where a scan writes: two bit planes as 32-bit words, and the scores if they are wanted."""
+
+    changed: Pointer
+    valid: Pointer
+    scores: Pointer
+    scored: int
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Each array has the items on its first axis. y is the reference and x the image."""
+
+    scan: Callable[[Observations, Layout, Marks], None]
+    usable: Array  # whether the pair has a valid pixel
+    threshold: Array
+    sigma: Array  # (items, reference bands), in the reference's units
+    powers: Array  # (items, reference bands, terms), between the frames
+    x_frames: Array
+    y_frames: Array
+    light: Array | None  # see lighting.py
+    history: Array  # (items, steps), NaN after the last
+    converged: Array
+
+
+@element
+def mark(marks: Marks, span: Span, step: int, valid: Lanes, flagged: Lanes, squared: Lanes) -> None:
+    """Record 32 pixels. Every thread of a warp writes the same words."""
+    marks.valid[span.word + step] = ballot(valid)
+    marks.changed[span.word + step] = ballot(valid & flagged)
+    if marks.scored != 0:
+        score = where(valid, math.sqrt(squared), math.nan)
+        store(marks.scores + span.pixel, step * LANES, span.length, score)

@@ -1,0 +1,217 @@
+"""Kim's iteration on every pixel. A step is one pass that trims and sums, then a small solve."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Device
+from ..backend.language import LANES, Crew, Pointer, element, kernel, local
+from ..errors import InputError
+from ..morphology.bits import Layout, locate
+from ..regression.moments import (
+    Design,
+    Screen,
+    distance_from_fit,
+    expand,
+    partial_grams,
+    total_gram,
+)
+from ..regression.monotone import make_rising, slope_constraints
+from ..regression.observations import Observations, Place, frames, weight_at
+from ..regression.powers import chebyshev_to_powers
+from ..regression.solve import DEPENDENT, regress, whiten_residuals
+from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
+from . import joint_histogram
+from .fitted import Fitted, Marks, mark
+from .methods import Rerun
+
+_FINISHED = -1.0  # as a screen's limit
+
+
+class Progress(NamedTuple):
+    """The state of each item's iteration."""
+
+    screen: Screen
+    covariance: Pointer
+    shrinkage: Pointer
+    history: Pointer
+    steps: int  # the length of an item's history
+    converged: Pointer
+
+
+def item_bytes(pixels: int, reference_bands: int, image_bands: int) -> int:
+    # The joint histogram, or the partial sums of a large image.
+    return min(1 << 21, 16 * pixels) + (1 << 10) * (reference_bands + image_bands) ** 2
+
+
+def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
+    xp, items, bands = device.xp, pixels.items, int(pixels.y.bands)
+    trim = chi_square_point(bands, method.trim)
+    shrinkage = _shrinkage(method, pixels, trim)
+    data = joint_histogram.as_histogram(device, pixels) if joint_histogram.suits(pixels) else pixels
+    design = Design.of(
+        data, method.degree, frames(device, data, data.x), frames(device, data, data.y)
+    )
+    terms = int(design.terms)
+    # A whitening of zeros lets every pixel into the first fit.
+    screen = Screen(
+        xp.zeros((items, bands, terms)), xp.zeros((items, bands, bands)), xp.ones(items)
+    )
+    progress = Progress(
+        screen,
+        xp.zeros((items, bands, bands)),
+        xp.full(items, shrinkage),
+        xp.full((items, method.max_iterations), np.nan),
+        method.max_iterations,
+        xp.zeros(items, bool),
+    )
+    constraints = device.put(slope_constraints(method.degree)) if method.monotone else screen.limits
+    constraint_count = len(constraints) if method.monotone else 0
+    work = xp.empty((items, terms * terms + terms + bands * bands + bands + 2 * constraint_count))
+    sizes = bands, terms, work.shape[1]
+
+    for step in range(method.max_iterations):
+        grams = partial_grams(device, data, design, screen=screen)
+        cost = grams[0].size + (terms + bands) ** 3
+        device.run(
+            solve_step, items, grams, grams.shape[1], *sizes, step, trim, float(method.tolerance),
+            design.y_frames, constraints, constraint_count, progress, work, cost=cost,
+        )  # fmt: skip
+        if step == 0 and method.compensation == "empirical":
+            grams = partial_grams(device, data, design, screen=screen)
+            device.run(
+                measure_shrinkage, items, grams, grams.shape[1], *sizes, progress, work, cost=cost
+            )
+        if float(screen.limits.max()) < 0:  # The host waits for the device here.
+            break
+
+    limit = chi_square_point(bands, method.threshold)
+
+    def scan(data: Observations, layout: Layout, marks: Marks) -> None:
+        device.run(
+            scan_rerun, layout.spans, data, layout, design, screen, progress.shrinkage, limit, marks,
+            cost=50 + 0.1 * layout.span_pixels * terms * bands,
+        )  # fmt: skip
+
+    inverse_scales = design.y_frames[:, :, 1]
+    variances = progress.covariance.reshape(items, -1)[:, :: bands + 1]
+    history = progress.history[:, : step + 1]
+    return Fitted(
+        scan=scan,
+        usable=history[:, 0] > 0,
+        threshold=xp.full(items, math.sqrt(limit)),
+        sigma=xp.sqrt(variances / progress.shrinkage[:, None]) / inverse_scales,
+        powers=chebyshev_to_powers(device, screen.coefficients, int(data.x.bands)),
+        x_frames=design.x_frames,
+        y_frames=design.y_frames,
+        light=None,
+        history=history / xp.exp(2 * xp.log(inverse_scales).mean(axis=1))[:, None],
+        converged=progress.converged,
+    )
+
+
+def _shrinkage(method: Rerun, data: Observations, trim: float) -> float:
+    bands = f"the reference has {data.y.bands:d} and the image {data.x.bands:d}"
+    if method.monotone and data.y.bands * data.x.bands > 1:
+        raise InputError(f"monotone needs one band in each image, but {bands}")
+    if isinstance(method.compensation, str):
+        return normal_shrinkage(data.y.bands, trim) if method.compensation == "normal" else 1.0
+    if data.y.bands > 1:
+        raise InputError(f"a distribution as compensation needs one reference band, but {bands}")
+    return law_shrinkage(method.compensation, method.trim)
+
+
+@element
+def _squares_about(
+    gram: Pointer, bands: int, terms: int, coefficients: Pointer, squares: Pointer
+) -> None:
+    """The sums of products of the residuals of any coefficients, not only the best."""
+    size = terms + bands
+    for b in range(bands):
+        for c in range(b + 1):
+            total = gram[(terms + b) * size + terms + c]
+            for j in range(terms):
+                total -= coefficients[b * terms + j] * gram[(terms + c) * size + j]
+                total -= coefficients[c * terms + j] * gram[(terms + b) * size + j]
+                for k in range(terms):
+                    product = coefficients[b * terms + j] * coefficients[c * terms + k]
+                    total += product * gram[max(j, k) * size + min(j, k)]
+            squares[b * bands + c] = total
+
+
+@kernel(Crew.THREAD)
+def solve_step(
+    item: int, grams: Pointer, segments: int, bands: int, terms: int, work_size: int, step: int,
+    trim: float, tolerance: float, y_frames: Pointer, constraints: Pointer, constraint_count: int,
+    progress: Progress, work: Pointer,
+) -> None:  # fmt: skip
+    screen, size = progress.screen, terms + bands
+    if screen.limits[item] < 0:
+        return
+    gram = total_gram(grams, item, segments, size)
+    if gram[0] == 0:  # No pixel is valid, or none survived the trim: the last fit stands.
+        screen.limits[item] = _FINISHED
+        return
+    coefficients = screen.coefficients + item * bands * terms
+    covariance = progress.covariance + item * bands * bands
+    basis = work + item * work_size
+    floors = basis + terms * terms
+    regress(gram, size, terms, bands, DEPENDENT, basis, coefficients, covariance)
+    if constraint_count > 0:
+        make_rising(coefficients, terms, basis, constraints, constraint_count, floors)
+        _squares_about(gram, bands, terms, coefficients, covariance)
+    for band in range(bands):
+        frame, y = y_frames + 2 * (item * bands + band), terms + band
+        # An exact fit leaves rounding errors, which must not be flagged.
+        offset = 1 + abs(frame[0] * frame[1])
+        floors[band] = 1e-12 * gram[y * size + y] / gram[0] + 1e-26 * offset * offset
+        # Centring on the kept pixels saves the digits that one wild value would cost.
+        mean = gram[y * size] / gram[0]
+        if abs(mean * mean - gram[y * size + y] / gram[0]) < 0.01 * mean * mean:
+            frame[0] += mean / frame[1]
+            coefficients[band * terms] -= mean
+    whitening = screen.whitening + item * bands * bands
+    variance = math.exp(whiten_residuals(covariance, bands, gram[0], floors, whitening) / bands)
+    history = progress.history + item * progress.steps
+    history[step] = variance
+    screen.limits[item] = trim / progress.shrinkage[item]
+    if step > 0 and abs(history[step - 1] - variance) <= tolerance * variance:
+        progress.converged[item] = 1
+        screen.limits[item] = _FINISHED
+
+
+@kernel(Crew.THREAD)
+def measure_shrinkage(
+    item: int, grams: Pointer, segments: int, bands: int, terms: int, work_size: int,
+    progress: Progress, work: Pointer,
+) -> None:  # fmt: skip
+    """The mean squared distance, for each band, of the pixels within the trim of the first fit."""
+    screen, squares = progress.screen, work + item * work_size
+    gram = total_gram(grams, item, segments, terms + bands)
+    _squares_about(gram, bands, terms, screen.coefficients + item * bands * terms, squares)
+    total = 0.0
+    for b in range(bands):
+        row = screen.whitening + (item * bands + b) * bands
+        for j in range(b + 1):
+            for k in range(b + 1):
+                total += row[j] * row[k] * squares[max(j, k) * bands + min(j, k)]
+    if total > 1e-3 * gram[0] * bands:  # Less is an exact fit, which has nothing to compensate.
+        progress.shrinkage[item] = total / gram[0] / bands
+        screen.limits[item] /= progress.shrinkage[item]
+
+
+@kernel(Crew.WARP)
+def scan_rerun(
+    index: int, data: Observations, layout: Layout, design: Design, screen: Screen,
+    shrinkage: Pointer, limit: float, marks: Marks,
+) -> None:  # fmt: skip
+    span = locate(layout, index)
+    columns = local(design.size, np.float64)
+    for step in range((span.length + LANES - 1) // LANES):
+        place = Place(span.item, span.row, span.column + step * LANES)
+        valid = weight_at(data, place, np.float64) > 0
+        expand(data, design, place, valid, columns)
+        distance = distance_from_fit(design, screen, span.item, data.y.bands, columns)
+        squared = distance * shrinkage[span.item]
+        mark(marks, span, step, valid, squared > limit, squared)

@@ -1,0 +1,1 @@
+"""Batched least squares on polynomials, and the constants of trimmed estimates."""

@@ -1,0 +1,174 @@
+"""Gram matrices of polynomial terms and responses, summed in float64 in a fixed order.
+
+The columns are 1, then Chebyshev polynomial 1 of each band of x, polynomial 2 of each, and so
+on, then each band of y.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import (
+    Crew,
+    Fixed,
+    Lanes,
+    Pointer,
+    ballot,
+    element,
+    kernel,
+    lane_sum,
+    leader,
+    local,
+    where,
+)
+from .observations import (
+    Observations,
+    Place,
+    advance,
+    first_run,
+    read_scaled,
+    run_start,
+    run_steps,
+    weight_at,
+)
+from .solve import combine, squared_distance
+
+_MOST_RUNNING_SUMS = 256  # beyond which they would not fit on a thread's stack
+
+
+class Design(NamedTuple):
+    degree: Fixed
+    terms: Fixed
+    size: Fixed  # terms and responses
+    x_frames: Pointer
+    y_frames: Pointer
+
+    @classmethod
+    def of(cls, data: Observations, degree: int, x_frames: Array, y_frames: Array) -> "Design":
+        terms = 1 + degree * data.x.bands
+        return cls(Fixed(degree), Fixed(terms), Fixed(terms + data.y.bands), x_frames, y_frames)
+
+
+class Screen(NamedTuple):
+    """For each item: a fit, the whitening of its residuals, and the squared distance to keep.
+
+    Items with a negative limit are skipped.
+    """
+
+    coefficients: Pointer
+    whitening: Pointer
+    limits: Pointer
+
+
+def partial_grams(
+    device: Device,
+    data: Observations,
+    design: Design,
+    *,
+    screen: Screen | None = None,
+    basis: Array | None = None,
+) -> Array:
+    """Lower triangles, (items, segments, size, size), to be summed by `total_gram`.
+
+    Only observations that pass the screen count. A `basis` (items, terms, terms; lower
+    triangular) replaces the terms by those combinations of them.
+    """
+    size, segments = design.size, data.segments(design.size**2)
+    grams = device.xp.zeros((data.items, segments, size, size))
+    pairs = size * (size + 1) // 2
+    device.run(
+        sum_products, data.items * segments, data, design, segments,
+        Fixed(screen is not None), screen or Screen(grams, grams, grams),
+        Fixed(basis is not None), grams if basis is None else basis,
+        Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
+        cost=pairs * (5 + 0.04 * data.height * data.width / segments),
+    )  # fmt: skip
+    return grams
+
+
+@element
+def total_gram(grams: Pointer, item: int, segments: int, size: int) -> Pointer:
+    """Add an item's segments into its first."""
+    gram = grams + item * segments * size * size
+    for segment in range(1, segments):
+        for k in range(size * size):
+            gram[k] += gram[segment * size * size + k]
+    return gram
+
+
+@element
+def expand(data: Observations, design: Design, place: Place, keep: Lanes, columns: Pointer) -> None:
+    """Fill the columns of 32 observations. Those not kept get finite values."""
+    bands = data.x.bands
+    columns[0] = 1.0
+    for band in range(bands):
+        frame = design.x_frames + 2 * bands * place.item
+        value = where(keep, read_scaled(data.x, place, band, data.width, frame), 0)
+        columns[1 + band] = value  # At degree 0 there is one band, and y then takes its place.
+        for power in range(1, design.degree):
+            before = columns[1 + (power - 2) * bands + band] if power > 1 else columns[0]
+            latest = columns[1 + (power - 1) * bands + band]
+            columns[1 + power * bands + band] = (value + value) * latest - before
+    for band in range(data.y.bands):
+        frame = design.y_frames + 2 * data.y.bands * place.item
+        value = read_scaled(data.y, place, band, data.width, frame)
+        columns[design.terms + band] = where(keep, value, 0)
+
+
+@element
+def distance_from_fit(
+    design: Design, screen: Screen, item: int, bands: Fixed, columns: Pointer
+) -> Lanes:
+    residuals = local(bands, np.float64)
+    for band in range(bands):
+        coefficients = screen.coefficients + (item * bands + band) * design.terms
+        residuals[band] = columns[design.terms + band] - combine(
+            coefficients, columns, design.terms
+        )
+    return squared_distance(screen.whitening + item * bands * bands, residuals, bands)
+
+
+@kernel(Crew.WARP)
+def sum_products(
+    index: int, data: Observations, design: Design, segments: int, screened: Fixed, screen: Screen,
+    rebased: Fixed, basis: Pointer, running: Fixed, grams: Pointer,
+) -> None:  # fmt: skip
+    item, segment = index // segments, index % segments
+    if screened != 0 and screen.limits[item] < 0:
+        return
+    size, terms = design.size, design.terms
+    gram = grams + index * size * size
+    columns, sums = local(size, np.float64), local(running, np.float64)
+    for k in range(running):
+        sums[k] = 0.0
+    for run in range(first_run(data, segment, segments), first_run(data, segment + 1, segments)):
+        start = run_start(data, item, run)
+        for step in range(run_steps(data, start)):
+            place = advance(start, step)
+            weight = weight_at(data, place, np.float64)
+            if ballot(weight > 0) == 0:
+                continue
+            expand(data, design, place, weight > 0, columns)
+            if screened != 0:
+                distance = distance_from_fit(design, screen, item, data.y.bands, columns)
+                weight = where(distance <= screen.limits[item], weight, 0)
+            if rebased != 0:
+                for k in range(terms):
+                    a = terms - 1 - k
+                    columns[a] = combine(basis + (item * terms + a) * terms, columns, a + 1)
+            for a in range(size):
+                weighted = weight * columns[a]
+                for b in range(a + 1):
+                    if running > 1:
+                        sums[a * (a + 1) // 2 + b] += weighted * columns[b]
+                    else:
+                        total = lane_sum(weighted * columns[b])
+                        if leader():
+                            gram[a * size + b] += total
+    if running > 1:
+        for a in range(size):
+            for b in range(a + 1):
+                total = lane_sum(sums[a * (a + 1) // 2 + b])
+                if leader():
+                    gram[a * size + b] = total

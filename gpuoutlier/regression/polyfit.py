@@ -1,0 +1,96 @@
+"""Batched polynomial least squares.
+
+One pass solves the normal equations of Chebyshev polynomials. Where the x values are so uneven
+that this would lose digits, further passes orthogonalise the terms against the data (repeated
+Cholesky QR), which is as accurate as a QR factorisation.
+"""
+
+import math
+
+from ..backend import Array, Device
+from ..backend.language import Crew, Pointer, kernel
+from .moments import Design, partial_grams, total_gram
+from .observations import Observations, frames
+from .powers import chebyshev_to_powers, in_input_units
+from .solve import regress
+
+_WELL_CONDITIONED = 1e3  # about how much one pass may magnify rounding errors
+_MOST_PASSES = 4
+_SHIFT = 1e-13  # keeps the factorisation of a nearly singular matrix from failing
+_RANK_LIMIT = 1e26  # a term magnified more than this, squared, holds only rounding error
+
+
+def fit_polynomials(device: Device, data: Observations, degree: int) -> Array:
+    """Coefficients (items, degree + 1), lowest power first; NaN for an item with no data."""
+    xp, terms = device.xp, degree + 1
+    y_frames = xp.zeros((data.items, 1, 2))
+    y_frames[..., 1] = 1
+    design = Design.of(data, degree, frames(device, data, data.x), y_frames)
+    basis = xp.zeros((data.items, terms, terms))
+    work = xp.empty((data.items, terms * terms + terms + 1))
+    coefficients = xp.empty((data.items, 1, terms))
+    unsettled = xp.ones(data.items, bool)
+    for number in range(_MOST_PASSES):
+        grams = partial_grams(device, data, design, basis=basis if number else None)
+        device.run(
+            solve_pass, data.items, grams, grams.shape[1], terms, number, basis, work, coefficients,
+            unsettled, cost=grams[0].size + 2 * terms**3,
+        )  # fmt: skip
+        if not bool(unsettled.any()):  # The host waits for the device here.
+            break
+    powers = chebyshev_to_powers(device, coefficients[:, 0], 1)
+    return in_input_units(device, powers[:, None], design.x_frames, y_frames)[:, 0]
+
+
+@kernel(Crew.THREAD)
+def solve_pass(
+    item: int, grams: Pointer, segments: int, terms: int, number: int, bases: Pointer,
+    work: Pointer, coefficients: Pointer, unsettled: Pointer,
+) -> None:  # fmt: skip
+    if unsettled[item] == 0:
+        return
+    size = terms + 1
+    gram = total_gram(grams, item, segments, size)
+    basis, result = bases + item * terms * terms, coefficients + item * terms
+    step = work + item * (terms * terms + size)
+    fitted = step + terms * terms
+    if number == 0:
+        for k in range(terms):
+            basis[k * terms + k] = 1.0
+    largest = 0.0
+    for k in range(terms):
+        largest = max(largest, gram[k * size + k])
+
+    regress(gram, size, terms, 1, 0.0, step, fitted, fitted + terms)
+    magnification = 0.0
+    for j in range(terms):
+        for k in range(j + 1):
+            magnification = max(magnification, largest * step[j * terms + k] * step[j * terms + k])
+        if step[j * terms + j] == 0 and basis[j * terms + j] != 0:
+            magnification = _RANK_LIMIT
+    for k in range(terms):
+        total = 0.0
+        for j in range(k, terms):
+            total += fitted[j] * basis[j * terms + k]
+        result[k] = total if largest > 0 else math.nan
+    if magnification <= _WELL_CONDITIONED or largest == 0:
+        unsettled[item] = 0
+        return
+
+    for k in range(terms):
+        gram[k * size + k] += _SHIFT * largest
+    regress(gram, size, terms, 1, 0.0, step, fitted, fitted + terms)
+    for back in range(terms):
+        i = terms - 1 - back
+        for k in range(i + 1):
+            total = 0.0
+            for j in range(k, i + 1):
+                total += step[i * terms + j] * basis[j * terms + k]
+            basis[i * terms + k] = total
+    # Too few distinct x values: drop the first term that holds nothing new, and all above it.
+    spent = False
+    for i in range(terms):
+        growth = basis[i * terms + i] / basis[0]
+        spent = spent or growth * growth > _RANK_LIMIT
+        for k in range(i + 1 if spent else 0):
+            basis[i * terms + k] = 0.0

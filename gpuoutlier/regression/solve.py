@@ -1,0 +1,102 @@
+"""Small dense linear algebra as element functions. Matrices are row-major."""
+
+import math
+
+from ..backend.language import Lanes, Pointer, element, lanes, routine
+
+# A column whose own part is a smaller share of its sum of squares is rounding error.
+DEPENDENT = 1e-13
+
+
+@routine
+def whiten(gram: Pointer, pitch: int, size: int, tolerance: float, result: Pointer) -> float:
+    """Invert the Cholesky factor of a matrix of which only the lower triangle is read.
+
+    The rows of `result` (float64, size x size) combine the columns into orthonormal ones. A
+    column that depends on earlier ones gets a row of zeros. Returns the log-determinant of
+    the rest.
+    """
+    log_determinant = 0.0
+    for i in range(size):
+        row = result + i * size
+        rest = gram[i * pitch + i]
+        for j in range(i):
+            along = 0.0
+            for k in range(j + 1):
+                along += result[j * size + k] * gram[i * pitch + k]
+            row[j] = along
+            rest -= along * along
+        scale = 0.0
+        if rest > tolerance * gram[i * pitch + i]:
+            scale = 1 / math.sqrt(rest)
+            log_determinant += math.log(rest)
+        for k in range(i):
+            total = 0.0
+            for j in range(k, i):
+                total += row[j] * result[j * size + k]
+            row[k] = -scale * total
+        row[i] = scale
+        for k in range(i + 1, size):
+            row[k] = 0.0
+    return log_determinant
+
+
+@routine
+def regress(
+    gram: Pointer, size: int, terms: int, responses: int, tolerance: float, basis: Pointer,
+    coefficients: Pointer, squares: Pointer,
+) -> None:  # fmt: skip
+    """Fit the last `responses` columns by the first `terms`, from their Gram matrix.
+
+    Writes the `whiten` of the terms to `basis`, a row of `terms` coefficients a response, and the
+    lower triangle of the residuals' sums of products. All are float64.
+    """
+    whiten(gram, size, terms, tolerance, basis)
+    first = size - responses
+    for b in range(responses):
+        for j in range(terms):
+            along = 0.0
+            for k in range(j + 1):
+                along += basis[j * terms + k] * gram[(first + b) * size + k]
+            coefficients[b * terms + j] = along
+        for c in range(b + 1):
+            rest = gram[(first + b) * size + first + c]
+            for j in range(terms):
+                rest -= coefficients[b * terms + j] * coefficients[c * terms + j]
+            squares[b * responses + c] = rest
+    for b in range(responses):
+        for k in range(terms):
+            total = 0.0
+            for j in range(k, terms):
+                total += coefficients[b * terms + j] * basis[j * terms + k]
+            coefficients[b * terms + k] = total
+
+
+@routine
+def whiten_residuals(
+    squares: Pointer, size: int, divisor: float, floors: Pointer, whitening: Pointer
+) -> float:
+    """Turn sums of products into a covariance in place, add `floors` to its diagonal, whiten it."""
+    for b in range(size):
+        for c in range(b):
+            squares[b * size + c] /= divisor
+        squares[b * size + b] = max(squares[b * size + b] / divisor, 0.0) + floors[b]
+    return whiten(squares, size, size, 0.0, whitening)
+
+
+@element
+def combine(weights: Pointer, columns: Pointer, count: int) -> Lanes:
+    total = lanes(0, columns)
+    for k in range(count):
+        total += weights[k] * columns[k]
+    return total
+
+
+@element
+def squared_distance(whitening: Pointer, columns: Pointer, size: int) -> Lanes:
+    """Mahalanobis distance, squared, of 32 rows at once."""
+    total = lanes(0, columns)
+    for b in range(size):
+        whitened = combine(whitening + b * size, columns, b + 1)
+        total += whitened * whitened
+    return total
