@@ -10,10 +10,12 @@ from ..fitted import Fitted, Marks
 from ..lighting import light_size
 from ..methods import Adaptive
 from .fit import fit_both_ways, team_bytes
-from .model import CONVERGED, DEGREE, KNOTS, LEAST_VARIANCE, SCALARS
+from .model import DEGREE, KNOTS, LEAST_VARIANCE, SCALARS
 from .sample import chunk_count, draw_sample
 from .scan import Scorer, scan_adaptive
 from .threshold import choose_thresholds
+
+_STEADY = 0.2  # change in the log of the variance; samples of two sizes differ by half this
 
 
 def item_bytes(pixels: int, reference_bands: int, image_bands: int) -> int:
@@ -27,9 +29,9 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
     xp, p, q = device.xp, int(data.y.bands), int(data.x.bands)
     frame_type = np.result_type(data.x.first.dtype, data.y.first.dtype, np.float32)
     sample = draw_sample(device, data, frame_type)
-    fits = fit_both_ways(device, sample, data.items)
+    fits, scores = fit_both_ways(device, sample, data.items)
     if method.threshold is None:
-        thresholds = choose_thresholds(device, sample, fits, data.items)
+        thresholds = choose_thresholds(device, sample, fits, scores, data.items)
     else:
         thresholds = xp.full(data.items, min(float(method.threshold), 1e18))
     scorer = Scorer(
@@ -59,5 +61,5 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
         y_frames=frames[:, :p],
         light=forward[:, light:powers],
         history=fits.history[:, 0] / xp.exp(2 * xp.log(inverse_scales).mean(axis=1))[:, None],
-        converged=(fits.models[:, :, CONVERGED] > 0).all(axis=1),
+        converged=(abs(xp.log(fits.history[:, :, -1] / fits.history[:, :, -2])) < _STEADY).all(axis=1),
     )

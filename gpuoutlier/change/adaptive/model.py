@@ -24,10 +24,13 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     SHARE,  # of a score, for each unit of distance over variance
     FREEDOM,  # the bands of y that are neither constant nor copies of others
     CONTRAST,  # variance of the unchanged scene over that of the noise
+    USUAL_NOISE,  # the mean deviation of the noise over the least
     BINARISED,
-    CONVERGED,
+    ROWS,  # of the sample that can be fitted
+    EDGE,  # the gradients above which a tenth and a fiftieth of the pixels lie
+    STRONG_EDGE,
     SCALARS,
-) = range(12)
+) = range(15)
 
 _FAMILIAR = 10.0  # the leverage, for each band, up to which a prediction is fully trusted
 

@@ -8,6 +8,7 @@ from ...backend.language import (
     LANES,
     Pointer,
     ballot,
+    cast,
     element,
     lane_index,
     lanes,
@@ -19,11 +20,12 @@ from ...backend.language import (
     where,
 )
 from ...covariance.concentration import DISTANCE, ELIGIBLE, Table, row_at
-from ..lighting import Pair
 from . import histogram
 from .model import (
     CONTRAST,
+    EDGE,
     EDGE_VARIANCE,
+    STRONG_EDGE,
     KNOTS,
     LEAST_VARIANCE,
     RISES,
@@ -37,32 +39,36 @@ _FEWEST = 16  # pixels from which to estimate anything
 
 
 @routine
-def edge_cuts(table: Table, counts: Pointer) -> Pair:
-    """The gradients above which a tenth and a fiftieth of the pixels lie."""
+def find_edge_cuts(table: Table, model: Model, counts: Pointer) -> None:
     histogram.clear(counts)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
         histogram.add(counts, row[GRADIENT], lanes(0, np.int32), row[ELIGIBLE] > 0)
     ranks = histogram.finish(counts) * where(lane_index() == 0, lanes(0.9, np.float32), 0.98)
     cuts = histogram.value_at(counts, ranks)
-    return Pair(histogram.of_lane(cuts, 0), histogram.of_lane(cuts, histogram.POOLED))
+    edge, strong_edge = histogram.of_lane(cuts, 0), histogram.of_lane(cuts, histogram.POOLED)
+    if leader():
+        model.scalars[EDGE], model.scalars[STRONG_EDGE] = edge, strong_edge
 
 
 @routine
-def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer, cuts: Pair) -> None:
+def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) -> None:
     """From the distances of the rows; also fills their variance."""
-    counts = work.counts
+    counts, edge, strong_edge = work.counts, model.scalars[EDGE], model.scalars[STRONG_EDGE]
+    least = _rounding_variance(model, work.estimate.floors)
+    # Whole-number residuals would make a percentile jump; this smears each over its step.
+    smear = (cast(lane_index(), np.float32) - (LANES - 1) / 2) * (math.sqrt(3 * least) / LANES)
     histogram.clear(counts)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
+        size = math.sqrt(row[DISTANCE]) + smear
         flat = flat_variance(model, row + TERMS)
         calm = flat / (flat + model.scalars[EDGE_VARIANCE] * row[GRADIENT])
         knot = knot_of(model, row + TERMS) + 0.5
-        histogram.add(counts, row[DISTANCE] * calm, knot, row[ELIGIBLE] > 0)
+        histogram.add(counts, size * size * calm, knot, row[ELIGIBLE] > 0)
     sizes = histogram.finish(counts)
     # Start low and take in only what is near, so that a large object does not inflate the noise.
     levels = histogram.value_at(counts, 0.15 * sizes) / points[LOW]
-    least = _rounding_variance(model, work.estimate.floors)
     for _ in range(3):
         near = histogram.rank_of(counts, max(levels, least) * (2 * points[TRIM]))
         levels = histogram.value_at(counts, 0.35 * near) / points[TYPICAL]
@@ -77,17 +83,19 @@ def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer, cu
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
         row[VARIANCE] = flat_variance(model, row + TERMS)
-        strong = row[GRADIENT] > cuts.second
-        cut = where(strong, lanes(cuts.second, np.float32), cuts.first)
+        strong = row[GRADIENT] > strong_edge
+        cut = where(strong, lanes(strong_edge, np.float32), edge)
         excess = (row[DISTANCE] / points[TYPICAL] - row[VARIANCE]) * cut / max(row[GRADIENT], cut)
-        on_edge = (row[GRADIENT] > cuts.first) & (row[ELIGIBLE] > 0)
+        on_edge = (row[GRADIENT] > edge) & (row[ELIGIBLE] > 0)
         if ballot(on_edge) != 0:
             histogram.add(counts, excess, strong, on_edge)
     sizes = histogram.finish(counts)
     excess = histogram.value_at(counts, 0.35 * sizes)
-    excess = where((sizes >= _FEWEST) & (excess > 0.25 * least), excess, 0)
+    # Where the images agree poorly, new buildings pass for edges unless the excess is plain.
+    plain = least * (2 + 40 / max(model.scalars[CONTRAST] / least, 1.0))
+    excess = where((sizes >= _FEWEST) & (excess > plain), excess, 0)
     slope = max(
-        histogram.of_lane(excess, 0) / cuts.first, histogram.of_lane(excess, 1) / cuts.second
+        histogram.of_lane(excess, 0) / edge, histogram.of_lane(excess, 1) / strong_edge
     )
     if leader():
         model.scalars[EDGE_VARIANCE] = slope
@@ -111,7 +119,7 @@ def _rounding_variance(model: Model, floors: Pointer) -> float:
 @element
 def _set_hinges(model: Model, levels: Pointer, least: float) -> None:
     # Where the images agree poorly, a noisy range of brightness is more likely full of change.
-    most = least * max(1.5, 0.5 * (model.scalars[CONTRAST] - 4))
+    most = least * max(1.5, 0.5 * (model.scalars[CONTRAST] / least - 4))
     known = least
     for k in range(KNOTS):
         known = levels[KNOTS - 1 - k] if levels[KNOTS - 1 - k] >= 0 else known

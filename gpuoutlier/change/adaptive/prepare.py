@@ -42,7 +42,7 @@ from .sample import (
     filled_column,
     sample_row,
 )
-from .workspace import ACROSS, FILLED, GRADIENT, TERMS, Workspace, regression_of
+from .workspace import ACROSS, FILLED, FITTABLE, GRADIENT, TERMS, Workspace, regression_of
 
 _NEVER = 4 * WILDEST  # a clipping level that no value reaches
 _LEAST_DEVIATION = 1e-5  # well above float32 rounding
@@ -91,7 +91,8 @@ def prepare(
     chosen = ELIGIBLE if eligible_count >= max(count / 16, 64.0) else FILLED
     for chunk in spread(sample.chunks):
         row = row_at(work.table, chunk)
-        row[ELIGIBLE] = row[chosen]
+        row[FITTABLE] = row[chosen]
+        row[ELIGIBLE] = row[FITTABLE]
         row[WEIGHT] = row[FILLED]
     _count_freedom(model, work)
     _place_knots(work.table, model, work.counts, count)

@@ -27,7 +27,7 @@ from ...covariance.concentration import (
 )
 from ...regression.solve import combine, regress, squared_distance, whiten
 from ..lighting import GAIN, IN_USE, OFFSET, PER_BAND, SHAPES, Pair, correction, gain_and_offset
-from .model import BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, Model, find_residuals
+from .model import USUAL_NOISE, BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, Model, find_residuals
 from .start import copy
 from .workspace import (
     ACROSS,
@@ -55,7 +55,7 @@ def update_distances(table: Table, model: Model, work: Workspace) -> None:
 
 
 @routine
-def refine(table: Table, few: Table, model: Model, work: Workspace, points: Pointer) -> float:
+def refine(table: Table, few: Table, model: Model, work: Workspace, points: Pointer, lit: bool) -> float:
     """`few` is enough of the table for the light. Returns the residuals' log-determinant."""
     kept = lanes(0, np.float32)
     for chunk in spread(table.chunks):
@@ -67,8 +67,8 @@ def refine(table: Table, few: Table, model: Model, work: Workspace, points: Poin
         local_light = gain_and_offset(model.light, Pair(row[ACROSS], row[DOWN]))
         for band in range(model.y_bands):
             predicted = combine(model.coefficients + band * model.terms, row + TERMS, model.terms)
-            lit = correction(model.light, local_light, band, predicted)
-            row[work.target + band] = row[work.y + band] - lit
+            added = correction(model.light, local_light, band, predicted)
+            row[work.target + band] = row[work.y + band] - added
     count, estimate = team_sum(kept), work.estimate
     smooth = model.scalars[BINARISED] == 0
     terms = model.terms if smooth and count > _ROWS_PER_TERM * model.terms else 1 + model.x_bands
@@ -80,7 +80,7 @@ def refine(table: Table, few: Table, model: Model, work: Workspace, points: Poin
     team_sync()
     log_determinant = estimate.log_determinant[0]
     _measure_contrast(few, model, work, terms)
-    if smooth and count > _ROWS_PER_TERM * 2 * SHAPES:
+    if lit and smooth and count > _ROWS_PER_TERM * 2 * SHAPES:
         _fit_light(few, model, work)
     return log_determinant
 
@@ -106,22 +106,21 @@ def _adopt_curve(model: Model, work: Workspace, terms: int) -> None:
 @element
 def _measure_contrast(table: Table, model: Model, work: Workspace, terms: int) -> None:
     gram, size = work.estimate.gram, terms + model.y_bands
-    spreads = lanes(0, np.float32)
-    count = lanes(0, np.float32)
+    spreads, deviations, count = lanes(0, np.float32), lanes(0, np.float32), lanes(0, np.float32)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
         for band in range(model.y_bands):
             mean = gram[(terms + band) * size] / max(gram[0], 1e-30)
             row[work.residual + band] = row[work.y + band] - mean
-        kept = row[WEIGHT] > 0
-        spreads += where(
-            kept, squared_distance(model.whitening, row + work.residual, model.y_bands), 0
-        )
-        count += where(kept, row[ELIGIBLE], 0)
+        kept = where(row[WEIGHT] > 0, row[ELIGIBLE], 0)
+        spreads += kept * squared_distance(model.whitening, row + work.residual, model.y_bands)
+        deviations += kept * math.sqrt(row[VARIANCE] / model.scalars[LEAST_VARIANCE])
+        count += kept
     total = max(team_sum(count), 1.0)
     contrast = team_sum(spreads) / total / model.scalars[FREEDOM]
+    usual = team_sum(deviations) / total
     if leader():
-        model.scalars[CONTRAST] = contrast
+        model.scalars[CONTRAST], model.scalars[USUAL_NOISE] = contrast, usual
     team_sync()
 
 

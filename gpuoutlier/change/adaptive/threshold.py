@@ -1,9 +1,10 @@
 """Chooses the threshold from the unchanged pixels alone.
 
 Normal noise needs only the chi-square point. Compression, glints and moving shadows give heavier
-tails, and they occur all over the frame, whereas an object is in one place. So the tail is
-measured in each cell of a grid, and the median cell raises the threshold: but never above the
-contrast of the scene itself, since a difference that large is a change by any account.
+tails, which show as a shoulder of scores just above that point. An object's scores lie far above
+it or spread evenly, so they leave the shoulder alone, and an object is in one place, so the
+shoulder is measured in each cell of a grid. A heavy shoulder raises the threshold, but never
+above the contrast of the scene itself: a difference that large is a change by any account.
 """
 
 import math
@@ -29,20 +30,26 @@ from ...backend.language import (
 )
 from . import histogram
 from .fit import Fits
-from .model import BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE
+from .model import USUAL_NOISE, BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE
 from .sample import Sample, filled_column, sample_row
-from .workspace import LENIENT, POINTS, TAIL, TRIM
+from .workspace import LENIENT, POINTS, TRIM
 
 _GRID = 4
-_FEWEST = 48  # pixels from which to measure a tail
-_OF_CONTRAST = 0.8
+_FEWEST = 48  # pixels from which to measure a shoulder
+_SHOULDER = 3.0  # its end, as a multiple of the chi-square point
+_BEYOND = (2 * math.sqrt(_SHOULDER) - 1) ** 2  # the end of a band as wide again
+_NORMAL_SHOULDER = 1.5 * 0.0124  # the share of normal noise in it, with room for chance
+_CHANCE_SPECKLE = 1.2
+_OF_CELLS = 0.7
+# Fitted to real and made pairs; docs/methods.md says how.
+_SHOULDER_POWER, _CONTRAST_FACTOR, _CONTRAST_POWER = 1.7, 0.6, 1.15
 
 
-def choose_thresholds(device: Device, sample: Sample, fits: Fits, items: int) -> Array:
+def choose_thresholds(device: Device, sample: Sample, fits: Fits, scores: Array, items: int) -> Array:
     thresholds = device.xp.empty(items)
     counts = device.scratch(items * histogram.HISTOGRAM_SIZE, np.int32)
     device.run(
-        choose_threshold, items, sample, fits, counts, thresholds, cost=100.0 * sample.chunks
+        choose_threshold, items, sample, fits, scores, counts, thresholds, cost=100.0 * sample.chunks
     )
     return thresholds
 
@@ -56,7 +63,7 @@ def _cell(values: Lanes, frame: Pointer) -> Lanes:
 
 @kernel(Crew.TEAM)
 def choose_threshold(
-    item: int, sample: Sample, fits: Fits, all_counts: Pointer, thresholds: Pointer
+    item: int, sample: Sample, fits: Fits, shares: Pointer, all_counts: Pointer, thresholds: Pointer
 ) -> None:
     forward = fits.models + 2 * item * fits.model_size
     backward = forward + fits.model_size
@@ -64,23 +71,30 @@ def choose_threshold(
     points = fits.points + POINTS * int(2 * freedom)
     contrast = forward[CONTRAST] / max(forward[LEAST_VARIANCE], 1e-30)
     contrast += backward[CONTRAST] / max(backward[LEAST_VARIANCE], 1e-30)
-    highest = max(_OF_CONTRAST * contrast / 2, points[LENIENT] / freedom)
+    # Speckle grows with brightness in both images; the least noise then overstates the contrast.
+    speckle = max(min(forward[USUAL_NOISE], backward[USUAL_NOISE]) / _CHANCE_SPECKLE, 1.0)
+    contrast /= speckle * speckle
+    highest = _CONTRAST_FACTOR * math.exp(_CONTRAST_POWER * math.log(max(contrast / 2, 1.0)))
+    highest = max(min(highest, contrast / 2), points[LENIENT] / freedom)
 
     counts = all_counts + item * histogram.HISTOGRAM_SIZE
-    scores = as_lanes(fits.scores) + 2 * item * sample.chunks
+    scores = as_lanes(shares) + 2 * item * sample.chunks
     frames = sample.frames + 2 * (item * (sample.bands + 2) + sample.bands)
     histogram.clear(counts)
     for chunk in spread(sample.chunks):
         row = sample_row(sample, item, chunk)
         score = scores[chunk] + scores[sample.chunks + chunk]
         cell = _cell(row[sample.bands], frames) * _GRID + _cell(row[sample.bands + 1], frames + 2)
-        counted = (row[filled_column(sample)] > 0) & (score < max(highest, 9.0))
-        histogram.add(counts, score, cell, counted)
-    sizes = histogram.finish(counts)
-    tails = histogram.value_at(counts, 0.99 * sizes) * (freedom / points[TAIL])
-    heaviness = max(_median(tails, (sizes >= _FEWEST) & (lane_index() < _GRID * _GRID)), 1.0)
+        histogram.add(counts, score, cell, row[filled_column(sample)] > 0)
+    histogram.finish(counts)
+    point = lanes(points[TRIM] / freedom, np.float32)
+    calm, within = histogram.rank_of(counts, point), histogram.rank_of(counts, _SHOULDER * point)
+    beyond = histogram.rank_of(counts, _BEYOND * point)
+    shoulders = ((within - calm) - (beyond - within)) / max(calm, 1)
+    shoulder = _quantile(shoulders, (calm >= _FEWEST) & (lane_index() < _GRID * _GRID))
+    heaviness = max(shoulder / _NORMAL_SHOULDER, 1.0)
 
-    wanted = points[TRIM] / freedom * heaviness * heaviness * heaviness
+    wanted = points[TRIM] / freedom * math.exp(_SHOULDER_POWER * math.log(heaviness))
     if forward[BINARISED] == 2:  # Ringing hugs the edges of a scan, and may miss most cells.
         wanted = highest
     if leader():
@@ -88,13 +102,13 @@ def choose_threshold(
 
 
 @element
-def _median(values: Lanes, counted: Lanes) -> float:
+def _quantile(values: Lanes, counted: Lanes) -> float:
     """Of the lanes counted; 0 if there are none."""
     one = lanes(1, np.float32)
-    count, median = lane_sum(where(counted, one, 0)), 0.0
+    count, found = lane_sum(where(counted, one, 0)), 0.0
     for lane in range(_GRID * _GRID):
         value = histogram.of_lane(values, lane)
         below = lane_sum(where(counted & (values < value), one, 0))
-        if ballot(counted) >> lane & 1 != 0 and 2 * below < count:
-            median = max(median, value)
-    return median
+        if ballot(counted) >> lane & 1 != 0 and below < _OF_CELLS * count:
+            found = max(found, value)
+    return found

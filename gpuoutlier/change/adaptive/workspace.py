@@ -11,16 +11,14 @@ from ..lighting import SHAPES
 from .model import DEGREE
 
 # Columns of the table. After them come the terms, y, the target of the fit and the residuals.
-FILLED, GRADIENT, ACROSS, DOWN, VARIANCE, LIGHT_TERMS = range(
-    FIRST_FREE_COLUMN, FIRST_FREE_COLUMN + 6
-)
+FILLED, FITTABLE, GRADIENT, ACROSS, DOWN, VARIANCE, LIGHT_TERMS = range(FIRST_FREE_COLUMN, FIRST_FREE_COLUMN + 7)
 LIGHT_RESPONSE = LIGHT_TERMS + 2 * SHAPES
 TERMS = LIGHT_RESPONSE + 1
 STARTS = 11
 
 # Quantiles of the chi-square law. TRIM is 2.5 standard deviations for one band.
-_LEVELS = (0.15, 0.35, 0.975, 0.9876, 0.99)
-LOW, TYPICAL, LENIENT, TRIM, TAIL, POINTS = range(6)
+_LEVELS = (0.15, 0.35, 0.975, 0.9876)
+LOW, TYPICAL, LENIENT, TRIM, POINTS = range(5)
 
 
 @functools.cache
