@@ -8,7 +8,6 @@ import numpy as np
 from ..backend import Array, Device, Origin, adopt, choose
 from ..errors import InputError
 from ..options import whole_number
-from ..regression.observations import Observations
 from ..regression.polyfit import fit_polynomials
 
 HIGHEST_DEGREE = 30
@@ -54,8 +53,8 @@ def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "
             return xp.broadcast_to(chosen.put(array), shape).reshape(-1, 1, shape[-1], 1)
 
         rows = as_rows(arrays["x"]), as_rows(arrays["y"])
-        data = Observations.of(chosen, *rows, None if squares is None else as_rows(squares))
-        result = fit_polynomials(chosen, data, degree).reshape(*shape[:-1], degree + 1)
+        squares = None if squares is None else as_rows(squares)
+        result = fit_polynomials(chosen, *rows, squares, degree).reshape(*shape[:-1], degree + 1)
         if len(shape) == 1 and bool(xp.isnan(result).all()):
             raise InputError("there are no points to fit: all are missing or have no weight")
         return origin.restore(result)

@@ -1,5 +1,6 @@
 """Compiles kernels for the CPU with Numba, and keeps them on disk."""
 
+import functools
 import logging
 import os
 from collections.abc import Callable
@@ -8,19 +9,21 @@ from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload
+from numba.core.registry import cpu_target
 
 from .language import ELEMENTS, Kernel
-from .numba_types import numba_type
+from .numba_types import Call, define, numba_type
 from .primitives import claim
 from .signature import Kind, fingerprint, reachable
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _BACKEND_SOURCE = [
-    Path(__file__).with_name(name).read_bytes() for name in ("numba_types.py", "primitives.py")
+    Path(__file__).with_name(name).read_bytes()
+    for name in ("compiler.py", "numba_types.py", "primitives.py")
 ]
-_registered: set[FunctionType] = set()
 body: Any = None  # each copy of `_drive` has its own
 
 if hasattr(os, "register_at_fork"):
@@ -32,16 +35,23 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def _drive(cursor: Any, count: int, grain: int, arguments: Any) -> None:
-    start = claim(cursor, grain)
+def _drive(progress: Any, count: int, grain: int, arguments: Any, patience: int) -> bool:
+    """Work until nothing is left to take, then watch briefly for the other threads to finish."""
+    taken, done = progress, progress + 1
+    start = claim(taken, grain)
     while start < count:
-        for index in range(start, min(start + grain, count)):
+        stop = min(start + grain, count)
+        for index in range(start, stop):
             body(index, *arguments)
-        start = claim(cursor, grain)
+        claim(done, stop - start)
+        start = claim(taken, grain)
+    while patience > 0 and claim(done, 0) < count:
+        patience -= 1
+    return claim(done, 0) == count
 
 
-def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., None]:
-    """Return `drive(cursor, count, grain, arguments)`, which several threads may run at once."""
+def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
+    """Return `_drive` for this kernel. Several threads may run it at once."""
     with global_compiler_lock:
         for function in reachable(kernel.body):
             _register(function)
@@ -50,18 +60,42 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., Non
         digest = fingerprint(kernel.body, kinds, _BACKEND_SOURCE)
         driver.__qualname__ = f"{kernel.body.__name__}_{digest}"
         dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(driver)
-        leading = map(numba_type, ("int64", int, int))
-        return dispatcher.compile((*leading, numba.types.Tuple(list(map(numba_type, kinds)))))
+        arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
+        progress, integer = numba_type("int64"), numba_type(int)
+        return dispatcher.compile((progress, integer, integer, arguments, integer))
 
 
+class _Unoptimised(JITCodeLibrary):
+    """Holds an element function until a kernel links it in.
+
+    Left to itself, Numba optimises and assembles a function again at every level of calls. That
+    is slow, and loops optimised before their length is known are never unrolled afterwards.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@functools.cache
+def _compile_element(function: FunctionType, argument_types: tuple[Any, ...]) -> Any:
+    logging.getLogger("gpuoutlier.compile").info("compiling %s", function.__name__)
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.error_model, flags.forceinline = "numpy", ELEMENTS[function]
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    library = _Unoptimised(cpu_target.target_context.codegen(), function.__name__)
+    return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+
+
+@functools.cache
 def _register(function: FunctionType) -> None:
-    if function in _registered:
-        return
-
-    def implementation(*arguments: Any) -> FunctionType:
-        logging.getLogger("gpuoutlier.compile").info("compiling %s", function.__name__)
-        return function
-
-    options = {**_OPTIONS, "forceinline": ELEMENTS[function], "no_cpython_wrapper": True}
-    overload(function, jit_options=options, strict=False)(implementation)
-    _registered.add(function)
+    @define(function, lambda *kinds: _compile_element(function, kinds).signature.return_type)
+    def emit(call: Call) -> Any:
+        compiled = _compile_element(function, call.types)
+        call.context.add_linking_libs([compiled.library])
+        return call.context.call_internal(
+            call.builder, compiled.fndesc, compiled.signature, call.values
+        )

@@ -57,7 +57,7 @@ class Cpu(Device):
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
         drive = _compiled(kernel, tuple(map(kind_of, arguments)))
         grain = max(1, int(_WORTH_A_CLAIM / cost))
-        work = functools.partial(drive, np.zeros(1, np.int64), count, grain, arguments)
+        work = functools.partial(drive, np.zeros(2, np.int64), count, grain, arguments)
         share(work, min(count, int(count * cost / _WORTH_A_THREAD)))
 
     def put(self, array: Array) -> Array:
@@ -81,7 +81,7 @@ def to_host(array: Array) -> np.ndarray:
 
 
 @functools.cache
-def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., None]:
+def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
     from .compiler import compile_kernel  # Numba is slow to import.
 
     return compile_kernel(kernel, kinds)

@@ -147,6 +147,11 @@ def store(target: Pointer, start: int, length: int, values: Lanes) -> None:
 
 
 @primitive
+def lookup(table: Pointer, slots: Lanes) -> Lanes:
+    """`table[slot]` as float32, from a table of 16 values. The slots are int32, below 16."""
+
+
+@primitive
 def tally(counts: Pointer, slots: Lanes, condition: Lanes) -> None:
     """Add one to `counts[slot]` (int32) where the condition holds. Safe within one crew."""
 

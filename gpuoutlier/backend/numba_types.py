@@ -138,7 +138,6 @@ def define(
     """Give `function` a rule for its result type (None: does not apply) and a way to emit it."""
 
     def register(emit: Callable[[Call], Any]) -> None:
-        @infer_global(function)
         class Typing(AbstractTemplate):
             key = function
 
@@ -146,6 +145,8 @@ def define(
                 arguments = [types.unliteral(argument) for argument in arguments]
                 returned = result(*arguments)
                 return None if returned is None else signature(returned, *arguments)
+
+        infer_global(function, types.Function(Typing))
 
         def lower(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
             value = emit(Call(context, builder, call_signature, values))

@@ -184,6 +184,9 @@ template <class T> INLINE Lanes<T> load(T* source, integer step, integer start, 
 template <class T, class S> INLINE void store(T* target, integer start, integer length, S values) {
   if (start + lane() < length) target[start + lane()] = as<T>(values);
 }
+template <class T> INLINE Lanes<float> lookup(T* table, Lanes<int> slots) {
+  return {(float)table[slots.value]};
+}
 INLINE void tally(int* counts, Lanes<int> slots, Lanes<bool> test) {
   if (test.value) atomicAdd(counts + slots.value, 1);
 }

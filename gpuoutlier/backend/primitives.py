@@ -30,6 +30,7 @@ from .numba_types import (
 )
 
 MASK = LanesType(types.boolean)
+_IN_ORDER = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
 
 
 def _lanes_of(dtype: Any) -> Any:
@@ -43,9 +44,7 @@ for _function in (language.lanes, language.cast):
     )
 
 
-@define(language.lane_index, lambda: LanesType(types.int32))
-def _lane_index(call: Call) -> Any:
-    return ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
+define(language.lane_index, lambda: LanesType(types.int32))(lambda call: _IN_ORDER)
 
 
 @define(language.float_bits, lambda values: LanesType(types.int32))
@@ -164,6 +163,23 @@ def _store(call: Call) -> None:
             cgutils.memcpy(builder, address, items, room)
 
 
+@define(language.lookup, lambda table, slots: LanesType(types.float32))
+def _lookup(call: Call) -> Any:
+    # Spelled out for 16 lanes at a time, LLVM knows this as one permutation of a register.
+    builder, (table, slots) = call.builder, call.values
+    stored = ir.VectorType(call.context.get_value_type(call.types[0].dtype), 16)
+    single = ir.VectorType(ir.FloatType(), 16)
+    values = builder.fptrunc(builder.load(builder.bitcast(table, stored.as_pointer()), align=1), single)
+    halves = []
+    for first in (0, 16):
+        half, own = single(None), call.pick(slots, range(first, first + 16))
+        for lane in map(I32, range(16)):
+            found = builder.extract_element(values, builder.extract_element(own, lane))
+            half = builder.insert_element(half, found, lane)
+        halves.append(half)
+    return builder.shuffle_vector(*halves, _IN_ORDER)
+
+
 @define(language.tally, lambda counts, slots, condition: types.none)
 def _tally(call: Call) -> None:
     builder, (counts, slots, condition) = call.builder, call.values
@@ -211,6 +227,6 @@ def claim(typing_context: Any, cursor: Any, amount: Any) -> Any:
     """Atomically advance `cursor[0]` and return where it stood."""
 
     def emit(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
-        return builder.atomic_rmw("add", values[0], values[1], "monotonic")
+        return builder.atomic_rmw("add", values[0], values[1], "acq_rel")
 
     return types.int64(cursor, types.int64), emit

@@ -1,13 +1,19 @@
 """A thread pool that survives a fork and keeps to the cores that the process may use."""
 
+import contextlib
 import functools
 import math
 import os
+import queue
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..errors import InputError
+
+# Takes how many times to poll for the other threads; returns whether everything is done.
+Work = Callable[[int], bool]
+_PATIENCE = 50_000  # polls, of a few nanoseconds each
 
 
 def thread_count() -> int:
@@ -30,27 +36,43 @@ def _quota(root: Path = Path("/sys/fs/cgroup")) -> int:
     return 1 << 16
 
 
-@functools.cache
-def _pool(workers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(workers, "gpuoutlier")
+class _Pool:
+    """Waking a thread costs tens of microseconds, so the caller does not wait for a slow one."""
+
+    def __init__(self) -> None:
+        self.jobs: queue.SimpleQueue[tuple[Work, threading.Lock]] = queue.SimpleQueue()
+        self.size = 0
+
+    def grow(self, size: int) -> None:
+        # Python refuses new threads at shutdown; the caller then does all the work.
+        with contextlib.suppress(RuntimeError):
+            while self.size < size:
+                threading.Thread(target=self._serve, name="gpuoutlier", daemon=True).start()
+                self.size += 1
+
+    def _serve(self) -> None:
+        while True:
+            work, busy = self.jobs.get()
+            with busy:
+                work(0)
+            del work  # It holds the caller's arrays.
 
 
+_pool = functools.cache(_Pool)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def share(work: Callable[[], None], most: int) -> None:
+def share(work: Work, most: int) -> None:
     """Run `work` here and on idle threads, `most` in all. Each run takes what is left to do."""
-    threads = thread_count() if most > 1 else 1
     helpers = []
-    try:
-        for _ in range(min(most, threads) - 1):
-            helpers.append(_pool(threads - 1).submit(work))
-    except RuntimeError:
-        pass  # The interpreter is shutting down or out of threads: this one does it all.
-    try:
-        work()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    if most > 1:
+        pool, wanted = _pool(), min(most, thread_count()) - 1
+        pool.grow(wanted)
+        helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
+        for busy in helpers:
+            pool.jobs.put((work, busy))
+    if not work(_PATIENCE):
+        for busy in helpers:
+            with busy:
+                pass

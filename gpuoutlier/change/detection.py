@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backend import Array, Device
 from ..morphology import packed
-from ..morphology.bits import Canvas, Layout
+from ..morphology.bits import Canvas, Layout, new_plane
 from ..morphology.footprint import Footprint
 from ..regression.observations import Observations
 from ..regression.powers import in_input_units
@@ -51,7 +51,7 @@ class Detection:
     def score(self) -> Array:
         layout = self.canvas.layout
         scores = self.device.xp.empty(layout[:3], np.float32)
-        unused = self.canvas.zeros().view(np.uint32)
+        unused = new_plane(self.device, layout).view(np.uint32)
         self.fitted.scan(self._pixels(), layout, Marks(unused, unused, scores, 1))
         return scores
 
@@ -82,7 +82,7 @@ def detect(
     footprint = Footprint.of(method.footprint)
     layout = Layout.of((data.items, data.height, data.width), footprint.reach)
     canvas = Canvas.blank(device, layout)
-    bits, no_scores = canvas.zeros(), device.xp.empty(1, np.float32)
+    bits, no_scores = new_plane(device, layout), device.xp.empty(1, np.float32)
     fitted.scan(
         data, layout, Marks(bits.view(np.uint32), canvas.inside.view(np.uint32), no_scores, 0)
     )

@@ -26,8 +26,6 @@ from . import joint_histogram
 from .fitted import Fitted, Marks, mark
 from .methods import Rerun
 
-_FINISHED = -1.0  # as a screen's limit
-
 
 class Progress(NamedTuple):
     """The state of each item's iteration."""
@@ -37,6 +35,7 @@ class Progress(NamedTuple):
     shrinkage: Pointer
     history: Pointer
     steps: int  # the length of an item's history
+    running: Pointer
     converged: Pointer
 
 
@@ -64,6 +63,7 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
         xp.full(items, shrinkage),
         xp.full((items, method.max_iterations), np.nan),
         method.max_iterations,
+        xp.ones(items, bool),
         xp.zeros(items, bool),
     )
     constraints = device.put(slope_constraints(method.degree)) if method.monotone else screen.limits
@@ -72,18 +72,18 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
     sizes = bands, terms, work.shape[1]
 
     for step in range(method.max_iterations):
-        grams = partial_grams(device, data, design, screen=screen)
+        grams = partial_grams(device, data, design, progress.running, screen=screen)
         cost = grams[0].size + (terms + bands) ** 3
         device.run(
             solve_step, items, grams, grams.shape[1], *sizes, step, trim, float(method.tolerance),
             design.y_frames, constraints, constraint_count, progress, work, cost=cost,
         )  # fmt: skip
         if step == 0 and method.compensation == "empirical":
-            grams = partial_grams(device, data, design, screen=screen)
+            grams = partial_grams(device, data, design, progress.running, screen=screen)
             device.run(
                 measure_shrinkage, items, grams, grams.shape[1], *sizes, progress, work, cost=cost
             )
-        if float(screen.limits.max()) < 0:  # The host waits for the device here.
+        if not bool(progress.running.any()):  # The host waits for the device here.
             break
 
     limit = chi_square_point(bands, method.threshold)
@@ -147,11 +147,11 @@ def solve_step(
     progress: Progress, work: Pointer,
 ) -> None:  # fmt: skip
     screen, size = progress.screen, terms + bands
-    if screen.limits[item] < 0:
+    if progress.running[item] == 0:
         return
     gram = total_gram(grams, item, segments, size)
     if gram[0] == 0:  # No pixel is valid, or none survived the trim: the last fit stands.
-        screen.limits[item] = _FINISHED
+        progress.running[item] = 0
         return
     coefficients = screen.coefficients + item * bands * terms
     covariance = progress.covariance + item * bands * bands
@@ -178,7 +178,7 @@ def solve_step(
     screen.limits[item] = trim / progress.shrinkage[item]
     if step > 0 and abs(history[step - 1] - variance) <= tolerance * variance:
         progress.converged[item] = 1
-        screen.limits[item] = _FINISHED
+        progress.running[item] = 0
 
 
 @kernel(Crew.THREAD)

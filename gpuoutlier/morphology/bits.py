@@ -84,11 +84,8 @@ class Canvas:
 
     @classmethod
     def blank(cls, device: Device, layout: Layout) -> "Canvas":
-        """With nothing inside yet: the kernel that draws the first mask fills that in too."""
-        return cls(device, layout, device.xp.zeros(layout.words, np.uint64))
-
-    def zeros(self) -> Array:
-        return self.device.xp.zeros(self.layout.words, np.uint64)
+        """The kernel that draws the first mask must fill in `inside` too."""
+        return cls(device, layout, new_plane(device, layout))
 
     def unpack(self, bits: Array, into: Array | None = None) -> Array:
         layout = self.layout
@@ -98,11 +95,21 @@ class Canvas:
         return mask
 
 
+def new_plane(device: Device, layout: Layout) -> Array:
+    """Room for the masks, with only the blank margins filled in."""
+    plane = device.scratch(layout.words, np.uint64)
+    masks = plane[: -layout.pitch].reshape(layout.items, -1, layout.pitch)
+    masks[:, : layout.top] = 0
+    masks[:, :, layout.width // 64 :] = 0
+    plane[-layout.pitch :] = 0
+    return plane
+
+
 def pack(device: Device, mask: Array, reach: tuple[int, int]) -> tuple[Canvas, Array]:
     """Pack a contiguous array of bytes, of shape (items, height, width). Non-zero is true."""
     layout = Layout.of(mask.shape, reach)
     canvas = Canvas.blank(device, layout)
-    bits = canvas.zeros()
+    bits = new_plane(device, layout)
     planes = bits.view(np.uint32), canvas.inside.view(np.uint32)
     device.run(pack_spans, layout.spans, layout, mask, *planes, cost=10 + layout.span_pixels / 25)
     return canvas, bits

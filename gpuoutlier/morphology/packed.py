@@ -82,13 +82,16 @@ def _encode(device: Device, layout: Layout, taps: Sequence[Tap]) -> Array:
 
 
 @element
+def _joined(low: Lanes, high: Lanes, bit: int) -> Lanes:
+    """The 64 bits from `bit` on, of two words."""
+    return low >> bit | high << 1 << (63 - bit)
+
+
+@element
 def _shifted(plane: Pointer, words: int, start: int, shift: int) -> Lanes:
     """32 words from `start`, in which each bit holds the one `shift` bits later."""
-    result = load(plane, 1, start + (shift >> 6), words)
-    if shift & 63 != 0:
-        following = load(plane, 1, start + (shift >> 6) + 1, words)
-        result = result >> (shift & 63) | following << (64 - (shift & 63))
-    return result
+    word = start + (shift >> 6)
+    return _joined(load(plane, 1, word, words), load(plane, 1, word + 1, words), shift & 63)
 
 
 @kernel(Crew.WARP)
@@ -98,9 +101,17 @@ def unite(
 ) -> None:  # fmt: skip
     start = index * LANES
     union = lanes(0, np.uint64)
+    low, high, loaded_plane, loaded_word = union, union, -1, 0
     for tap in range(tap_count):
-        plane = bits if taps[2 * tap] == 0 else between + (taps[2 * tap] - 1) * words
-        union |= _shifted(plane, words, start, taps[2 * tap + 1])
+        number, word, bit = taps[2 * tap], start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
+        plane = bits if number == 0 else between + (number - 1) * words
+        if number != loaded_plane or word != loaded_word:  # Taps along a row share their words.
+            if bit == 0:
+                union |= load(plane, 1, word, words)
+                continue
+            low, high = load(plane, 1, word, words), load(plane, 1, word + 1, words)
+            loaded_plane, loaded_word = number, word
+        union |= _joined(low, high, bit)
     if last != 0:
         union = (union ^ flip) & load(inside, 1, start, words)
     store(target, start, words, union)

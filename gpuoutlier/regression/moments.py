@@ -51,10 +51,7 @@ class Design(NamedTuple):
 
 
 class Screen(NamedTuple):
-    """For each item: a fit, the whitening of its residuals, and the squared distance to keep.
-
-    Items with a negative limit are skipped.
-    """
+    """For each item: a fit, the whitening of its residuals, and the squared distance to keep."""
 
     coefficients: Pointer
     whitening: Pointer
@@ -65,20 +62,21 @@ def partial_grams(
     device: Device,
     data: Observations,
     design: Design,
+    wanted: Array,
     *,
     screen: Screen | None = None,
     basis: Array | None = None,
 ) -> Array:
     """Lower triangles, (items, segments, size, size), to be summed by `total_gram`.
 
-    Only observations that pass the screen count. A `basis` (items, terms, terms; lower
+    Only the wanted items are read, and only observations that pass the screen count. A `basis` (items, terms, terms; lower
     triangular) replaces the terms by those combinations of them.
     """
     size, segments = design.size, data.segments(design.size**2)
     grams = device.xp.zeros((data.items, segments, size, size))
     pairs = size * (size + 1) // 2
     device.run(
-        sum_products, data.items * segments, data, design, segments,
+        sum_products, data.items * segments, data, design, wanted, segments,
         Fixed(screen is not None), screen or Screen(grams, grams, grams),
         Fixed(basis is not None), grams if basis is None else basis,
         Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
@@ -131,11 +129,11 @@ def distance_from_fit(
 
 @kernel(Crew.WARP)
 def sum_products(
-    index: int, data: Observations, design: Design, segments: int, screened: Fixed, screen: Screen,
+    index: int, data: Observations, design: Design, wanted: Pointer, segments: int, screened: Fixed, screen: Screen,
     rebased: Fixed, basis: Pointer, running: Fixed, grams: Pointer,
 ) -> None:  # fmt: skip
     item, segment = index // segments, index % segments
-    if screened != 0 and screen.limits[item] < 0:
+    if wanted[item] == 0:
         return
     size, terms = design.size, design.terms
     gram = grams + index * size * size

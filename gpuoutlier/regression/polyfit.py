@@ -16,30 +16,53 @@ from .solve import regress
 
 _WELL_CONDITIONED = 1e3  # about how much one pass may magnify rounding errors
 _MOST_PASSES = 4
+_ENDS = 16
 _SHIFT = 1e-13  # keeps the factorisation of a nearly singular matrix from failing
 _RANK_LIMIT = 1e26  # a term magnified more than this, squared, holds only rounding error
 
 
-def fit_polynomials(device: Device, data: Observations, degree: int) -> Array:
-    """Coefficients (items, degree + 1), lowest power first; NaN for an item with no data."""
-    xp, terms = device.xp, degree + 1
+def fit_polynomials(device: Device, x: Array, y: Array, weights: Array | None, degree: int) -> Array:
+    """Coefficients (items, degree + 1), lowest power first; NaN for an item with no data.
+
+    The arrays have the shape (items, 1, points, 1).
+    """
+    xp, terms, data = device.xp, degree + 1, Observations.of(device, x, y, weights)
     y_frames = xp.zeros((data.items, 1, 2))
     y_frames[..., 1] = 1
-    design = Design.of(data, degree, frames(device, data, data.x), y_frames)
-    basis = xp.zeros((data.items, terms, terms))
+    basis = xp.empty((data.items, terms, terms))
     work = xp.empty((data.items, terms * terms + terms + 1))
     coefficients = xp.empty((data.items, 1, terms))
     unsettled = xp.ones(data.items, bool)
-    for number in range(_MOST_PASSES):
-        grams = partial_grams(device, data, design, basis=basis if number else None)
+
+    def settles(x_frames: Array, number: int) -> bool:
+        design = Design.of(data, degree, x_frames, y_frames)
+        grams = partial_grams(device, data, design, unsettled, basis=basis if number else None)
         device.run(
             solve_pass, data.items, grams, grams.shape[1], terms, number, basis, work, coefficients,
             unsettled, cost=grams[0].size + 2 * terms**3,
         )  # fmt: skip
-        if not bool(unsettled.any()):  # The host waits for the device here.
-            break
+        return not bool(unsettled.any())  # The host waits for the device here.
+
+    # Fits of a low degree are bound by memory. The ends of the data nearly always show the range
+    # well enough, which saves reading x twice.
+    guesses = degree <= 4 and data.width >= 16 * _ENDS
+    x_frames = _frames_of_ends(device, x, weights) if guesses else y_frames
+    if not (guesses and settles(x_frames, 0)):
+        x_frames = xp.where(unsettled[:, None, None], frames(device, data, data.x), x_frames)
+        for number in range(_MOST_PASSES):
+            if settles(x_frames, number):
+                break
     powers = chebyshev_to_powers(device, coefficients[:, 0], 1)
-    return in_input_units(device, powers[:, None], design.x_frames, y_frames)[:, 0]
+    return in_input_units(device, powers[:, None], x_frames, y_frames)[:, 0]
+
+
+def _frames_of_ends(device: Device, x: Array, weights: Array | None) -> Array:
+    def ends(array: Array) -> Array:
+        return device.xp.concatenate([array[:, :, :_ENDS], array[:, :, -_ENDS:]], axis=2)
+
+    few = ends(x)
+    data = Observations.of(device, few, few, None if weights is None else ends(weights))
+    return frames(device, data, data.x)
 
 
 @kernel(Crew.THREAD)
@@ -55,8 +78,8 @@ def solve_pass(
     step = work + item * (terms * terms + size)
     fitted = step + terms * terms
     if number == 0:
-        for k in range(terms):
-            basis[k * terms + k] = 1.0
+        for k in range(terms * terms):
+            basis[k] = 1.0 if k % (terms + 1) == 0 else 0.0
     largest = 0.0
     for k in range(terms):
         largest = max(largest, gram[k * size + k])

@@ -48,7 +48,7 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
         device.run(scan_adaptive, layout.spans, data, layout, scorer, marks, cost=cost)
 
     forward, frames = fits.models[:, 0], sample.frames.astype(np.float64)
-    light = SCALARS + KNOTS
+    light = SCALARS + 2 * KNOTS
     powers, terms = light + light_size(p), 1 + DEGREE * q
     inverse_scales = frames[:, :p, 1]
     return Fitted(
@@ -61,5 +61,7 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
         y_frames=frames[:, :p],
         light=forward[:, light:powers],
         history=fits.history[:, 0] / xp.exp(2 * xp.log(inverse_scales).mean(axis=1))[:, None],
-        converged=(abs(xp.log(fits.history[:, :, -1] / fits.history[:, :, -2])) < _STEADY).all(axis=1),
+        converged=(abs(xp.log(fits.history[:, :, -1] / fits.history[:, :, -2])) < _STEADY).all(
+            axis=1
+        ),
     )

@@ -5,12 +5,14 @@ The fit and the scan both call these functions. Values are standardised band by 
 
 from typing import NamedTuple
 
-from ...backend.language import Lanes, Pointer, element, lanes, where
+import numpy as np
+
+from ...backend.language import Lanes, Pointer, cast, element, lanes, lookup, where
 from ...regression.solve import combine, squared_distance
 from ..lighting import IN_USE, Pair, correction, gain_and_offset, light_size
 
 DEGREE = 2
-KNOTS = 16
+KNOTS = 16  # what `lookup` holds
 WILDEST = 1e4  # standardised values are clamped here, so that their powers stay finite
 
 # A model's scalars. Variances are in units of the squared whitened residual.
@@ -40,7 +42,7 @@ class Model(NamedTuple):
     x_bands: int
     terms: int  # 1, the bands of x, their squares
     scalars: Pointer
-    hinges: Pointer  # the noise's deviation is hinges[0] + sum of hinges[k + 1] * max(knot, k)
+    noise: Pointer  # its deviation from each knot to the next: intercepts, then slopes
     light: Pointer
     coefficients: Pointer
     whitening: Pointer
@@ -51,7 +53,7 @@ class Model(NamedTuple):
 @element
 def model_at(start: Pointer, y_bands: int, x_bands: int) -> Model:
     terms = 1 + DEGREE * x_bands
-    light = start + (SCALARS + KNOTS)
+    light = start + (SCALARS + 2 * KNOTS)
     coefficients = light + light_size(y_bands)
     whitening = coefficients + y_bands * terms
     familiarity = whitening + y_bands * y_bands
@@ -66,13 +68,8 @@ def model_at(start: Pointer, y_bands: int, x_bands: int) -> Model:
 def model_size(y_bands: int, x_bands: int) -> int:
     """Enough for either direction."""
     most = max(y_bands, x_bands)
-    return (
-        SCALARS
-        + KNOTS
-        + light_size(most)
-        + most * (1 + DEGREE * most + most + 4)
-        + (1 + most) * (1 + most)
-    )
+    curve, whitenings = most * (1 + DEGREE * most), most * most + (1 + most) * (1 + most)
+    return SCALARS + 2 * KNOTS + light_size(most) + curve + whitenings + 4 * most
 
 
 @element
@@ -108,18 +105,18 @@ def band_mean(values: Pointer, bands: int) -> Lanes:
 def knot_of(model: Model, terms: Pointer) -> Lanes:
     """The brightness of x, from 0 to KNOTS - 1."""
     offset = band_mean(terms + 1, model.x_bands) - model.scalars[FIRST_KNOT]
-    return min(max(offset * model.scalars[KNOTS_PER_UNIT], 0), KNOTS - 1)
+    knot = offset * model.scalars[KNOTS_PER_UNIT]
+    return min(where(knot > 0, knot, 0), KNOTS - 1)  # NaN becomes 0.
 
 
 @element
 def flat_variance(model: Model, terms: Pointer) -> Lanes:
-    """The noise away from edges. A sum of hinges is quicker than looking up 32 places."""
+    """The noise away from edges."""
     if model.scalars[RISES] == 0:
         return lanes(model.scalars[LEAST_VARIANCE], terms)
     knot = knot_of(model, terms)
-    deviation = lanes(model.hinges[0], terms)
-    for k in range(KNOTS - 1):
-        deviation += model.hinges[k + 1] * max(knot, k)
+    piece = cast(knot, np.int32)
+    deviation = lookup(model.noise, piece) + lookup(model.noise + KNOTS, piece) * knot
     return max(deviation * deviation, model.scalars[LEAST_VARIANCE])
 
 
@@ -129,7 +126,7 @@ def score_share(
 ) -> Lanes:
     """This direction's part of the squared score. It may overwrite the residuals.
 
-    It never exceeds `distance * SHARE / LEAST_VARIANCE`, which lets the scan skip most pixels.
+    It never exceeds `distance * SHARE / flat_variance`, which lets the scan skip most pixels.
     """
     if model.scalars[CLIPS] != 0:
         _excuse_clipping(model, terms, y, residuals)

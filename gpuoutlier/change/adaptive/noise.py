@@ -77,7 +77,7 @@ def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) ->
         store(work.levels, 0, LANES, where(sizes >= _FEWEST, levels, -1))
     team_sync()
     if leader():
-        _set_hinges(model, work.levels, least)
+        _join_levels(model, work.levels, least)
 
     histogram.clear(counts)
     for chunk in spread(table.chunks):
@@ -94,9 +94,7 @@ def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) ->
     # Where the images agree poorly, new buildings pass for edges unless the excess is plain.
     plain = least * (2 + 40 / max(model.scalars[CONTRAST] / least, 1.0))
     excess = where((sizes >= _FEWEST) & (excess > plain), excess, 0)
-    slope = max(
-        histogram.of_lane(excess, 0) / edge, histogram.of_lane(excess, 1) / strong_edge
-    )
+    slope = max(histogram.of_lane(excess, 0) / edge, histogram.of_lane(excess, 1) / strong_edge)
     if leader():
         model.scalars[EDGE_VARIANCE] = slope
     for chunk in spread(table.chunks):
@@ -117,23 +115,19 @@ def _rounding_variance(model: Model, floors: Pointer) -> float:
 
 
 @element
-def _set_hinges(model: Model, levels: Pointer, least: float) -> None:
+def _join_levels(model: Model, levels: Pointer, least: float) -> None:
     # Where the images agree poorly, a noisy range of brightness is more likely full of change.
     most = least * max(1.5, 0.5 * (model.scalars[CONTRAST] / least - 4))
     known = least
     for k in range(KNOTS):
         known = levels[KNOTS - 1 - k] if levels[KNOTS - 1 - k] >= 0 else known
-    last_deviation, last_slope, highest = 0.0, 0.0, 0.0
+    intercepts, slopes, highest = model.noise, model.noise + KNOTS, 0.0
     for k in range(KNOTS):
         known = levels[k] if levels[k] >= 0 else known
-        deviation = math.sqrt(min(max(known, least), most))
-        if k == 0:
-            model.hinges[0] = deviation
-        else:
-            slope = deviation - last_deviation
-            model.hinges[k] = slope - last_slope
-            model.hinges[0] -= (slope - last_slope) * (k - 1)
-            last_slope = slope
-        last_deviation, highest = deviation, max(highest, deviation)
+        intercepts[k], slopes[k] = math.sqrt(min(max(known, least), most)), 0.0
+        highest = max(highest, intercepts[k])
+    for k in range(KNOTS - 1):
+        slopes[k] = intercepts[k + 1] - intercepts[k]
+        intercepts[k] -= k * slopes[k]
     model.scalars[LEAST_VARIANCE] = least
     model.scalars[RISES] = 1.0 if highest * highest > 1.1 * least else 0.0

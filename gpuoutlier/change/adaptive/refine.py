@@ -55,7 +55,9 @@ def update_distances(table: Table, model: Model, work: Workspace) -> None:
 
 
 @routine
-def refine(table: Table, few: Table, model: Model, work: Workspace, points: Pointer, lit: bool) -> float:
+def refine(
+    table: Table, few: Table, model: Model, work: Workspace, points: Pointer, lit: bool
+) -> float:
     """`few` is enough of the table for the light. Returns the residuals' log-determinant."""
     kept = lanes(0, np.float32)
     for chunk in spread(table.chunks):

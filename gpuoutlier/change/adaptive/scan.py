@@ -25,7 +25,7 @@ from ..fitted import Marks, mark
 from ..lighting import position
 from .model import (
     EDGE_VARIANCE,
-    LEAST_VARIANCE,
+    flat_variance,
     SHARE,
     WILDEST,
     find_residuals,
@@ -96,8 +96,6 @@ def scan_adaptive(
     backward = model_at(start + scorer.model_size, data.x.bands, data.y.bands)
     frames = scorer.frames + 2 * span.item * (data.y.bands + data.x.bands + 2)
     limit = lanes(scorer.limits[span.item], np.float32)
-    forward_most = lanes(forward.scalars[SHARE], np.float32) / forward.scalars[LEAST_VARIANCE]
-    backward_most = lanes(backward.scalars[SHARE], np.float32) / backward.scalars[LEAST_VARIANCE]
     has_edges = forward.scalars[EDGE_VARIANCE] > 0 or backward.scalars[EDGE_VARIANCE] > 0
     u, v = local(scorer.reference_terms, np.float32), local(scorer.image_terms, np.float32)
     u_residuals, v_residuals = local(data.y.bands, np.float32), local(data.x.bands, np.float32)
@@ -109,8 +107,11 @@ def scan_adaptive(
         at = position(forward.light, place)
         u_distance = find_residuals(forward, v, u + 1, at, u_residuals)
         v_distance = find_residuals(backward, u, v + 1, at, v_residuals)
-        score = u_distance * forward_most + v_distance * backward_most
-        flagged = score > limit
+        # An upper bound on the score, with no division, spares most pixels the rest.
+        u_variance, v_variance = flat_variance(forward, v), flat_variance(backward, u)
+        score = u_distance * forward.scalars[SHARE] * v_variance
+        score += v_distance * backward.scalars[SHARE] * u_variance
+        flagged = score > limit * u_variance * v_variance
         if marks.scored != 0 or ballot(valid & flagged) != 0:
             gradient = _gradient(data, place, frames, u, v) if has_edges else lanes(0, np.float32)
             score = score_share(forward, v, u + 1, u_residuals, u_distance, gradient)

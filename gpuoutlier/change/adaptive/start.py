@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...backend.language import (
+    LANES, cast, lookup, store,
     Lanes,
     Pointer,
     element,
@@ -25,7 +26,7 @@ from ...covariance.concentration import (
     row_at,
 )
 from . import histogram
-from .model import KNOTS, Model, band_mean, knot_of
+from .model import Model, band_mean, knot_of
 from .workspace import (
     ACROSS,
     DOWN,
@@ -58,7 +59,7 @@ def find_start(table: Table, model: Model, work: Workspace, points: Pointer) -> 
             else:
                 refit(table, line, estimate)
                 measure(table, line, estimate.coefficients, estimate.whitening)
-                _keep_half_of_each_brightness(table, model, work.counts)
+                _keep_half_of_each_brightness(table, model, work.counts, work.levels)
         better = start < STARTS - 1 and estimate.log_determinant[0] < least
         if better:
             best, least = start, estimate.log_determinant[0]
@@ -126,17 +127,16 @@ def _count_within(table: Table, limit: float) -> float:
 
 
 @element
-def _keep_half_of_each_brightness(table: Table, model: Model, counts: Pointer) -> None:
+def _keep_half_of_each_brightness(table: Table, model: Model, counts: Pointer, cuts: Pointer) -> None:
     histogram.clear(counts)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
         histogram.add(counts, row[DISTANCE], knot_of(model, row + TERMS) + 0.5, row[ELIGIBLE] > 0)
     medians = histogram.value_at(counts, 0.5 * histogram.finish(counts))
+    for _ in spread(1):
+        store(cuts, 0, LANES, 1.25 * medians)  # the width of a bin, so that ties stay in
+    team_sync()
     for chunk in spread(table.chunks):
-        row_at(table, chunk)[WEIGHT] = 0.0
-    for knot in range(KNOTS):
-        cut = 1.25 * histogram.of_lane(medians, knot)  # the width of a bin, so that ties stay in
-        for chunk in spread(table.chunks):
-            row = row_at(table, chunk)
-            kept = (abs(knot_of(model, row + TERMS) - knot) <= 0.5) & (row[DISTANCE] <= cut)
-            row[WEIGHT] = where(kept, row[ELIGIBLE], row[WEIGHT])
+        row = row_at(table, chunk)
+        cut = lookup(cuts, cast(knot_of(model, row + TERMS) + 0.5, np.int32))
+        row[WEIGHT] = where(row[DISTANCE] <= cut, row[ELIGIBLE], 0)

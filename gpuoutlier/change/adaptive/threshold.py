@@ -45,11 +45,20 @@ _OF_CELLS = 0.7
 _SHOULDER_POWER, _CONTRAST_FACTOR, _CONTRAST_POWER = 1.7, 0.6, 1.15
 
 
-def choose_thresholds(device: Device, sample: Sample, fits: Fits, scores: Array, items: int) -> Array:
+def choose_thresholds(
+    device: Device, sample: Sample, fits: Fits, scores: Array, items: int
+) -> Array:
     thresholds = device.xp.empty(items)
     counts = device.scratch(items * histogram.HISTOGRAM_SIZE, np.int32)
     device.run(
-        choose_threshold, items, sample, fits, scores, counts, thresholds, cost=100.0 * sample.chunks
+        choose_threshold,
+        items,
+        sample,
+        fits,
+        scores,
+        counts,
+        thresholds,
+        cost=100.0 * sample.chunks,
     )
     return thresholds
 

@@ -11,7 +11,9 @@ from ..lighting import SHAPES
 from .model import DEGREE
 
 # Columns of the table. After them come the terms, y, the target of the fit and the residuals.
-FILLED, FITTABLE, GRADIENT, ACROSS, DOWN, VARIANCE, LIGHT_TERMS = range(FIRST_FREE_COLUMN, FIRST_FREE_COLUMN + 7)
+FILLED, FITTABLE, GRADIENT, ACROSS, DOWN, VARIANCE, LIGHT_TERMS = range(
+    FIRST_FREE_COLUMN, FIRST_FREE_COLUMN + 7
+)
 LIGHT_RESPONSE = LIGHT_TERMS + 2 * SHAPES
 TERMS = LIGHT_RESPONSE + 1
 STARTS = 11
