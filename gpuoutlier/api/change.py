@@ -6,6 +6,7 @@ from ..backend import Array, Device, Origin, choose
 from ..change.detection import Method, detect, items_at_once
 from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
+from ..morphology.bits import new_masks
 from .images import Stack, check_sizes, valid_stack
 from .results import Changes, ChangesBatch, Part
 
@@ -116,13 +117,14 @@ def _compare(
     count, parts = len(images.values), []
     with device.active():
         arrays = [device.put(array) for array in arrays]
-        masks = device.xp.empty(images.values.shape[:3], bool)
+        masks = None
         at_once = items_at_once(device, method, *arrays)
         for start in range(0, count, at_once):
             some = slice(start, start + at_once)
             usable = _usable(device, wanted, [references.hidden, images.hidden], some)
             detection, bits = detect(device, *(_take(x, some) for x in arrays), usable, method)
-            del usable  # before the mask takes up memory
+            del usable  # The masks are allocated only now, to keep the peak low.
+            masks = new_masks(device, images.values.shape[:3]) if masks is None else masks
             part_masks = detection.canvas.unpack(bits, masks[some])
             parts.append(Part(detection, part_masks, origin, references.band_axis))
     return ChangesBatch(parts, masks)

@@ -24,6 +24,7 @@ _BACKEND_SOURCE = [
     Path(__file__).with_name(name).read_bytes()
     for name in ("compiler.py", "numba_types.py", "primitives.py")
 ]
+_POLLS = 30_000  # of a few nanoseconds each
 body: Any = None  # each copy of `_drive` has its own
 
 if hasattr(os, "register_at_fork"):
@@ -35,9 +36,16 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def _drive(progress: Any, count: int, grain: int, arguments: Any, patience: int) -> bool:
-    """Work until nothing is left to take, then watch briefly for the other threads to finish."""
+def _drive(
+    progress: Any, count: int, grain: int, arguments: Any, launches: Any, leads: int
+) -> bool:
+    """Work until nothing is left to take. Returns whether all the work is done.
+
+    Waking a thread takes as long as a short kernel, so each then polls for a moment: the caller
+    for the helpers to finish, and a helper for the next launch, which also means a free GIL.
+    """
     taken, done = progress, progress + 1
+    launch = claim(launches, leads)
     start = claim(taken, grain)
     while start < count:
         stop = min(start + grain, count)
@@ -45,8 +53,9 @@ def _drive(progress: Any, count: int, grain: int, arguments: Any, patience: int)
             body(index, *arguments)
         claim(done, stop - start)
         start = claim(taken, grain)
-    while patience > 0 and claim(done, 0) < count:
-        patience -= 1
+    for _ in range(_POLLS):
+        if claim(done, 0) == count if leads else claim(launches, 0) != launch:
+            break
     return claim(done, 0) == count
 
 
@@ -62,7 +71,7 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., boo
         dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(driver)
         arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
         progress, integer = numba_type("int64"), numba_type(int)
-        return dispatcher.compile((progress, integer, integer, arguments, integer))
+        return dispatcher.compile((progress, integer, integer, arguments, progress, integer))
 
 
 class _Unoptimised(JITCodeLibrary):

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import memory
 from .language import Kernel
 from .signature import Kind, kind_of
 from .threads import share, thread_count
@@ -41,7 +42,7 @@ class Device(abc.ABC):
         """A context in which `xp` and `run` use this device."""
 
     def scratch(self, count: int, dtype: Any) -> Array:
-        """A flat array, not initialised, that starts on a cache line."""
+        """A flat array, not initialised."""
         return self.xp.empty(count, dtype)
 
 
@@ -67,9 +68,7 @@ class Cpu(Device):
         return contextlib.nullcontext()
 
     def scratch(self, count: int, dtype: Any) -> Array:
-        room = np.empty(count + 64, dtype)
-        skip = -room.ctypes.data % 64 // room.itemsize
-        return room[skip : skip + count]
+        return memory.scratch(count, dtype)
 
 
 CPU = Cpu()

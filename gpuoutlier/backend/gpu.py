@@ -65,7 +65,7 @@ def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
         elif isinstance(argument, float):
             yield np.float64(argument)
         elif not isinstance(argument, Fixed):
-            yield np.int64(argument) if isinstance(argument, int | np.integer) else argument
+            yield np.int64(argument) if isinstance(argument, int) else argument
 
 
 @kernel(Crew.THREAD)

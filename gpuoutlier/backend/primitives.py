@@ -88,9 +88,17 @@ for _function, _combine in (
     define(_function, lambda values: widened(values.dtype))(_reduction(_combine))
 
 
+def _stack_room(builder: Any, llvm_type: Any) -> Any:
+    """Unlike Numba's helper, this does not zero the room at every call."""
+    with builder.goto_entry_block():
+        room = builder.alloca(llvm_type)
+    room.align = 64
+    return room
+
+
 def _buffer(builder: Any, vector: Any) -> tuple[Any, Any]:
     """Stack room for one vector, seen whole and item by item."""
-    whole = cgutils.alloca_once(builder, vector)
+    whole = _stack_room(builder, vector)
     return whole, builder.bitcast(whole, vector.element.as_pointer())
 
 
@@ -103,6 +111,7 @@ def _gatherer(module: Any, vector: Any) -> Any:
     if function.is_declaration:
         function.linkage = "internal"
         function.attributes.add("noinline")
+        function.attributes.add("cold")
         builder = ir.IRBuilder(function.append_basic_block())
         target, source, step, start, length = function.args
         items = builder.bitcast(target, source.type)
@@ -140,7 +149,7 @@ def _load(call: Call) -> Any:
         stride = call.types[1].value
     else:
         stride, within = 1, builder.and_(within, builder.icmp_signed("==", step, I64(1)))
-    result = cgutils.alloca_once(builder, vector)
+    result = _stack_room(builder, vector)
     with builder.if_else(within, likely=True) as (fast, slow):
         with fast:
             builder.store(read_run(stride), result)
@@ -169,7 +178,9 @@ def _lookup(call: Call) -> Any:
     builder, (table, slots) = call.builder, call.values
     stored = ir.VectorType(call.context.get_value_type(call.types[0].dtype), 16)
     single = ir.VectorType(ir.FloatType(), 16)
-    values = builder.fptrunc(builder.load(builder.bitcast(table, stored.as_pointer()), align=1), single)
+    values = builder.fptrunc(
+        builder.load(builder.bitcast(table, stored.as_pointer()), align=1), single
+    )
     halves = []
     for first in (0, 16):
         half, own = single(None), call.pick(slots, range(first, first + 16))
@@ -201,9 +212,7 @@ def _tally(call: Call) -> None:
 @define(language.local, lambda count, dtype: PointerType(_lanes_of(dtype)))
 def _local(call: Call) -> Any:
     vector = call.context.get_value_type(call.result.dtype)
-    with call.builder.goto_entry_block():
-        room = call.builder.alloca(ir.ArrayType(vector, call.types[0].value))
-        room.align = 64
+    room = _stack_room(call.builder, ir.ArrayType(vector, call.types[0].value))
     return call.builder.bitcast(room, vector.as_pointer())
 
 

@@ -15,21 +15,21 @@ Kind: TypeAlias = Any
 
 
 def kind_of(argument: Any) -> Kind:
-    if isinstance(argument, tuple):
-        return (type(argument), *map(kind_of, argument))
-    if isinstance(argument, Fixed):
+    own = type(argument)
+    if own is int or own is float:
+        return own
+    if own is Fixed:
         return (Fixed, int(argument))
-    if isinstance(argument, int | np.integer):
-        return int
-    if isinstance(argument, float):
-        return float
-    if not argument.flags.c_contiguous:
-        raise TypeError("a kernel takes contiguous arrays only")
-    # A string, because a dtype compares equal to `int` or `float`.
-    return "uint8" if argument.dtype.kind == "b" else _DTYPE_NAMES[argument.dtype]
+    if isinstance(argument, tuple):
+        return (own, *[kind_of(field) for field in argument])
+    if not argument.flags.c_contiguous or not argument.ndim:
+        raise TypeError("a kernel takes Python numbers and contiguous arrays only")
+    return _DTYPE_NAMES[argument.dtype]
 
 
+# Strings, because a dtype compares equal to `int` or `float`.
 _DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}
+_DTYPE_NAMES[np.dtype(bool)] = "uint8"
 
 
 @functools.cache

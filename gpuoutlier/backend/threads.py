@@ -9,11 +9,12 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import InputError
 
-# Takes how many times to poll for the other threads; returns whether everything is done.
-Work = Callable[[int], bool]
-_PATIENCE = 50_000  # polls, of a few nanoseconds each
+# Takes the count of launches and whether it is the caller; returns whether all is done.
+Work = Callable[[np.ndarray, int], bool]
 
 
 def thread_count() -> int:
@@ -37,11 +38,12 @@ def _quota(root: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 class _Pool:
-    """Waking a thread costs tens of microseconds, so the caller does not wait for a slow one."""
+    """Unlike an executor, it lets the caller go on without waiting for a helper to wake."""
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[tuple[Work, threading.Lock]] = queue.SimpleQueue()
         self.size = 0
+        self.launches = np.zeros(1, np.int64)
 
     def grow(self, size: int) -> None:
         # Python refuses new threads at shutdown; the caller then does all the work.
@@ -54,7 +56,7 @@ class _Pool:
         while True:
             work, busy = self.jobs.get()
             with busy:
-                work(0)
+                work(self.launches, 0)
             del work  # It holds the caller's arrays.
 
 
@@ -65,14 +67,14 @@ if hasattr(os, "register_at_fork"):
 
 def share(work: Work, most: int) -> None:
     """Run `work` here and on idle threads, `most` in all. Each run takes what is left to do."""
-    helpers = []
+    pool, helpers = _pool(), []
     if most > 1:
-        pool, wanted = _pool(), min(most, thread_count()) - 1
+        wanted = min(most, thread_count()) - 1
         pool.grow(wanted)
         helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
         for busy in helpers:
             pool.jobs.put((work, busy))
-    if not work(_PATIENCE):
+    if not work(pool.launches, 1):
         for busy in helpers:
             with busy:
                 pass

@@ -18,11 +18,6 @@ from .fitted import Fitted, Marks
 from .methods import Adaptive, Rerun
 
 Method = Adaptive | Rerun
-_CLEANUPS = {
-    "majority": [packed.majority],
-    "open-close": [packed.opening, packed.closing],
-    "none": [],
-}
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class Detection:
         layout = self.canvas.layout
         scores = self.device.xp.empty(layout[:3], np.float32)
         unused = new_plane(self.device, layout).view(np.uint32)
-        self.fitted.scan(self._pixels(), layout, Marks(unused, unused, scores, 1))
+        self.fitted.scan(self._pixels(), layout, Marks(unused, unused, unused, scores, 1))
         return scores
 
     @functools.cached_property
@@ -82,10 +77,24 @@ def detect(
     footprint = Footprint.of(method.footprint)
     layout = Layout.of((data.items, data.height, data.width), footprint.reach)
     canvas = Canvas.blank(device, layout)
-    bits, no_scores = new_plane(device, layout), device.xp.empty(1, np.float32)
-    fitted.scan(
-        data, layout, Marks(bits.view(np.uint32), canvas.inside.view(np.uint32), no_scores, 0)
-    )
-    for operation in _CLEANUPS[method.cleanup]:
-        bits = operation(canvas, bits, footprint)
+    bits = new_plane(device, layout)
+
+    def marks(needed: Array) -> Marks:
+        planes = (plane.view(np.uint32) for plane in (bits, canvas.inside, needed))
+        return Marks(*planes, device.xp.empty(1, np.float32), 0)  # type: ignore[call-arg]
+
+    needed, survivors = bits, None
+    if fitted.screen:
+        fitted.screen(data, layout, marks(needed))
+        # Fewer flags never give the clean-up more, so only those near a survivor matter.
+        if method.cleanup == "majority":
+            survivors = packed.majority(canvas, bits, footprint)
+            needed = packed.dilation(canvas, survivors, footprint.with_centre())
+        elif method.cleanup == "open-close":
+            needed = packed.opening(canvas, bits, footprint)
+    fitted.scan(data, layout, marks(needed))
+    if method.cleanup == "majority":
+        bits = packed.majority(canvas, bits, footprint, survivors)
+    elif method.cleanup == "open-close":
+        bits = packed.closing(canvas, packed.opening(canvas, bits, footprint), footprint)
     return Detection(references, images, fitted, canvas), bits

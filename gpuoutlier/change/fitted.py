@@ -6,25 +6,30 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..backend import Array
-from ..backend.language import LANES, Lanes, Pointer, ballot, element, store, where
+from ..backend.language import LANES, Lanes, Pointer, ballot, element, leader, store, where
 from ..morphology.bits import Layout, Span
 from ..regression.observations import Observations
 
 
 class Marks(NamedTuple):
-    """Where a scan writes: two bit planes as 32-bit words, and the scores if they are wanted."""
+    """Where a scan writes: bit planes as 32-bit words, and the scores if they are wanted."""
 
     changed: Pointer
     valid: Pointer
+    needed: Pointer  # after a screen, the pixels that the scan must revisit
     scores: Pointer
     scored: int
+
+
+Scan = Callable[[Observations, Layout, Marks], None]
 
 
 @dataclass(frozen=True)
 class Fitted:
     """Each array has the items on its first axis. y is the reference and x the image."""
 
-    scan: Callable[[Observations, Layout, Marks], None]
+    screen: Scan | None  # a quicker scan that flags too much
+    scan: Scan
     usable: Array  # whether the pair has a valid pixel
     threshold: Array
     sigma: Array  # (items, reference bands), in the reference's units
@@ -37,10 +42,15 @@ class Fitted:
 
 
 @element
-def mark(marks: Marks, span: Span, step: int, valid: Lanes, flagged: Lanes, squared: Lanes) -> None:
-    """Record 32 pixels. Every thread of a warp writes the same words."""
-    marks.valid[span.word + step] = ballot(valid)
-    marks.changed[span.word + step] = ballot(valid & flagged)
+def mark(marks: Marks, span: Span, step: int, valid: Lanes, flagged: Lanes) -> None:
+    """Record 32 pixels."""
+    valid_bits, changed_bits = ballot(valid), ballot(valid & flagged)
+    if leader():
+        marks.valid[span.word + step], marks.changed[span.word + step] = valid_bits, changed_bits
+
+
+@element
+def keep_score(marks: Marks, span: Span, step: int, valid: Lanes, squared: Lanes) -> None:
     if marks.scored != 0:
         score = where(valid, math.sqrt(squared), math.nan)
         store(marks.scores + span.pixel, step * LANES, span.length, score)

@@ -23,7 +23,7 @@ from ..regression.powers import chebyshev_to_powers
 from ..regression.solve import DEPENDENT, regress, whiten_residuals
 from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
 from . import joint_histogram
-from .fitted import Fitted, Marks, mark
+from .fitted import Fitted, Marks, keep_score, mark
 from .methods import Rerun
 
 
@@ -98,6 +98,7 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
     variances = progress.covariance.reshape(items, -1)[:, :: bands + 1]
     history = progress.history[:, : step + 1]
     return Fitted(
+        screen=None,
         scan=scan,
         usable=history[:, 0] > 0,
         threshold=xp.full(items, math.sqrt(limit)),
@@ -214,4 +215,5 @@ def scan_rerun(
         expand(data, design, place, valid, columns)
         distance = distance_from_fit(design, screen, span.item, data.y.bands, columns)
         squared = distance * shrinkage[span.item]
-        mark(marks, span, step, valid, squared > limit, squared)
+        mark(marks, span, step, valid, squared > limit)
+        keep_score(marks, span, step, valid, squared)

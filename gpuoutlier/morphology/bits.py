@@ -5,6 +5,7 @@ before each mask are as wide as the footprint reaches, so moving by (rows, colum
 of the string, and no kernel has an edge to check.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -89,10 +90,14 @@ class Canvas:
 
     def unpack(self, bits: Array, into: Array | None = None) -> Array:
         layout = self.layout
-        mask = self.device.xp.empty(layout[:3], bool) if into is None else into
+        mask = new_masks(self.device, layout[:3]) if into is None else into
         cost = 10 + layout.span_pixels / 25
         self.device.run(unpack_spans, layout.spans, layout, bits.view(np.uint32), mask, cost=cost)
         return mask
+
+
+def new_masks(device: Device, shape: tuple[int, ...]) -> Array:
+    return device.scratch(math.prod(shape), bool).reshape(shape)
 
 
 def new_plane(device: Device, layout: Layout) -> Array:

@@ -1,7 +1,6 @@
 """Footprints, and how to cover one with few shifted copies of a mask."""
 
 import functools
-import operator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -29,26 +28,10 @@ class Footprint:
         """From a size, a (rows, columns) shape or a 2-D array."""
         if isinstance(value, Footprint):
             return value
-        array = to_host(adopt(value, "footprint"))
-        is_shape = array.dtype.kind in "iu" and array.shape in ((), (2,))
-        if not is_shape and array.ndim != 2:
-            raise InputError(
-                f"footprint must be a size, a (rows, columns) shape or a 2-D array, not {value!r}"
-            )
-        height, width = map(operator.index, np.broadcast_to(array, 2) if is_shape else array.shape)
-        if min(height, width) < 1 or max(height, width) > LONGEST_SIDE:
-            raise InputError(
-                f"a footprint's sides must be from 1 to {LONGEST_SIDE}, not {height} x {width}"
-            )
-        if is_shape:
-            return cls(tuple((row - height // 2, -(width // 2), width) for row in range(height)))
-        edges = np.zeros((height, width + 2), bool)
-        edges[:, 1:-1] = array
-        rows, columns = np.nonzero(edges[:, 1:] != edges[:, :-1])
-        if not len(rows):
-            raise InputError("footprint has no true element")
-        runs = rows[::2] - height // 2, columns[::2] - width // 2, columns[1::2] - columns[::2]
-        return cls(tuple(zip(*(part.tolist() for part in runs), strict=True)))
+        # Plain arrays skip the checks of `adopt`, which a quick operation would notice.
+        plain = type(value) is np.ndarray and value.dtype.char in "?B"
+        array = value if plain else to_host(adopt(value, "footprint"))
+        return _parse(array.shape, array.dtype, array.tobytes())
 
     @functools.cached_property
     def reach(self) -> tuple[int, int]:
@@ -60,6 +43,11 @@ class Footprint:
     def reflected(self) -> "Footprint":
         runs = ((-row, 1 - first - length, length) for row, first, length in self.runs[::-1])
         return Footprint(tuple(runs))
+
+    def with_centre(self) -> "Footprint":
+        if any(row == 0 and first <= 0 < first + length for row, first, length in self.runs):
+            return self
+        return Footprint((*self.runs, (0, 0, 1)))
 
     def within(self, height: int, width: int) -> "Footprint":
         """Without the offsets that lead out of an image of this size from all of its pixels."""
@@ -74,13 +62,13 @@ class Footprint:
         """One for each element."""
         return [(0, row, first + k) for row, first, length in self.runs for k in range(length)]
 
-    def plan(self) -> Plan:
-        """Steps whose last is the union of the mask over the footprint."""
+    def plans(self) -> list[Plan]:
+        """Applied one after another, they give the union of a mask over the footprint."""
         if not self.runs:
-            return [[]]
+            return [[[]]]
         top, left, width = self.runs[0]
         if self.runs == tuple((top + k, left, width) for k in range(len(self.runs))):
-            return _rectangle_plan(top, left, len(self.runs), width)
+            return [[step] for step in _rectangle_steps(top, left, len(self.runs), width)]
         # Plane k is the union over 4^k columns, so that four taps at most cover any run.
         levels = [(length.bit_length() - 1) // 2 for _, _, length in self.runs]
         steps = [[(k, 0, j * 4**k) for j in range(4)] for k in range(max(levels))]
@@ -89,7 +77,31 @@ class Footprint:
             for level, (row, first, length) in zip(levels, self.runs, strict=True)
             for start in _cover(length, 4**level)
         ]
-        return [*steps, last]
+        return [[*steps, last]]
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(shape: tuple[int, ...], dtype: np.dtype, content: bytes) -> Footprint:
+    array = np.frombuffer(content, dtype).reshape(shape)
+    is_shape = dtype.kind in "iu" and shape in ((), (2,))
+    if not is_shape and array.ndim != 2:
+        raise InputError(
+            f"footprint must be a size, a (rows, columns) shape or a 2-D array, not {array}"
+        )
+    height, width = np.broadcast_to(array, 2).tolist() if is_shape else shape
+    if min(height, width) < 1 or max(height, width) > LONGEST_SIDE:
+        raise InputError(
+            f"a footprint's sides must be from 1 to {LONGEST_SIDE}, not {height} x {width}"
+        )
+    if is_shape:
+        return Footprint(tuple((row - height // 2, -(width // 2), width) for row in range(height)))
+    edges = np.zeros((height, width + 2), bool)
+    edges[:, 1:-1] = array
+    rows, columns = np.nonzero(edges[:, 1:] != edges[:, :-1])
+    if not len(rows):
+        raise InputError("footprint has no true element")
+    runs = rows[::2] - height // 2, columns[::2] - width // 2, columns[1::2] - columns[::2]
+    return Footprint(tuple(zip(*(part.tolist() for part in runs), strict=True)))
 
 
 def _cover(length: int, piece: int) -> list[int]:
@@ -97,13 +109,16 @@ def _cover(length: int, piece: int) -> list[int]:
     return [*range(0, length - piece, piece), length - piece]
 
 
-def _rectangle_plan(top: int, left: int, height: int, width: int) -> Plan:
-    steps: Plan = []
-    for length, down, right in ((width, 0, 1), (height, 1, 0)):
+def _rectangle_steps(top: int, left: int, height: int, width: int) -> list[list[Tap]]:
+    steps = []
+    for length, first, down, right in ((width, left, 0, 1), (height, top, 1, 0)):
         covered = 1
-        while covered < length:
+        while covered < length or first:
             grown = min(8 * covered, length)
-            steps.append([(len(steps), k * down, k * right) for k in _cover(grown, covered)])
+            # Moving last keeps every step's reads inside the margins.
+            move, first = (first, 0) if grown == length else (0, first)
+            steps.append(
+                [(0, (k + move) * down, (k + move) * right) for k in _cover(grown, covered)]
+            )
             covered = grown
-    *earlier, last = steps or [[(0, 0, 0)]]
-    return [*earlier, [(plane, row + top, column + left) for plane, row, column in last]]
+    return steps or [[(0, 0, 0)]]

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..backend.language import (
     Fixed,
     Lanes,
     Pointer,
+    ballot,
     element,
     kernel,
     lanes,
@@ -22,15 +24,21 @@ from ..backend.language import (
 from .bits import Canvas, Layout
 from .footprint import Footprint, Tap
 
-_CENTRE = Footprint(((0, 0, 1),))
+
+class Source(NamedTuple):
+    bits: Pointer  # plane 0
+    between: Pointer  # the later planes
+    inside: Pointer
+    words: int  # of a plane
+    inverted: int  # whether to read plane 0 as its complement
 
 
 def erosion(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
-    return _any_within(canvas, _any_within(canvas, bits, _CENTRE, True), footprint, True)
+    return _any_within(canvas, bits, footprint, invert=True)
 
 
 def dilation(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
-    return _any_within(canvas, bits, footprint.reflected(), False)
+    return _any_within(canvas, bits, footprint, reflect=True)
 
 
 def opening(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
@@ -41,38 +49,55 @@ def closing(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
     return erosion(canvas, dilation(canvas, bits, footprint), footprint)
 
 
-def majority(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
+def majority(
+    canvas: Canvas, bits: Array, footprint: Footprint, within: Array | None = None
+) -> Array:
+    """If the result is known to lie `within` some mask, the rest costs nothing."""
     device, layout = canvas.device, canvas.layout
     taps = _encode(device, layout, footprint.within(layout.height, layout.width).taps())
     result = device.scratch(layout.words, np.uint64)
     digits = Fixed((len(taps) + 1).bit_length() + 1)
     device.run(
-        vote, -(-layout.words // LANES), bits, canvas.inside, layout.words, taps, len(taps), digits,
+        vote, -(-layout.words // LANES), bits, canvas.inside, canvas.inside if within is None else within, layout.words, taps, len(taps), digits,
         result, cost=5 + len(taps) * digits,
     )  # fmt: skip
     return result
 
 
-def _any_within(canvas: Canvas, bits: Array, footprint: Footprint, negate: bool) -> Array:
-    """Whether any pixel under the footprint is set; or, negated, none."""
+def _any_within(
+    canvas: Canvas,
+    bits: Array,
+    footprint: Footprint,
+    *,
+    reflect: bool = False,
+    invert: bool = False,
+) -> Array:
+    """Whether any pixel under the footprint is set; inverted, whether none is clear."""
     device, words = canvas.device, canvas.layout.words
-    steps = _steps(device, canvas.layout, footprint)
-    between = device.scratch(max(1, (len(steps) - 1) * words), np.uint64)
-    result = device.scratch(words, np.uint64)
-    for number, taps in enumerate(steps):
-        last = number == len(steps) - 1
-        target = result if last else between[number * words :]
-        device.run(
-            unite, -(-words // LANES), bits, between, words, taps, len(taps), canvas.inside,
-            int(last), -int(negate), target, cost=4 + 2 * len(taps),
-        )  # fmt: skip
-    return result
+    plans = _plans(device, canvas.layout, footprint, reflect)
+    for position, steps in enumerate(plans):
+        between = device.scratch(max(1, (len(steps) - 1) * words), np.uint64)
+        result = device.scratch(words, np.uint64)
+        for number, taps in enumerate(steps):
+            last = number == len(steps) - 1
+            source = Source(bits, between, canvas.inside, words, int(invert and position == 0))
+            device.run(
+                unite, -(-words // LANES), source, taps, len(taps),
+                int(last and position == len(plans) - 1), -int(invert),
+                result if last else between[number * words :], cost=4 + 2 * len(taps),
+            )  # fmt: skip
+        bits = result
+        del source  # so that the next plan can reuse its memory, which is still in the cache
+    return bits
 
 
 @functools.lru_cache(maxsize=64)
-def _steps(device: Device, layout: Layout, footprint: Footprint) -> list[Array]:
-    plan = footprint.within(layout.height, layout.width).plan()
-    return [_encode(device, layout, taps) for taps in plan]
+def _plans(
+    device: Device, layout: Layout, footprint: Footprint, reflect: bool
+) -> list[list[Array]]:
+    footprint = footprint.reflected() if reflect else footprint
+    plans = footprint.within(layout.height, layout.width).plans()
+    return [[_encode(device, layout, taps) for taps in plan] for plan in plans]
 
 
 def _encode(device: Device, layout: Layout, taps: Sequence[Tap]) -> Array:
@@ -88,38 +113,38 @@ def _joined(low: Lanes, high: Lanes, bit: int) -> Lanes:
 
 
 @element
-def _shifted(plane: Pointer, words: int, start: int, shift: int) -> Lanes:
-    """32 words from `start`, in which each bit holds the one `shift` bits later."""
-    word = start + (shift >> 6)
-    return _joined(load(plane, 1, word, words), load(plane, 1, word + 1, words), shift & 63)
+def _words_from(source: Source, plane: int, word: int) -> Lanes:
+    start = source.bits if plane == 0 else source.between + (plane - 1) * source.words
+    words = load(start, 1, word, source.words)
+    if plane == 0 and source.inverted != 0:
+        words ^= load(source.inside, 1, word, source.words)
+    return words
 
 
 @kernel(Crew.WARP)
 def unite(
-    index: int, bits: Pointer, between: Pointer, words: int, taps: Pointer, tap_count: int,
-    inside: Pointer, last: int, flip: int, target: Pointer,
-) -> None:  # fmt: skip
+    index: int, source: Source, taps: Pointer, tap_count: int, last: int, flip: int, target: Pointer
+) -> None:
     start = index * LANES
     union = lanes(0, np.uint64)
     low, high, loaded_plane, loaded_word = union, union, -1, 0
     for tap in range(tap_count):
-        number, word, bit = taps[2 * tap], start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
-        plane = bits if number == 0 else between + (number - 1) * words
-        if number != loaded_plane or word != loaded_word:  # Taps along a row share their words.
+        plane, word, bit = taps[2 * tap], start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
+        if plane != loaded_plane or word != loaded_word:  # Taps along a row share their words.
             if bit == 0:
-                union |= load(plane, 1, word, words)
+                union |= _words_from(source, plane, word)
                 continue
-            low, high = load(plane, 1, word, words), load(plane, 1, word + 1, words)
-            loaded_plane, loaded_word = number, word
+            low, high = _words_from(source, plane, word), _words_from(source, plane, word + 1)
+            loaded_plane, loaded_word = plane, word
         union |= _joined(low, high, bit)
     if last != 0:
-        union = (union ^ flip) & load(inside, 1, start, words)
-    store(target, start, words, union)
+        union = (union ^ flip) & load(source.inside, 1, start, source.words)
+    store(target, start, source.words, union)
 
 
 @kernel(Crew.WARP)
 def vote(
-    index: int, bits: Pointer, inside: Pointer, words: int, taps: Pointer, tap_count: int,
+    index: int, bits: Pointer, inside: Pointer, within: Pointer, words: int, taps: Pointer, tap_count: int,
     digits: Fixed, target: Pointer,
 ) -> None:  # fmt: skip
     """Count, for all 64 bits of a word at once, the votes for less the votes against.
@@ -129,14 +154,24 @@ def vote(
     """
     start = index * LANES
     count = local(digits, np.uint64)
+    possible = load(within, 1, start, words)
+    if ballot(possible != 0) == 0:
+        store(target, start, words, possible)
+        return
     clear = ~load(bits, 1, start, words)
     for digit in range(digits):
         count[digit] = clear
+    low, high, low_inside, high_inside, loaded = clear, clear, clear, clear, 1 << 62
     for tap in range(tap_count):
-        carry = _shifted(inside, words, start, taps[2 * tap + 1])
-        against = ~_shifted(bits, words, start, taps[2 * tap + 1])
+        word, bit = start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
+        if word != loaded:
+            low, low_inside, loaded = load(bits, 1, word, words), load(inside, 1, word, words), word
+            high, high_inside = load(bits, 1, word + 1, words), load(inside, 1, word + 1, words)
+        carry, against = low_inside, ~low
+        if bit != 0:
+            carry, against = _joined(low_inside, high_inside, bit), ~_joined(low, high, bit)
         for digit in range(digits):
             before = count[digit]
             count[digit] = before ^ carry
             carry &= before ^ against
-    store(target, start, words, ~count[digits - 1] & load(inside, 1, start, words))
+    store(target, start, words, ~count[digits - 1] & possible)

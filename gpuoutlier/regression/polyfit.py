@@ -21,7 +21,9 @@ _SHIFT = 1e-13  # keeps the factorisation of a nearly singular matrix from faili
 _RANK_LIMIT = 1e26  # a term magnified more than this, squared, holds only rounding error
 
 
-def fit_polynomials(device: Device, x: Array, y: Array, weights: Array | None, degree: int) -> Array:
+def fit_polynomials(
+    device: Device, x: Array, y: Array, weights: Array | None, degree: int
+) -> Array:
     """Coefficients (items, degree + 1), lowest power first; NaN for an item with no data.
 
     The arrays have the shape (items, 1, points, 1).

@@ -2,7 +2,7 @@
 
 import math
 
-from ..backend.language import Lanes, Pointer, element, lanes, routine
+from ..backend.language import Lanes, Pointer, element, routine
 
 # A column whose own part is a smaller share of its sum of squares is rounding error.
 DEPENDENT = 1e-13
@@ -86,8 +86,8 @@ def whiten_residuals(
 
 @element
 def combine(weights: Pointer, columns: Pointer, count: int) -> Lanes:
-    total = lanes(0, columns)
-    for k in range(count):
+    total = weights[0] * columns[0]
+    for k in range(1, count):
         total += weights[k] * columns[k]
     return total
 
@@ -95,8 +95,9 @@ def combine(weights: Pointer, columns: Pointer, count: int) -> Lanes:
 @element
 def squared_distance(whitening: Pointer, columns: Pointer, size: int) -> Lanes:
     """Mahalanobis distance, squared, of 32 rows at once."""
-    total = lanes(0, columns)
-    for b in range(size):
+    first = whitening[0] * columns[0]
+    total = first * first
+    for b in range(1, size):
         whitened = combine(whitening + b * size, columns, b + 1)
         total += whitened * whitened
     return total

@@ -1,9 +1,11 @@
 """Puts the steps of `Adaptive` together."""
 
+import functools
+
 import numpy as np
 
 from ...backend import Device
-from ...backend.language import LANES, Fixed
+from ...backend.language import LANES, Fixed, Kernel
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
 from ..fitted import Fitted, Marks
@@ -12,7 +14,7 @@ from ..methods import Adaptive
 from .fit import fit_both_ways, team_bytes
 from .model import DEGREE, KNOTS, LEAST_VARIANCE, SCALARS
 from .sample import chunk_count, draw_sample
-from .scan import Scorer, scan_adaptive
+from .scan import Scorer, score_pixels, screen_pixels
 from .threshold import choose_thresholds
 
 _STEADY = 0.2  # change in the log of the variance; samples of two sizes differ by half this
@@ -39,20 +41,20 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
         fits.model_size,
         sample.frames,
         (thresholds * thresholds).astype(np.float32),
-        Fixed(1 + DEGREE * p),
-        Fixed(1 + DEGREE * q),
+        Fixed(2 + (DEGREE + 1) * (p + q)),
     )
 
-    def scan(data: Observations, layout: Layout, marks: Marks) -> None:
+    def scan(kernel: Kernel, data: Observations, layout: Layout, marks: Marks) -> None:
         cost = 50 + layout.span_pixels * (0.2 + 0.1 * p * q)
-        device.run(scan_adaptive, layout.spans, data, layout, scorer, marks, cost=cost)
+        device.run(kernel, layout.spans, data, layout, scorer, marks, cost=cost)
 
     forward, frames = fits.models[:, 0], sample.frames.astype(np.float64)
     light = SCALARS + 2 * KNOTS
     powers, terms = light + light_size(p), 1 + DEGREE * q
     inverse_scales = frames[:, :p, 1]
     return Fitted(
-        scan=scan,
+        screen=functools.partial(scan, screen_pixels),
+        scan=functools.partial(scan, score_pixels),
         usable=forward[:, LEAST_VARIANCE] > 0,
         threshold=thresholds,
         sigma=fits.deviations[:, 0, :p] / inverse_scales,

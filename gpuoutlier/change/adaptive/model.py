@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend.language import Lanes, Pointer, cast, element, lanes, lookup, where
+from ...backend.language import Lanes, Pointer, cast, element, lookup, where
 from ...regression.solve import combine, squared_distance
 from ..lighting import IN_USE, Pair, correction, gain_and_offset, light_size
 
@@ -21,7 +21,8 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     EDGE_VARIANCE,  # added for each unit of squared gradient
     FIRST_KNOT,
     KNOTS_PER_UNIT,
-    RISES,  # whether the noise depends on brightness at all
+    STEEP,  # whether the noise depends much on brightness
+    LARGEST_SHARE,  # SHARE over LEAST_VARIANCE
     CLIPS,  # whether any band is clipped
     SHARE,  # of a score, for each unit of distance over variance
     FREEDOM,  # the bands of y that are neither constant nor copies of others
@@ -32,7 +33,7 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     EDGE,  # the gradients above which a tenth and a fiftieth of the pixels lie
     STRONG_EDGE,
     SCALARS,
-) = range(15)
+) = range(16)
 
 _FAMILIAR = 10.0  # the leverage, for each band, up to which a prediction is fully trusted
 
@@ -85,7 +86,7 @@ def find_residuals(model: Model, terms: Pointer, y: Pointer, at: Pair, residuals
     """Fill the residuals and return their squared distance."""
     for band in range(model.y_bands):
         weights = model.coefficients + band * model.terms
-        residuals[band] = y[band] - weights[0] - combine(weights + 1, terms + 1, model.terms - 1)
+        residuals[band] = y[band] - combine(weights, terms, model.terms)
     if model.light[IN_USE] != 0:
         local_light = gain_and_offset(model.light, at)
         for band in range(model.y_bands):
@@ -112,8 +113,6 @@ def knot_of(model: Model, terms: Pointer) -> Lanes:
 @element
 def flat_variance(model: Model, terms: Pointer) -> Lanes:
     """The noise away from edges."""
-    if model.scalars[RISES] == 0:
-        return lanes(model.scalars[LEAST_VARIANCE], terms)
     knot = knot_of(model, terms)
     piece = cast(knot, np.int32)
     deviation = lookup(model.noise, piece) + lookup(model.noise + KNOTS, piece) * knot

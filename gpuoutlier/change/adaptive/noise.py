@@ -25,10 +25,12 @@ from .model import (
     CONTRAST,
     EDGE,
     EDGE_VARIANCE,
-    STRONG_EDGE,
     KNOTS,
+    LARGEST_SHARE,
     LEAST_VARIANCE,
-    RISES,
+    SHARE,
+    STEEP,
+    STRONG_EDGE,
     Model,
     flat_variance,
     knot_of,
@@ -130,4 +132,5 @@ def _join_levels(model: Model, levels: Pointer, least: float) -> None:
         slopes[k] = intercepts[k + 1] - intercepts[k]
         intercepts[k] -= k * slopes[k]
     model.scalars[LEAST_VARIANCE] = least
-    model.scalars[RISES] = 1.0 if highest * highest > 1.1 * least else 0.0
+    model.scalars[LARGEST_SHARE] = model.scalars[SHARE] / least
+    model.scalars[STEEP] = 1.0 if highest * highest > 3 * least else 0.0

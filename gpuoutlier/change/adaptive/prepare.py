@@ -17,6 +17,7 @@ from ...backend.language import (
 from ...covariance.concentration import ELIGIBLE, WEIGHT, Table, row_at, sum_gram
 from ...regression.solve import whiten
 from ..lighting import PER_BAND, POSITION_FRAMES
+from . import histogram
 from .model import (
     BINARISED,
     CLIPS,
@@ -30,7 +31,6 @@ from .model import (
     band_mean,
     set_band,
 )
-from . import histogram
 from .sample import (
     CLIPPED_BELOW,
     SPECKLED,

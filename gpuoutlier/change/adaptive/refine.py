@@ -27,7 +27,7 @@ from ...covariance.concentration import (
 )
 from ...regression.solve import combine, regress, squared_distance, whiten
 from ..lighting import GAIN, IN_USE, OFFSET, PER_BAND, SHAPES, Pair, correction, gain_and_offset
-from .model import USUAL_NOISE, BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, Model, find_residuals
+from .model import BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, USUAL_NOISE, Model, find_residuals
 from .start import copy
 from .workspace import (
     ACROSS,

@@ -1,4 +1,4 @@
-"""Scores every pixel under the fitted models, reading the images once."""
+"""Scores the pixels under the fitted models: all of them roughly, then a few exactly."""
 
 from typing import NamedTuple
 
@@ -16,19 +16,23 @@ from ...backend.language import (
     element,
     kernel,
     lanes,
+    load,
     local,
     where,
 )
 from ...morphology.bits import Layout, locate
 from ...regression.observations import Observations, Place, read_scaled, weight_at
-from ..fitted import Marks, mark
-from ..lighting import position
+from ..fitted import Marks, keep_score, mark
+from ..lighting import IN_USE, Pair, position
 from .model import (
     EDGE_VARIANCE,
-    flat_variance,
+    LARGEST_SHARE,
     SHARE,
+    STEEP,
     WILDEST,
+    Model,
     find_residuals,
+    flat_variance,
     model_at,
     score_share,
     set_band,
@@ -41,8 +45,7 @@ class Scorer(NamedTuple):
     model_size: int
     frames: Pointer
     limits: Pointer  # float32: the squared threshold of each item
-    reference_terms: Fixed
-    image_terms: Fixed
+    room: Fixed  # Lanes for the terms and residuals of both images
 
 
 @element
@@ -86,35 +89,88 @@ def _gradient(data: Observations, place: Place, frames: Pointer, u: Pointer, v: 
     return min(min(in_u * (1 / data.y.bands), in_v * (1 / data.x.bands)), WILDEST)
 
 
+class _Pixels(NamedTuple):
+    """The models of one pair, and room for 32 of its pixels. u is the reference, v the image."""
+
+    forward: Model
+    backward: Model
+    frames: Pointer
+    u: Pointer
+    v: Pointer
+    u_residuals: Pointer
+    v_residuals: Pointer
+
+
+@element
+def _pixels_of(data: Observations, scorer: Scorer, item: int, room: Pointer) -> _Pixels:
+    p, q = data.y.bands, data.x.bands
+    start = scorer.models + 2 * item * scorer.model_size
+    forward, backward = model_at(start, p, q), model_at(start + scorer.model_size, q, p)
+    v = room + backward.terms
+    residuals = v + forward.terms
+    frames = scorer.frames + 2 * item * (p + q + 2)
+    return _Pixels(forward, backward, frames, room, v, residuals, residuals + p)
+
+
+@element
+def _distances(data: Observations, place: Place, pixels: _Pixels) -> Pair:
+    _read_terms(data.y, place, data.width, pixels.frames, pixels.u)
+    _read_terms(data.x, place, data.width, pixels.frames + 2 * data.y.bands, pixels.v)
+    at = Pair(pixels.u[0], pixels.u[0])  # unused unless the light is
+    if pixels.forward.light[IN_USE] + pixels.backward.light[IN_USE] != 0:
+        at = position(pixels.forward.light, place)
+    return Pair(
+        find_residuals(pixels.forward, pixels.v, pixels.u + 1, at, pixels.u_residuals),
+        find_residuals(pixels.backward, pixels.u, pixels.v + 1, at, pixels.v_residuals),
+    )
+
+
+@element
+def _most_share(model: Model, terms: Pointer, distance: Lanes) -> Lanes:
+    """An upper bound on `score_share`."""
+    if model.scalars[STEEP] != 0:
+        return distance * model.scalars[SHARE] / flat_variance(model, terms)
+    return distance * model.scalars[LARGEST_SHARE]
+
+
 @kernel(Crew.WARP)
-def scan_adaptive(
+def screen_pixels(
     index: int, data: Observations, layout: Layout, scorer: Scorer, marks: Marks
 ) -> None:
-    span = locate(layout, index)
-    start = scorer.models + 2 * span.item * scorer.model_size
-    forward = model_at(start, data.y.bands, data.x.bands)
-    backward = model_at(start + scorer.model_size, data.x.bands, data.y.bands)
-    frames = scorer.frames + 2 * span.item * (data.y.bands + data.x.bands + 2)
-    limit = lanes(scorer.limits[span.item], np.float32)
-    has_edges = forward.scalars[EDGE_VARIANCE] > 0 or backward.scalars[EDGE_VARIANCE] > 0
-    u, v = local(scorer.reference_terms, np.float32), local(scorer.image_terms, np.float32)
-    u_residuals, v_residuals = local(data.y.bands, np.float32), local(data.x.bands, np.float32)
+    """Quickly flag every pixel that `score_pixels` might."""
+    span, room = locate(layout, index), local(scorer.room, np.float32)
+    pixels = _pixels_of(data, scorer, span.item, room)
+    limit = lanes(scorer.limits[span.item], np.float32) * (1 - 1e-4)  # to allow for rounding
     for step in range((span.length + LANES - 1) // LANES):
         place = Place(span.item, span.row, span.column + step * LANES)
-        valid = weight_at(data, place, np.float32) > 0
-        _read_terms(data.y, place, data.width, frames, u)
-        _read_terms(data.x, place, data.width, frames + 2 * data.y.bands, v)
-        at = position(forward.light, place)
-        u_distance = find_residuals(forward, v, u + 1, at, u_residuals)
-        v_distance = find_residuals(backward, u, v + 1, at, v_residuals)
-        # An upper bound on the score, with no division, spares most pixels the rest.
-        u_variance, v_variance = flat_variance(forward, v), flat_variance(backward, u)
-        score = u_distance * forward.scalars[SHARE] * v_variance
-        score += v_distance * backward.scalars[SHARE] * u_variance
-        flagged = score > limit * u_variance * v_variance
-        if marks.scored != 0 or ballot(valid & flagged) != 0:
-            gradient = _gradient(data, place, frames, u, v) if has_edges else lanes(0, np.float32)
-            score = score_share(forward, v, u + 1, u_residuals, u_distance, gradient)
-            score += score_share(backward, u, v + 1, v_residuals, v_distance, gradient)
-            flagged &= score > limit
-        mark(marks, span, step, valid, flagged, score)
+        distances = _distances(data, place, pixels)
+        bound = _most_share(pixels.forward, pixels.v, distances.first)
+        bound += _most_share(pixels.backward, pixels.u, distances.second)
+        mark(marks, span, step, weight_at(data, place, np.float32) > 0, bound > limit)
+
+
+@kernel(Crew.WARP)
+def score_pixels(
+    index: int, data: Observations, layout: Layout, scorer: Scorer, marks: Marks
+) -> None:
+    span, room = locate(layout, index), local(scorer.room, np.float32)
+    pixels = _pixels_of(data, scorer, span.item, room)
+    forward, backward, u, v = pixels.forward, pixels.backward, pixels.u, pixels.v
+    has_edges = forward.scalars[EDGE_VARIANCE] > 0 or backward.scalars[EDGE_VARIANCE] > 0
+    steps = (span.length + LANES - 1) // LANES
+    for first in range((steps + LANES - 1) // LANES):
+        needed = ballot(load(marks.needed + span.word, 1, first * LANES, steps) != 0)
+        if marks.scored != 0:
+            needed = -1
+        for step in range(first * LANES, min(steps, (first + 1) * LANES) if needed != 0 else 0):
+            if needed >> (step - first * LANES) & 1 == 0:
+                continue
+            place = Place(span.item, span.row, span.column + step * LANES)
+            distances, gradient = _distances(data, place, pixels), lanes(0, np.float32)
+            if has_edges:
+                gradient = _gradient(data, place, pixels.frames, u, v)
+            score = score_share(forward, v, u + 1, pixels.u_residuals, distances.first, gradient)
+            score += score_share(backward, u, v + 1, pixels.v_residuals, distances.second, gradient)
+            valid = weight_at(data, place, np.float32) > 0
+            mark(marks, span, step, valid, score > scorer.limits[span.item])
+            keep_score(marks, span, step, valid, score)

@@ -3,14 +3,17 @@
 import numpy as np
 
 from ...backend.language import (
-    LANES, cast, lookup, store,
+    LANES,
     Lanes,
     Pointer,
+    cast,
     element,
     lanes,
     leader,
+    lookup,
     routine,
     spread,
+    store,
     team_sum,
     team_sync,
     where,
@@ -127,7 +130,9 @@ def _count_within(table: Table, limit: float) -> float:
 
 
 @element
-def _keep_half_of_each_brightness(table: Table, model: Model, counts: Pointer, cuts: Pointer) -> None:
+def _keep_half_of_each_brightness(
+    table: Table, model: Model, counts: Pointer, cuts: Pointer
+) -> None:
     histogram.clear(counts)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)

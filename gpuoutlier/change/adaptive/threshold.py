@@ -30,7 +30,7 @@ from ...backend.language import (
 )
 from . import histogram
 from .fit import Fits
-from .model import USUAL_NOISE, BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE
+from .model import BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, USUAL_NOISE
 from .sample import Sample, filled_column, sample_row
 from .workspace import LENIENT, POINTS, TRIM
 
