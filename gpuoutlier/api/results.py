@@ -31,10 +31,10 @@ class Part:
 
     def stacked(self, name: str) -> Array:
         """A field of all the pairs, on the device."""
-        detection, fitted = self.detection, self.detection.fitted
+        detection = self.detection
         if name == "mask":
             return self.masks
-        values = getattr(detection if hasattr(Detection, name) else fitted, name)
+        values = getattr(detection if hasattr(Detection, name) else detection.report, name)
         if name in ("sigma", "coefficients", "compensated") and self.band_axis is None:
             return values[:, 0]
         if name == "compensated" and self.band_axis is not None:

@@ -55,6 +55,8 @@ class Origin:
 
     @classmethod
     def of(cls, value: Any) -> "Origin":
+        if isinstance(value, np.ndarray):
+            return cls("numpy", None)
         names = [base.__module__.partition(".")[0] for base in type(value).__mro__]
         foreign = [name for name in names if hasattr(sys.modules.get(name), "from_dlpack")]
         known = foreign and hasattr(value, "__dlpack__")

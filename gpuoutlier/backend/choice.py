@@ -26,11 +26,11 @@ def choose(request: str, arrays: Sequence[Array], cost: float) -> Choice:
     source = "device"
     if request == "auto" and (setting := os.environ.get("GPUOUTLIER_DEVICE")):
         request, source = setting, "GPUOUTLIER_DEVICE"
+    if isinstance(request, str) and request == "cpu":
+        return Choice(CPU, f"{source} is 'cpu'")
     match = re.fullmatch(r"auto|cpu|gpu(?::(\d+))?", request) if isinstance(request, str) else None
     if not match:
         raise InputError(f"{source} must be 'auto', 'cpu', 'gpu' or 'gpu:N', not {request!r}")
-    if request == "cpu":
-        return Choice(CPU, f"{source} is 'cpu'")
     resident = [index for index in map(gpu_index, arrays) if index is not None]
     if request != "auto":
         try:

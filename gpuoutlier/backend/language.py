@@ -129,6 +129,14 @@ def lane_sum(values: Lanes) -> Any:
 
 
 @primitive
+def add_products(sums: Lanes, first: Lanes, second: Lanes) -> Lanes:
+    """`sums + first * second`, for sums that start at zero and end in a `lane_sum` or `team_sum`.
+
+    The CPU folds the lanes as it goes, so that many running sums stay in registers.
+    """
+
+
+@primitive
 def lane_max(values: Lanes) -> Any:
     """The largest lane."""
 

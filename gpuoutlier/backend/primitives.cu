@@ -150,6 +150,9 @@ template <class T, class Combine> __device__ T across_team(T value, Combine comb
   __syncthreads();
   return value;
 }
+template <class T> INLINE Lanes<T> add_products(Lanes<T> sums, Lanes<T> a, Lanes<T> b) {
+  return sums + a * b;
+}
 template <class T> INLINE auto lane_sum(Lanes<T> a) { return widen(across_warp(a.value, Add{})); }
 template <class T> INLINE auto lane_max(Lanes<T> a) { return widen(across_warp(a.value, Max{})); }
 template <class T> INLINE auto team_sum(Lanes<T> a) { return widen(across_team(a.value, Add{})); }

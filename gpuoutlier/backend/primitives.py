@@ -30,6 +30,7 @@ from .numba_types import (
 )
 
 MASK = LanesType(types.boolean)
+_FOLDED = 8
 _IN_ORDER = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
 
 
@@ -66,6 +67,18 @@ def _ballot(call: Call) -> Any:
 @define(language.unballot, lambda bits: MASK)
 def _unballot(call: Call) -> Any:
     return call.builder.bitcast(call.builder.trunc(call.integer(0), I32), ir.VectorType(I1, LANES))
+
+
+@define(language.add_products, common_lanes)
+def _add_products(call: Call) -> Any:
+    builder, (sums, first, second) = call.builder, call.values
+    total = call.pick(sums, range(_FOLDED))
+    for start in range(0, LANES, _FOLDED):
+        parts = (call.pick(values, range(start, start + _FOLDED)) for values in (first, second))
+        total = builder.fadd(total, builder.fmul(*parts, flags=["contract"]), flags=["contract"])
+    # The other lanes are zero: sums start at zero, and only this adds to them.
+    order = ir.Constant(_IN_ORDER.type, [min(lane, _FOLDED) for lane in range(LANES)])
+    return builder.shuffle_vector(total, total.type(None), order)
 
 
 def _reduction(combine: Callable[..., Any]) -> Callable[[Call], Any]:

@@ -8,17 +8,17 @@ from ..backend import Array, Device
 from ..backend.language import LANES, Crew, Pointer, cast, kernel, lanes, store, where
 from ..morphology.bits import Layout, locate
 from ..regression.observations import Observations, Place, read_scaled, weight_at
-from .fitted import Fitted
+from .fitted import Report
 from .lighting import correction, gain_and_offset, light_size, position
 
 
-def compensate(device: Device, data: Observations, layout: Layout, fitted: Fitted) -> Array:
+def compensate(device: Device, data: Observations, layout: Layout, report: Report) -> Array:
     """Of shape (items, reference bands, height, width); NaN where a pixel is not valid."""
-    xp, (items, bands, terms) = device.xp, fitted.powers.shape
+    xp, (items, bands, terms) = device.xp, report.powers.shape
     dtype = np.result_type(data.y.first.dtype, np.float32)
     result = xp.empty((items, bands, data.height, data.width), dtype)
-    light = xp.zeros((items, light_size(bands))) if fitted.light is None else fitted.light
-    arrays = map(xp.ascontiguousarray, (fitted.powers, fitted.x_frames, fitted.y_frames, light))
+    light = xp.zeros((items, light_size(bands))) if report.light is None else report.light
+    arrays = map(xp.ascontiguousarray, (report.powers, report.x_frames, report.y_frames, light))
     degree, cost = (terms - 1) // data.x.bands, 50 + 0.2 * layout.span_pixels * terms * bands
     device.run(predict_spans, layout.spans, data, layout, degree, *arrays, result, cost=cost)
     return result

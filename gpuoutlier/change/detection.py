@@ -14,7 +14,7 @@ from ..regression.powers import in_input_units
 from . import rerun
 from .adaptive import method as adaptive
 from .compensate import compensate
-from .fitted import Fitted, Marks
+from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
 
 Method = Adaptive | Rerun
@@ -34,13 +34,21 @@ class Detection:
         return self.canvas.device
 
     @functools.cached_property
+    def report(self) -> Report:
+        return self.fitted.report()
+
+    @functools.cached_property
     def valid(self) -> Array:
         return self.canvas.unpack(self.canvas.inside)
 
     @functools.cached_property
     def coefficients(self) -> Array:
-        fitted = self.fitted
-        return in_input_units(self.device, fitted.powers, fitted.x_frames, fitted.y_frames)
+        report = self.report
+        return in_input_units(self.device, report.powers, report.x_frames, report.y_frames)
+
+    @functools.cached_property
+    def history(self) -> Array:
+        return self.report.history(self.device.xp)
 
     @functools.cached_property
     def score(self) -> Array:
@@ -52,7 +60,7 @@ class Detection:
 
     @functools.cached_property
     def compensated(self) -> Array:
-        return compensate(self.device, self._pixels(), self.canvas.layout, self.fitted)
+        return compensate(self.device, self._pixels(), self.canvas.layout, self.report)
 
     def _pixels(self) -> Observations:
         return Observations.of(self.device, self.images, self.references, self.valid[..., None])

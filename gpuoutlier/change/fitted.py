@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..backend import Array
 from ..backend.language import LANES, Lanes, Pointer, ballot, element, leader, store, where
@@ -25,20 +25,30 @@ Scan = Callable[[Observations, Layout, Marks], None]
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Report:
     """Each array has the items on its first axis. y is the reference and x the image."""
 
-    screen: Scan | None  # a quicker scan that flags too much
-    scan: Scan
-    usable: Array  # whether the pair has a valid pixel
     threshold: Array
     sigma: Array  # (items, reference bands), in the reference's units
     powers: Array  # (items, reference bands, terms), between the frames
     x_frames: Array
     y_frames: Array
     light: Array | None  # see lighting.py
-    history: Array  # (items, steps), NaN after the last
+    framed_history: Array  # (items, steps), NaN after the last
     converged: Array
+
+    def history(self, xp: Any) -> Array:
+        return (
+            self.framed_history / xp.exp(2 * xp.log(self.y_frames[:, :, 1]).mean(axis=1))[:, None]
+        )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    screen: Scan | None  # a quicker scan that flags too much
+    scan: Scan
+    usable: Array  # for each item, whether it has a valid pixel
+    report: Callable[[], Report]  # Most callers want only the mask.
 
 
 @element

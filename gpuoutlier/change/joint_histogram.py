@@ -1,9 +1,21 @@
 """A pair of 8-bit bands, reduced to the count of each pair of values."""
 
+import functools
+
 import numpy as np
 
-from ..backend import Device
-from ..backend.language import Crew, Pointer, cast, kernel, spread, tally
+from ..backend import Array, Device
+from ..backend.language import (
+    LANES,
+    as_lanes,
+    team_sync,
+    Crew,
+    Pointer,
+    cast,
+    kernel,
+    spread,
+    tally,
+)
 from ..regression.observations import (
     Observations,
     advance,
@@ -24,20 +36,28 @@ def suits(data: Observations) -> bool:
 
 def as_histogram(device: Device, data: Observations) -> Observations:
     """A 256 x 256 pair that holds each pair of values once, weighted by its count."""
-    xp, pixels = device.xp, data.height * data.width
+    pixels = data.height * data.width
     # Counts are exact, so how they are split does not change the result. None may pass 2^31.
     segments = max(min(device.teams // data.items, pixels // CELLS), 1 + (pixels >> 30))
-    counts = xp.zeros((data.items, segments, 256, 256, 1), np.int32)
+    counts = device.scratch(data.items * segments * CELLS, np.int32)
     device.run(count_pairs, data.items * segments, data, segments, counts, cost=pixels / segments)
-    levels = xp.empty((2, 1, 256, 256, 1), np.uint8)
-    levels[0] = xp.arange(256, dtype=np.uint8)[:, None]
-    levels[1] = xp.arange(256, dtype=np.uint8)[:, None, None]
-    return Observations.of(device, levels[0], levels[1], counts.sum(axis=1, dtype=np.int64))
+    tables = counts.reshape(data.items, segments, 256, 256, 1)
+    weights = tables.sum(axis=1, dtype=np.int32 if pixels < 1 << 31 else np.int64)
+    return Observations.of(device, *_levels(device), weights)
+
+
+@functools.cache
+def _levels(device: Device) -> tuple[Array, Array]:
+    down, across = np.indices((256, 256), np.uint8)[:, None, :, :, None]
+    return device.put(across), device.put(down)
 
 
 @kernel(Crew.TEAM)
 def count_pairs(index: int, data: Observations, segments: int, counts: Pointer) -> None:
     item, segment = index // segments, index % segments
+    for k in spread(CELLS // LANES):
+        as_lanes(counts + index * CELLS)[k] = 0
+    team_sync()
     first = first_run(data, segment, segments)
     for run in spread(first_run(data, segment + 1, segments) - first):
         start = run_start(data, item, first + run)

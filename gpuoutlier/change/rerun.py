@@ -23,7 +23,7 @@ from ..regression.powers import chebyshev_to_powers
 from ..regression.solve import DEPENDENT, regress, whiten_residuals
 from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
 from . import joint_histogram
-from .fitted import Fitted, Marks, keep_score, mark
+from .fitted import Fitted, Report, Marks, keep_score, mark
 from .methods import Rerun
 
 
@@ -73,7 +73,7 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
 
     for step in range(method.max_iterations):
         grams = partial_grams(device, data, design, progress.running, screen=screen)
-        cost = grams[0].size + (terms + bands) ** 3
+        cost = grams.size // items + (terms + bands) ** 3
         device.run(
             solve_step, items, grams, grams.shape[1], *sizes, step, trim, float(method.tolerance),
             design.y_frames, constraints, constraint_count, progress, work, cost=cost,
@@ -94,22 +94,20 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
             cost=50 + 0.1 * layout.span_pixels * terms * bands,
         )  # fmt: skip
 
-    inverse_scales = design.y_frames[:, :, 1]
-    variances = progress.covariance.reshape(items, -1)[:, :: bands + 1]
-    history = progress.history[:, : step + 1]
-    return Fitted(
-        screen=None,
-        scan=scan,
-        usable=history[:, 0] > 0,
-        threshold=xp.full(items, math.sqrt(limit)),
-        sigma=xp.sqrt(variances / progress.shrinkage[:, None]) / inverse_scales,
-        powers=chebyshev_to_powers(device, screen.coefficients, int(data.x.bands)),
-        x_frames=design.x_frames,
-        y_frames=design.y_frames,
-        light=None,
-        history=history / xp.exp(2 * xp.log(inverse_scales).mean(axis=1))[:, None],
-        converged=progress.converged,
-    )
+    def report() -> Report:
+        variances = progress.covariance.reshape(items, -1)[:, :: bands + 1]
+        return Report(
+            threshold=xp.full(items, math.sqrt(limit)),
+            sigma=xp.sqrt(variances / progress.shrinkage[:, None]) / design.y_frames[:, :, 1],
+            powers=chebyshev_to_powers(device, screen.coefficients, (terms - 1) // method.degree),
+            x_frames=design.x_frames,
+            y_frames=design.y_frames,
+            light=None,
+            framed_history=progress.history[:, : step + 1],
+            converged=progress.converged,
+        )
+
+    return Fitted(None, scan, progress.history[:, 0] > 0, report)
 
 
 def _shrinkage(method: Rerun, data: Observations, trim: float) -> float:

@@ -14,6 +14,7 @@ from ..backend.language import (
     Fixed,
     Lanes,
     Pointer,
+    add_products,
     ballot,
     element,
     kernel,
@@ -159,7 +160,8 @@ def sum_products(
                 weighted = weight * columns[a]
                 for b in range(a + 1):
                     if running > 1:
-                        sums[a * (a + 1) // 2 + b] += weighted * columns[b]
+                        slot = a * (a + 1) // 2 + b
+                        sums[slot] = add_products(sums[slot], weighted, columns[b])
                     else:
                         total = lane_sum(weighted * columns[b])
                         if leader():

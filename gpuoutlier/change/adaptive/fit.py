@@ -23,6 +23,7 @@ from ...backend.language import (
     where,
 )
 from ...covariance.concentration import DISTANCE, ELIGIBLE, Table, row_at
+from ..lighting import IN_USE
 from .histogram import HISTOGRAM_SIZE
 from .model import (
     CONTRAST,
@@ -57,6 +58,7 @@ _START_ROWS = 768
 _EARLY_ROWS = 2048
 _EARLY_ROUNDS = 4
 ROUNDS = 5
+_TURNS = 5  # The curve and the light are fitted in turn, and need a few to agree.
 _VETO = 2.0  # times the trim: a distance at which the other direction's word is taken
 
 
@@ -173,7 +175,11 @@ def run_round(
 
     refits = number >= 0 and number < ROUNDS
     if refits:
-        level = refine(table, few, model, work, points, number > 0)
+        level = 0.0
+        for _ in range(_TURNS if number < _EARLY_ROUNDS else 1):
+            level = refine(table, few, model, work, points, number == 0)
+            if model.light[IN_USE] == 0:
+                break
         if leader():
             fits.history[index * ROUNDS + number] = math.exp(level / model.y_bands)
     elif number == ROUNDS and leader():

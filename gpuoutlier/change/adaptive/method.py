@@ -4,15 +4,15 @@ import functools
 
 import numpy as np
 
-from ...backend import Device
+from ...backend import Array, Device
 from ...backend.language import LANES, Fixed, Kernel
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
-from ..fitted import Fitted, Marks
+from ..fitted import Fitted, Marks, Report
 from ..lighting import light_size
 from ..methods import Adaptive
-from .fit import fit_both_ways, team_bytes
-from .model import DEGREE, KNOTS, LEAST_VARIANCE, SCALARS
+from .fit import Fits, fit_both_ways, team_bytes
+from .model import DEGREE, KNOTS, ROWS, SCALARS
 from .sample import chunk_count, draw_sample
 from .scan import Scorer, score_pixels, screen_pixels
 from .threshold import choose_thresholds
@@ -48,22 +48,22 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
         cost = 50 + layout.span_pixels * (0.2 + 0.1 * p * q)
         device.run(kernel, layout.spans, data, layout, scorer, marks, cost=cost)
 
-    forward, frames = fits.models[:, 0], sample.frames.astype(np.float64)
+    screen, score = (functools.partial(scan, kernel) for kernel in (screen_pixels, score_pixels))
+    report = functools.partial(_report, device, fits, sample.frames, thresholds, p, q)
+    return Fitted(screen, score, fits.models[:, 0, ROWS] > 0, report)
+
+
+def _report(device: Device, fits: Fits, frames: Array, thresholds: Array, p: int, q: int) -> Report:
+    forward, frames, history = fits.models[:, 0], frames.astype(np.float64), fits.history
     light = SCALARS + 2 * KNOTS
     powers, terms = light + light_size(p), 1 + DEGREE * q
-    inverse_scales = frames[:, :p, 1]
-    return Fitted(
-        screen=functools.partial(scan, screen_pixels),
-        scan=functools.partial(scan, score_pixels),
-        usable=forward[:, LEAST_VARIANCE] > 0,
+    return Report(
         threshold=thresholds,
-        sigma=fits.deviations[:, 0, :p] / inverse_scales,
+        sigma=fits.deviations[:, 0, :p] / frames[:, :p, 1],
         powers=forward[:, powers : powers + p * terms].reshape(-1, p, terms),
         x_frames=frames[:, p : p + q],
         y_frames=frames[:, :p],
         light=forward[:, light:powers],
-        history=fits.history[:, 0] / xp.exp(2 * xp.log(inverse_scales).mean(axis=1))[:, None],
-        converged=(abs(xp.log(fits.history[:, :, -1] / fits.history[:, :, -2])) < _STEADY).all(
-            axis=1
-        ),
+        framed_history=history[:, 0],
+        converged=(abs(device.xp.log(history[:, :, -1] / history[:, :, -2])) < _STEADY).all(axis=1),
     )

@@ -42,6 +42,7 @@ from .workspace import (
 )
 
 _WORTH_LIGHT = 0.9  # the share of the variance that may be left for the light to count
+_FIRST_TRIM = 0.4
 _ROWS_PER_TERM = 16
 _SPREAD_FLOOR = 0.01  # so that a colour the scene lacks is unfamiliar, but not infinitely
 
@@ -56,13 +57,14 @@ def update_distances(table: Table, model: Model, work: Workspace) -> None:
 
 @routine
 def refine(
-    table: Table, few: Table, model: Model, work: Workspace, points: Pointer, lit: bool
+    table: Table, few: Table, model: Model, work: Workspace, points: Pointer, first: bool
 ) -> float:
     """`few` is enough of the table for the light. Returns the residuals' log-determinant."""
-    kept = lanes(0, np.float32)
+    # The noise about a straight line still holds the bend, so the first trim is tighter.
+    trim, kept = points[TRIM] * (_FIRST_TRIM if first else 1.0), lanes(0, np.float32)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
-        near = where(row[DISTANCE] <= points[TRIM] * row[VARIANCE], row[ELIGIBLE], 0)
+        near = where(row[DISTANCE] <= trim * row[VARIANCE], row[ELIGIBLE], 0)
         kept += near
         # Halfway to inverse variance: a mistaken noise level then cannot silence a brightness.
         row[WEIGHT] = near * math.sqrt(model.scalars[LEAST_VARIANCE] / row[VARIANCE])
@@ -82,7 +84,7 @@ def refine(
     team_sync()
     log_determinant = estimate.log_determinant[0]
     _measure_contrast(few, model, work, terms)
-    if lit and smooth and count > _ROWS_PER_TERM * 2 * SHAPES:
+    if not first and smooth and count > _ROWS_PER_TERM * 2 * SHAPES:
         _fit_light(few, model, work)
     return log_determinant
 

@@ -74,7 +74,8 @@ def draw_sample(device: Device, data: Observations, frame_type: Array) -> Sample
         device.xp.empty((data.items, bands + 2, TRAITS)),
     )
     half_bits = max(1, ((pixels - 1).bit_length() + 1) // 2)
-    device.run(fill_slots, data.items * slots, data, sample, half_bits, cost=40 + 5 * bands)
+    device.run(choose_pixels, data.items * slots, data, sample, half_bits, cost=20)
+    device.run(copy_pixels, data.items * slots, data, sample, cost=40 + 5 * bands)
     device.run(describe_bands, data.items * (bands + 2), sample, cost=2.0 * slots)
     return sample
 
@@ -144,30 +145,43 @@ def neighbour_right(k: int) -> int:
     return (2 * k - 1) * (1 - (k >> 1))
 
 
+@element
+def _cell(sample: Sample, index: int) -> Pointer:
+    """A slot's first column. The others follow 32 values apart."""
+    return sample.values + (index // LANES * (filled_column(sample) + 1) * LANES + index % LANES)
+
+
 @kernel(Crew.THREAD)
-def fill_slots(index: int, data: Observations, sample: Sample, half_bits: int) -> None:
+def choose_pixels(index: int, data: Observations, sample: Sample, half_bits: int) -> None:
     """Slot i takes the first valid pixel among positions i, i + slots, ... of the permutation."""
     slots, pixels = sample.chunks * LANES, data.height * data.width
-    item, attempt = index // slots, index % slots
-    columns = filled_column(sample) + 1
-    cell = sample.values + (index // LANES * columns * LANES + index % LANES)
+    item, attempt, cell = index // slots, index % slots, _cell(sample, index)
+    for k in range(filled_column(sample) + 1):
+        cell[k * LANES] = 0.0
     while attempt < pixels:
         place = _shuffled(attempt, pixels, half_bits)
         row, column = place // data.width, place % data.width
         if _is_valid(data, item, row, column):
-            neighbours = 0
-            for k in range(4):
-                if _is_valid(data, item, row + neighbour_down(k), column + neighbour_right(k)):
-                    neighbours |= 1 << k
-            edges, skip = cell + (sample.bands + 2) * LANES, sample.reference_bands * LANES
-            _copy_bands(data.y, item, row, column, neighbours, cell, edges)
-            _copy_bands(data.x, item, row, column, neighbours, cell + skip, edges + skip)
             cell[sample.bands * LANES], cell[(sample.bands + 1) * LANES] = column, row
-            cell[(columns - 1) * LANES] = 1.0
+            cell[filled_column(sample) * LANES] = 1.0
             return
         attempt += slots
-    for k in range(columns):
-        cell[k * LANES] = 0.0
+
+
+@kernel(Crew.THREAD)
+def copy_pixels(index: int, data: Observations, sample: Sample) -> None:
+    """Kept apart from the choice, this is short enough for many cache misses to overlap."""
+    item, cell = index // (sample.chunks * LANES) if data.items > 1 else 0, _cell(sample, index)
+    if cell[filled_column(sample) * LANES] == 0:
+        return
+    column, row = int(cell[sample.bands * LANES]), int(cell[(sample.bands + 1) * LANES])
+    neighbours = 0
+    for k in range(4):
+        if _is_valid(data, item, row + neighbour_down(k), column + neighbour_right(k)):
+            neighbours |= 1 << k
+    edges, skip = cell + (sample.bands + 2) * LANES, sample.reference_bands * LANES
+    _copy_bands(data.y, item, row, column, neighbours, cell, edges)
+    _copy_bands(data.x, item, row, column, neighbours, cell + skip, edges + skip)
 
 
 class _Moments(NamedTuple):

@@ -84,12 +84,12 @@ def find_start(table: Table, model: Model, work: Workspace, points: Pointer) -> 
         histogram.add(work.counts, row[DISTANCE], lanes(0, np.int32), row[ELIGIBLE] > 0)
     typical = histogram.value_at(work.counts, 0.35 * histogram.finish(work.counts))
     near = max(histogram.of_lane(typical, 0), points[TYPICAL])
-    far = 4 * near * points[TRIM] / points[TYPICAL]
+    far = 2 * near * points[TRIM] / points[TYPICAL]
     chosen, most = best, _count_within(table, far) + 0.005 * count
     for start in range(STARTS):
         measure(table, line, work.candidates + start * size, model.whitening)
         covered = _count_within(table, far)
-        if _count_within(table, 3 * near) >= 0.35 * count and covered > most:
+        if _count_within(table, 2.5 * near) >= 0.35 * count and covered > most:
             chosen, most = start, covered
     if leader():
         for band in range(model.y_bands):

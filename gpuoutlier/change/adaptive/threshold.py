@@ -40,6 +40,7 @@ _SHOULDER = 3.0  # its end, as a multiple of the chi-square point
 _BEYOND = (2 * math.sqrt(_SHOULDER) - 1) ** 2  # the end of a band as wide again
 _NORMAL_SHOULDER = 1.5 * 0.0124  # the share of normal noise in it, with room for chance
 _CHANCE_SPECKLE = 1.2
+_MOSTLY = 0.6  # a cell with fewer calm pixels holds an object
 _OF_CELLS = 0.7
 # Fitted to real and made pairs; docs/methods.md says how.
 _SHOULDER_POWER, _CONTRAST_FACTOR, _CONTRAST_POWER = 1.7, 0.6, 1.15
@@ -95,12 +96,13 @@ def choose_threshold(
         score = scores[chunk] + scores[sample.chunks + chunk]
         cell = _cell(row[sample.bands], frames) * _GRID + _cell(row[sample.bands + 1], frames + 2)
         histogram.add(counts, score, cell, row[filled_column(sample)] > 0)
-    histogram.finish(counts)
+    sizes = histogram.finish(counts)
     point = lanes(points[TRIM] / freedom, np.float32)
     calm, within = histogram.rank_of(counts, point), histogram.rank_of(counts, _SHOULDER * point)
     beyond = histogram.rank_of(counts, _BEYOND * point)
     shoulders = ((within - calm) - (beyond - within)) / max(calm, 1)
-    shoulder = _quantile(shoulders, (calm >= _FEWEST) & (lane_index() < _GRID * _GRID))
+    telling = (calm >= max(_MOSTLY * sizes, _FEWEST)) & (lane_index() < _GRID * _GRID)
+    shoulder = _quantile(shoulders, telling)
     heaviness = max(shoulder / _NORMAL_SHOULDER, 1.0)
 
     wanted = points[TRIM] / freedom * math.exp(_SHOULDER_POWER * math.log(heaviness))
