@@ -72,6 +72,11 @@ class Changes:
         unusable = self._part is not None and not self._part.usable[self._index]
         return NO_VALID_PIXEL if unusable else self._error
 
+    @property
+    def device(self) -> str | None:
+        """Where the pair was compared: "cpu" or "gpu:N"."""
+        return self._part.detection.device.name if self._part else None
+
     mask = _field("mask", "Boolean (height, width): true where the scene changed.")
     valid = _field("valid", "Boolean (height, width): false where either image has no data.")
     score = _field("score", "Float32 (height, width), before the clean-up; NaN where not valid.")

@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import functools
+import platform
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -21,6 +22,7 @@ _WORTH_A_CLAIM = 20_000
 
 class Device(abc.ABC):
     name: str
+    model: str
     xp: Any
     workspace: int  # bytes of scratch arrays that one step should keep to
 
@@ -48,6 +50,7 @@ class Device(abc.ABC):
 
 class Cpu(Device):
     name = "cpu"
+    model = platform.machine()
     xp = np
     workspace = 24 << 20
 

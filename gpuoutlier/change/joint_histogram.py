@@ -7,14 +7,14 @@ import numpy as np
 from ..backend import Array, Device
 from ..backend.language import (
     LANES,
-    as_lanes,
-    team_sync,
     Crew,
     Pointer,
+    as_lanes,
     cast,
     kernel,
     spread,
     tally,
+    team_sync,
 )
 from ..regression.observations import (
     Observations,

@@ -23,7 +23,7 @@ from ..regression.powers import chebyshev_to_powers
 from ..regression.solve import DEPENDENT, regress, whiten_residuals
 from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
 from . import joint_histogram
-from .fitted import Fitted, Report, Marks, keep_score, mark
+from .fitted import Fitted, Marks, Report, keep_score, mark
 from .methods import Rerun
 
 

@@ -1,0 +1,1 @@
+"""Files to arrays and back. Importing these modules needs rasterio and Pillow."""

@@ -1,0 +1,68 @@
+"""Where a raster lies on the ground."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_ALIGNED = 0.01  # pixels; tools round the same origin differently
+
+
+@dataclass(frozen=True)
+class Grid:
+    height: int
+    width: int
+    crs: Any = None
+    transform: Any = None
+    gcps: tuple[Any, ...] = ()
+    rpcs: Any = None
+
+    @classmethod
+    def of(cls, dataset: Any) -> "Grid":
+        gcps, gcp_crs = dataset.gcps
+        transform = None if dataset.transform.is_identity else dataset.transform
+        crs = dataset.crs or gcp_crs
+        return cls(dataset.height, dataset.width, crs, transform, tuple(gcps), dataset.rpcs)
+
+    @property
+    def is_located(self) -> bool:
+        return self.transform is not None or bool(self.gcps) or self.rpcs is not None
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether pixels of the same index show the same ground, as far as the files say."""
+        if (self.height, self.width) != (other.height, other.width):
+            return False
+        if not (self.is_located and other.is_located):
+            return True
+        if self.crs and other.crs and self.crs != other.crs:
+            return False
+        if self.transform is None or other.transform is None:
+            return self._control() == other._control()
+        corners = np.array(
+            [[0, self.width, 0, self.width], [0, 0, self.height, self.height], [1] * 4]
+        )
+        mine, theirs = (np.reshape(grid.transform, (3, 3)) for grid in (self, other))
+        pixel = np.hypot(*mine[:2, :2]).min()
+        return bool(np.abs((mine - theirs) @ corners).max() <= _ALIGNED * pixel)
+
+    def _control(self) -> tuple[Any, ...]:
+        points = [(point.row, point.col, point.x, point.y) for point in self.gcps]
+        return self.transform, points, self.rpcs and self.rpcs.to_dict()
+
+    def profile(self) -> dict[str, Any]:
+        """What rasterio needs to write a file on this grid."""
+        located = {"crs": self.crs, "transform": self.transform, "rpcs": self.rpcs}
+        located["gcps"] = list(self.gcps) or None
+        given = {name: value for name, value in located.items() if value is not None}
+        return {"height": self.height, "width": self.width, **given}
+
+    def __str__(self) -> str:
+        parts = [f"{self.width} x {self.height} pixels"]
+        if (t := self.transform) is not None:
+            parts.append(f"origin ({t.c:.12g}, {t.f:.12g}), pixel size ({t.a:.12g}, {t.e:.12g})")
+            parts += [f"rotation terms ({t.b:.12g}, {t.d:.12g})"] if t.b or t.d else []
+        parts += [f"{len(self.gcps)} control points"] if self.gcps else []
+        parts += ["an RPC model"] if self.rpcs is not None else []
+        if self.crs:
+            parts.append(":".join(self.crs.to_authority() or ()) or self.crs.to_proj4())
+        return ", ".join(parts)

@@ -1,0 +1,33 @@
+"""Cameras store a picture as the sensor saw it, with a tag that says which way is up."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+
+_HEADER_READERS = {
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "PNG": PngImagePlugin.PngImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+}
+
+
+def read_orientation(path: Path, driver: str) -> int:
+    """From 1 (as stored) to 8. No pixel is decoded."""
+    tags = Image.Exif()
+    with path.open("rb") as file:
+        if driver == "GTiff":
+            tags.load_from_fp(file)
+        elif driver in _HEADER_READERS:
+            tags = Image.Image.getexif(_HEADER_READERS[driver](file))
+        orientation = tags.get(ExifTags.Base.Orientation)
+    return orientation if orientation in range(1, 9) else 1
+
+
+def upright(array: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn the last two axes."""
+    if orientation > 4:
+        array = array.swapaxes(-1, -2)
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    return np.ascontiguousarray(array[..., ::rows, ::columns])
