@@ -123,9 +123,10 @@ class _Translator:
     def statement(self, node: ast.stmt) -> str:
         match node:
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
-                written = {ast.unparse(target) for target in targets}
-                if any(ast.unparse(part) in written for part in ast.walk(node.value)):
-                    self.reject(node, "reads what it assigns")
+                for position, later in enumerate(values):
+                    written = {ast.unparse(target) for target in targets[:position]}
+                    if any(ast.unparse(part) in written for part in ast.walk(later)):
+                        self.reject(node, "reads what it has assigned")
                 pairs = zip(targets, values, strict=True)
                 return " ".join(self.assignment(target, value) for target, value in pairs)
             case ast.Assign([target], value):

@@ -1,0 +1,77 @@
+"""`device` runs a test on the CPU and on the GPU: a real one if there is one, else emulated."""
+
+import functools
+import importlib.util
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpuoutlier import DeviceError
+from gpuoutlier.backend import gpu as gpu_backend
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@functools.cache
+def has_real_gpu():
+    try:
+        return bool(gpu_backend.open_gpu(0))
+    except DeviceError:
+        return False
+
+
+GPUS = ["gpu"] if has_real_gpu() else ["emulated", "emulated-reversed"]
+_emulated_probe = functools.cache(gpu_backend._probe.__wrapped__)
+
+
+def _emulate(monkeypatch, reverse):
+    if not (sys.platform == "linux" and shutil.which("g++") and importlib.util.find_spec("cupy")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("emulation needs g++ and CuPy")
+    from .emulation import arrays, standin
+
+    monkeypatch.setitem(sys.modules, "cupy", standin)
+    monkeypatch.setattr(arrays.Settings, "reversed", reverse)
+    monkeypatch.setattr(gpu_backend, "_probe", _emulated_probe)
+    # Two warps and few blocks, so that small inputs cross every boundary.
+    monkeypatch.setattr(gpu_backend, "BLOCK_THREADS", 64)
+    monkeypatch.setattr(gpu_backend, "MOST_BLOCKS", 5)
+    return standin
+
+
+def _activate(name, monkeypatch):
+    if name.startswith("emulated"):
+        _emulate(monkeypatch, name.endswith("reversed"))
+    return "cpu" if name == "cpu" else "gpu"
+
+
+@pytest.fixture(params=["cpu", *GPUS])
+def device(request, monkeypatch):
+    return _activate(request.param, monkeypatch)
+
+
+@pytest.fixture(params=GPUS)
+def cupy(request, monkeypatch):
+    """The module, real or not, for tests of the GPU alone."""
+    _activate(request.param, monkeypatch)
+    return sys.modules["cupy"]
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    """The stand-in, even where there is a real GPU."""
+    return _emulate(monkeypatch, False)
+
+
+@pytest.fixture(autouse=True)
+def _default_settings(monkeypatch):
+    monkeypatch.delenv("GPUOUTLIER_DEVICE", raising=False)
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real data are not here")
+    return SHARED_DATA

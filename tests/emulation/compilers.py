@@ -1,0 +1,71 @@
+"""Builds CUDA source twice: with NVRTC, as a GPU would need it, and with g++, to run it here."""
+
+import ctypes
+import hashlib
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from cupy.cuda import nvrtc
+
+SHIM = Path(__file__).with_name("shim.h")
+CACHE = Path(__file__).with_name("__pycache__") / "kernels"
+HOST_FLAGS = [
+    "-std=c++17", "-O1", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing",
+    "-fno-gnu-unique", "-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-Werror=return-type",
+    "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error",
+]  # fmt: skip
+
+
+def _cached(suffix, key, make):
+    CACHE.mkdir(parents=True, exist_ok=True)
+    path = CACHE / (hashlib.sha256(key.encode()).hexdigest()[:24] + suffix)
+    if not path.exists():
+        draft = path.with_suffix(f".{os.getpid()}")
+        make(draft)
+        draft.replace(path)
+    return path
+
+
+def ptx(source):
+    """The PTX for an H100, after the assembler's report on registers as a comment."""
+
+    def make(path):
+        program = nvrtc.createProgram(source, "kernel.cu", [], [])
+        try:
+            nvrtc.compileProgram(
+                program, ["--std=c++17", "-ftz=true", "-arch=sm_90", "--ptxas-options=-v"]
+            )
+        except nvrtc.NVRTCError:
+            raise SyntaxError(nvrtc.getProgramLog(program)[:4000]) from None
+        assert len(nvrtc.getCUBIN(program)) > 0
+        path.write_text(f"/* {nvrtc.getProgramLog(program)} */\n{nvrtc.getPTX(program).decode()}")
+
+    return _cached(".ptx", source + str(nvrtc.getVersion()), make).read_text()
+
+
+def parameter_types(source, name):
+    listed = re.search(rf"__global__ void {name}\((.*?)\)", source)[1]
+    return [parameter.strip().rpartition(" ")[0] for parameter in listed.split(",")]
+
+
+def host_launcher(source, name):
+    """`launch(values, blocks, threads, reversed)`, which returns a message if the kernel fails."""
+    unpacked = ", ".join(f"*({c}*)v[{k}]" for k, c in enumerate(parameter_types(source, name)))
+    program = (
+        f'{SHIM.read_text()}\n{source}\nextern "C" __attribute__((visibility("default")))\n'
+        "const char* launch(void** values, int blocks, int threads, int reversed) {\n"
+        f"  return shim::launch([](void** v) {{ {name}({unpacked}); }},"
+        " values, blocks, threads, reversed);\n}\n"
+    )
+
+    def make(path):
+        command = ["g++", *HOST_FLAGS, "-x", "c++", "-", "-o", path]
+        built = subprocess.run(command, input=program, text=True, capture_output=True)
+        if built.returncode:
+            raise SyntaxError(built.stderr[:4000])
+
+    launch = ctypes.PyDLL(_cached(".so", program + str(HOST_FLAGS), make)).launch
+    launch.restype = ctypes.c_char_p
+    return launch

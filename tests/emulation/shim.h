@@ -1,0 +1,146 @@
+// Runs CUDA source on the host: one fiber a thread, one block at a time.
+//
+// Each warp runs as far as it can before the next starts, so a missing barrier gives a wrong
+// answer in one of the two orders. Faults and sanitizer traps end the launch with a message.
+
+#include <csetjmp>
+#include <csignal>
+#include <cstring>
+#include <math.h>
+#include <ucontext.h>
+
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __shared__ static
+
+struct Index { unsigned x; };
+static Index threadIdx, blockIdx, blockDim, gridDim;
+struct alignas(16) uint4 { unsigned x, y, z, w; };
+inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
+
+namespace shim {
+
+enum State { RUNNABLE, AT_WARP_CALL, AT_BARRIER, DONE };
+constexpr int MOST_THREADS = 256, STACK = 1 << 19;
+
+struct Fiber {
+  jmp_buf resume;
+  bool started;
+  State state;
+  int line, turn;
+  unsigned long long posted[2];  // by turn, since a lane may post again before others have read
+};
+
+static Fiber fibers[MOST_THREADS];
+alignas(64) static char stacks[MOST_THREADS][STACK], signal_stack[1 << 16];
+static jmp_buf scheduler;
+static sigjmp_buf abandon;
+static void (*entry)(void**);
+static void** arguments;
+
+inline void yield(State state, int line) {
+  Fiber& self = fibers[threadIdx.x];
+  self.state = state;
+  self.line = line;
+  if (!_setjmp(self.resume)) _longjmp(scheduler, 1);
+}
+
+// A fiber lives on from block to block, because making one takes system calls.
+static void fiber_main() {
+  for (;;) {
+    entry(arguments);
+    yield(DONE, 0);
+  }
+}
+
+__attribute__((noinline)) static void switch_to(int thread) {
+  threadIdx.x = thread;
+  if (_setjmp(scheduler)) return;
+  if (fibers[thread].started) _longjmp(fibers[thread].resume, 1);
+  fibers[thread].started = true;
+  static ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {stacks[thread], 0, STACK};
+  makecontext(&context, fiber_main, 0);
+  setcontext(&context);
+}
+
+static bool agree(int first, int count) {
+  for (int k = first; k < first + count; ++k)
+    if (fibers[k].state != fibers[first].state || fibers[k].line != fibers[first].line) return false;
+  return true;
+}
+
+static const char* run_block(bool reversed) {
+  int threads = blockDim.x, warps = threads / 32;
+  for (int k = 0; k < threads; ++k) fibers[k].turn = 0;
+  do {
+    for (int w = 0; w < warps; ++w) {
+      int first = 32 * (reversed ? warps - 1 - w : w);
+      do {
+        for (int k = 0; k < 32; ++k) switch_to(first + (reversed ? 31 - k : k));
+        if (!agree(first, 32)) return "the lanes of a warp do not reach the same call";
+      } while (fibers[first].state == AT_WARP_CALL);
+    }
+    if (!agree(0, threads)) return "the warps of a block do not reach the same barrier";
+  } while (fibers[0].state != DONE);
+  return nullptr;
+}
+
+// Post a value and wait for the warp. Returns the turn under which all its values lie.
+template <class T> int post(T value, int line) {
+  Fiber& self = fibers[threadIdx.x];
+  int turn = self.turn ^= 1;
+  std::memcpy(&self.posted[turn], &value, sizeof value);
+  yield(AT_WARP_CALL, line);
+  return turn;
+}
+
+template <class T> T shuffle_xor(T value, int distance, int line) {
+  int turn = post(value, line);
+  std::memcpy(&value, &fibers[threadIdx.x ^ distance].posted[turn], sizeof value);
+  return value;
+}
+
+inline unsigned ballot(bool test, int line) {
+  int turn = post((unsigned long long)test, line);
+  unsigned bits = 0;
+  for (int k = 0; k < 32; ++k) bits |= (unsigned)fibers[(threadIdx.x & ~31u) + k].posted[turn] << k;
+  return bits;
+}
+
+static const char* launch(void (*kernel)(void**), void** values, int blocks, int threads, bool reversed) {
+  constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE};
+  struct sigaction handler = {}, before[5];
+  handler.sa_handler = [](int signal) { siglongjmp(abandon, signal); };
+  handler.sa_flags = SA_ONSTACK;
+  stack_t own = {signal_stack, 0, sizeof signal_stack}, theirs;
+  sigaltstack(&own, &theirs);
+  for (int k = 0; k < 5; ++k) sigaction(SIGNALS[k], &handler, &before[k]);
+
+  entry = kernel, arguments = values, gridDim.x = blocks, blockDim.x = threads;
+  const char* volatile problem = nullptr;
+  if (int signal = sigsetjmp(abandon, 1)) {
+    problem = signal == SIGSEGV || signal == SIGBUS ? "out-of-bounds access" : "undefined behaviour";
+  } else {
+    for (int k = 0; k < blocks && !problem; ++k) {
+      blockIdx.x = reversed ? blocks - 1 - k : k;
+      problem = run_block(reversed);
+    }
+  }
+  if (problem)
+    for (Fiber& fiber : fibers) fiber.started = false;
+  for (int k = 0; k < 5; ++k) sigaction(SIGNALS[k], &before[k], nullptr);
+  sigaltstack(&theirs, nullptr);
+  return problem;
+}
+
+}  // namespace shim
+
+#define __syncthreads() shim::yield(shim::AT_BARRIER, __LINE__)
+#define __ballot_sync(mask, test) shim::ballot(test, __LINE__)
+#define __shfl_xor_sync(mask, value, distance) shim::shuffle_xor(value, distance, __LINE__)
+template <class T> T atomicAdd(T* address, T amount) { return (*address += amount) - amount; }
+inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }

@@ -1,0 +1,153 @@
+"""What the default method must find, and must not."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import gpuoutlier as go
+
+from . import oracles
+from .scenes import block, f1, kappa, pair, photograph, texture
+
+SHAPE = (120, 160)
+
+
+def blocks_scene(bands=(3,)):
+    """Flat patches with sharp edges, like a room."""
+    patches = np.random.default_rng(0).uniform(30, 220, (12, 16, *bands))
+    return ndimage.gaussian_filter(patches.repeat(10, 0).repeat(10, 1), 0.7, axes=(0, 1))
+
+
+def detect(before, after, device, *method):
+    return go.detect_changes(photograph(before, 1), photograph(after, 2), *method, device=device)
+
+
+@pytest.mark.parametrize("bands", [(), (3,)])
+@pytest.mark.parametrize("share", [0.01, 0.2, 0.45])
+def test_holds_until_nearly_half_has_changed(share, bands, device):
+    reference, image, truth = pair((*SHAPE, *bands), share, seed=4)
+    assert f1(go.detect_changes(reference, image, device=device).mask, truth) > 0.97
+
+
+def test_pure_noise_raises_no_alarm_and_is_measured(device):
+    scene = blocks_scene()
+    result = detect(scene, 0.5 * scene + 20, device)
+    assert not result.mask.any()
+    assert result.converged
+    np.testing.assert_allclose(result.sigma, 1.53 * 5**0.5, rtol=0.1)
+    assert np.abs(result.compensated - scene).mean() < 2.8
+    assert np.sqrt(np.mean(result.score**2)) == pytest.approx(1, abs=0.1)
+
+
+NUISANCES = {
+    "half-pixel shift": lambda x: 0.9 * ndimage.shift(x, (0.3, 0.5, 0), order=1, mode="nearest"),
+    "uneven light": lambda x: x * np.linspace(0.65, 1, x.shape[1])[:, None],
+    "gamma": lambda x: 255 * (x / 255) ** 0.6,
+    "clipping": lambda x: 1.5 * x,
+}
+
+
+@pytest.mark.parametrize("name", NUISANCES)
+def test_a_nuisance_neither_alarms_nor_hides(name, device):
+    scene, truth = blocks_scene(), block(SHAPE, 0.03, (43, 55))
+    after = NUISANCES[name](scene)
+    assert detect(scene, after, device).mask.mean() < 0.003
+    after[truth] = (250, 10, 240)
+    assert f1(detect(scene, after, device).mask, truth) > 0.95
+
+
+def test_a_large_object_does_not_hide_a_faint_one(device):
+    scene, faint = blocks_scene(), block(SHAPE, 0.005, (100, 130))
+    after = scene - 12 * faint[..., None]
+    alone = detect(scene, after, device)
+    after[block(SHAPE, 0.25)] = (255, 0, 255)
+    beside = detect(scene, after, device)
+    assert beside.mask[faint].mean() > 0.9
+    assert beside.threshold == pytest.approx(alone.threshold, rel=0.1)
+
+
+def test_noise_that_grows_with_brightness(device):
+    scene, rng = 20 + 200 * texture(SHAPE, grain=20), np.random.default_rng(0)
+    before, after = (scene * rng.normal(1, 0.03, SHAPE) for _ in range(2))
+    assert go.detect_changes(before, after, device=device).mask.mean() < 0.001
+
+
+def test_a_mostly_flat_scene(device):
+    scene = np.where(block(SHAPE, 0.15, (60, 80)), blocks_scene(()), 100.0)
+    truth = block(SHAPE, 0.01, (10, 10))
+    assert f1(detect(scene, 0.8 * scene + 30 * truth, device).mask, truth) > 0.97
+
+
+def test_an_object_in_either_image(device):
+    reference, image, truth = pair()
+    for first, second in ((reference, image), (image, reference)):
+        assert f1(go.detect_changes(first, second, device=device).mask, truth) > 0.97
+
+
+def test_copied_and_constant_bands_add_no_evidence(device):
+    reference, image, truth = pair()
+    grey = go.detect_changes(reference, image, device=device)
+    padded = (np.dstack([x, x, np.full_like(x, 255)]) for x in (reference, image))
+    result = go.detect_changes(*padded, device=device)
+    assert f1(result.mask, truth) > 0.97
+    assert result.threshold == pytest.approx(grey.threshold, rel=0.1)
+
+
+@pytest.mark.parametrize("footprint", [3, np.array([[1, 1, 0], [0, 0, 1], [1, 0, 1]])])
+@pytest.mark.parametrize("cleanup", ["none", "majority", "open-close"])
+def test_the_mask_is_the_cleaned_threshold_of_the_score(cleanup, footprint, device):
+    scene = blocks_scene()
+    after = NUISANCES["half-pixel shift"](NUISANCES["clipping"](scene))
+    method = go.Adaptive(threshold=1.1, cleanup=cleanup, footprint=footprint)
+    result = detect(scene, after, device, method)
+    expected, shape = result.score > 1.1, np.ones((3, 3)) * (footprint != 0)
+    if cleanup == "majority":
+        expected = oracles.majority(expected, shape).data
+    if cleanup == "open-close":
+        expected = oracles.closing(oracles.opening(expected, shape), shape).data
+    assert result.threshold == 1.1
+    assert expected.any()
+    assert np.sum(result.mask != expected) <= 1  # A score may round onto the threshold.
+
+
+def test_units_do_not_matter(device):
+    reference, image, _ = pair(dtype=np.float64)
+    plain = go.detect_changes(reference, image, device=device)
+    result = go.detect_changes(1e-9 * reference, 1e9 + 1e3 * image, device=device)
+    assert f1(result.mask, plain.mask) > 0.995
+    assert result.sigma == pytest.approx(1e-9 * plain.sigma, rel=0.02)
+
+
+def test_hot_pixels(device):
+    reference, image, truth = (x.copy() for x in pair(dtype=np.float32))
+    reference[50::7, 60::11], image[52::7, 62::11] = 1e30, -1e12
+    assert f1(go.detect_changes(reference, image, device=device).mask, truth) > 0.97
+
+
+@pytest.mark.parametrize("options", [{"threshold": 0}, {"cleanup": "blur"}, {"footprint": 0}])
+def test_impossible_options(options):
+    with pytest.raises(go.InputError, match=next(iter(options))):
+        go.Adaptive(**options)
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("landsat_taizhou", 0.88),
+        ("camera_office", 0.9),
+        ("pcb_00041000", 0.85),
+        ("sar_ottawa", 0.75),
+    ],
+)
+def test_real_pairs_on_both_devices(name, least, shared_data, cupy):
+    rasters = pytest.importorskip("gpuoutlier.io.rasters")
+    reference, image, truth = (
+        rasters.read_raster(next((shared_data / "change" / name).glob(f"{stem}.*"))).pixels
+        for stem in ("reference", "image", "truth")
+    )
+    on_cpu, on_gpu = (
+        go.detect_changes(reference, image, channel_axis=0, device=device).mask
+        for device in ("cpu", "gpu")
+    )
+    assert kappa(on_cpu, truth[0]) > least
+    assert f1(on_gpu, on_cpu) > 0.99

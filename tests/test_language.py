@@ -1,0 +1,148 @@
+"""Element functions mean the same on both devices, and the rest is refused by name."""
+
+import math
+
+import numpy as np
+import pytest
+
+from gpuoutlier.backend import choose, to_host
+from gpuoutlier.backend.language import (
+    Crew,
+    Fixed,
+    as_lanes,
+    element,
+    kernel,
+    leader,
+    load,
+    lookup,
+    store,
+)
+from gpuoutlier.backend.signature import fingerprint
+from gpuoutlier.backend.translate import TranslationError, cuda_source
+from gpuoutlier.covariance import concentration as mcd
+
+SCALE = 2.0
+
+
+def run(device_name, launched, count, *arguments):
+    """Returns the array arguments as they are afterwards."""
+    device = choose(device_name, [], 0).device
+    moved = [device.put(a.copy()) if isinstance(a, np.ndarray) else a for a in arguments]
+    device.run(launched, count, *moved, cost=1e6)
+    return [to_host(a) for a in moved if hasattr(a, "shape")]
+
+
+@kernel(Crew.THREAD)
+def arithmetic(index, left, right, result):
+    a, b = left[index], right[index]
+    out = result + 5 * index
+    out[0], out[1], out[2], out[3], out[4] = a // b, a % b, a / b, a * b * b * b, math.sqrt(abs(a))
+
+
+def test_scalars_follow_python(device):
+    left, right = np.array([7, -7, 7, -7, -8], np.int8), np.array([2, 2, -2, -2, 9000], np.int16)
+    found = run(device, arithmetic, 5, left, right, np.zeros((5, 5)))[2]
+    pairs = zip(left.tolist(), right.tolist(), strict=True)
+    assert found.tolist() == [[a // b, a % b, a / b, a * b**3, abs(a) ** 0.5] for a, b in pairs]
+
+
+@kernel(Crew.WARP)
+def shifted_lookup(index, slots, step, length, table, result):
+    start = 32 * index
+    store(result, start, length, lookup(table, load(slots, step, start - 1, length)))
+
+
+@pytest.mark.parametrize("step", [Fixed(3), 3, 1])
+def test_loads_clamp_and_stores_stop_at_the_end(step, device):
+    slots, table = np.random.default_rng(0).integers(0, 16, 300, np.int32), np.arange(16.0) ** 2
+    found = run(device, shifted_lookup, 4, slots, step, 100, table, np.full(128, -1.0))[2]
+    assert np.array_equal(found[:100], table[slots[::step][np.maximum(np.arange(100) - 1, 0)]])
+    assert np.all(found[100:] == -1)
+
+
+@kernel(Crew.TEAM)
+def location_and_scatter(index, cells, chunks, keep, steps, numbers, history):
+    table, fit = mcd.Table(as_lanes(cells), 8, chunks), mcd.Regression(3, 1, 4, 2, 6)
+    n = numbers
+    estimate = mcd.Estimate(n, n + 9, n + 10, n + 12, n + 16, n + 20, n + 22)
+    for step in range(steps):
+        mcd.concentrate(table, fit, estimate, keep)
+        if leader():
+            history[step] = estimate.log_determinant[0]
+
+
+@pytest.mark.parametrize("repeats", [1, 10], ids=["distinct", "tied"])
+def test_the_c_step_equals_its_definition(repeats, device):
+    rng, keep = np.random.default_rng(0), 77
+    rows = np.tile(rng.normal(size=(150 // repeats, 2)) ** 3, (repeats, 1))
+    columns = np.zeros((160, 8))
+    columns[:150, [mcd.ELIGIBLE, mcd.WEIGHT, 3]], columns[:150, 4:6] = 1, rows
+    cells = columns.reshape(5, 32, 8).transpose(0, 2, 1).copy()
+    cells, _, history = run(
+        device, location_and_scatter, 1, cells, 5, keep, 4, np.zeros(23), np.zeros(4)
+    )
+    subset = np.arange(150)
+    for found in history:
+        centred, scatter = rows - rows[subset].mean(axis=0), np.cov(rows[subset].T, ddof=0)
+        assert found == pytest.approx(np.linalg.slogdet(scatter)[1])
+        distances = np.sum(centred @ np.linalg.inv(scatter) * centred, axis=1)
+        subset = np.argsort(distances, kind="stable")[:keep]
+    assert np.flatnonzero(cells[:, mcd.WEIGHT]).tolist() == sorted(subset)
+
+
+@kernel(Crew.THREAD)
+def uses_a_list(index, result):
+    result[index] = [1, 2][index]
+
+
+@kernel(Crew.THREAD)
+def assigns_in_branches(index, result):
+    if index > 0:
+        value = 1
+    result[index] = value
+
+
+@kernel(Crew.THREAD)
+def calls_numpy(index, result):
+    result[index] = np.sum(index)
+
+
+@kernel(Crew.THREAD)
+def changes_type(index, result):
+    value = 0
+    value += 0.5
+    result[index] = value
+
+
+@pytest.mark.parametrize(
+    ("refused", "message"),
+    [
+        (uses_a_list, r"uses_a_list, line \d+: `\[1, 2\]`"),
+        (assigns_in_branches, "outermost block"),
+        (calls_numpy, "not an element function"),
+    ],
+)
+def test_the_translator_names_what_it_refuses(refused, message):
+    with pytest.raises(TranslationError, match=message):
+        cuda_source(refused, ("float64",))
+
+
+def test_a_local_that_changes_type_does_not_compile(emulated):
+    with pytest.raises(SyntaxError, match="must keep its type"):
+        run("gpu", changes_type, 1, np.zeros(1))
+
+
+@element
+def scaled(value):
+    return SCALE * value
+
+
+@element
+def calls_scaled(value):
+    return scaled(value)
+
+
+def test_the_cache_key_sees_a_callees_constants(monkeypatch):
+    before = fingerprint(calls_scaled)
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    assert fingerprint(calls_scaled) != before
