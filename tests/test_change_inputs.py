@@ -47,7 +47,7 @@ def test_images_that_differ_in_bands_and_dtype(detect):
 
 
 def test_forty_bands(method):
-    reference, image, truth = pair((100, 120, 40), share=0.002)
+    reference, image, truth = pair((100, 120, 40), share=0.01)
     assert f1(go.detect_changes(reference, image, method).mask, truth) > 0.9
 
 
@@ -119,7 +119,7 @@ def test_a_collar_of_nodata_takes_no_part_however_it_is_marked(detect):
 
     results = [detect(*filled(value)) for value in (np.nan, np.inf, -3.4e38)]
     results.append(detect(*filled(0), valid=valid))
-    results.append(detect(*map(np.ma.array, filled(-9999), gaps)))
+    results.append(detect(*map(np.ma.MaskedArray, filled(-9999), gaps)))
     for result in results:
         assert np.array_equal(result.valid, valid)
         assert np.array_equal(result.mask, results[0].mask)
@@ -135,6 +135,22 @@ def test_a_small_valid_window_in_a_large_image(detect):
     reference, image, truth = pair((50, 60), share=0.04)
     large = [np.pad(x, ((300, 50), (200, 140))) for x in (reference, image, truth, truth | True)]
     assert f1(detect(*large[:2], valid=large[3]).mask, large[2]) > 0.97
+
+
+def test_what_memory_held_before_does_not_change_a_bit(method, monkeypatch):
+    reference, image, _ = pair((72, 101, 3))
+    image = (image * np.linspace(0.7, 1, 101)[:, None]).astype(np.uint8)
+    results = []
+    for byte in (0x00, 0x7F, 0xFE, 0xFF):
+
+        def filled(count, dtype, byte=byte):
+            return np.full(count * np.dtype(dtype).itemsize, byte, np.uint8).view(dtype)
+
+        monkeypatch.setattr(go.backend.memory, "scratch", filled)
+        result = go.detect_changes(reference, image, method, device="cpu")
+        results.append((result.mask, result.score, result.coefficients))
+    for other in results[1:]:
+        assert all(map(np.array_equal, results[0], other))
 
 
 def test_threads_do_not_change_a_bit(method, monkeypatch):

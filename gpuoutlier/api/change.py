@@ -122,7 +122,8 @@ def _compare(
         for start in range(0, count, at_once):
             some = slice(start, start + at_once)
             usable = _usable(device, wanted, [references.hidden, images.hidden], some)
-            detection, bits = detect(device, *(_take(x, some) for x in arrays), usable, method)
+            before, after = (_take(array, some) for array in arrays)
+            detection, bits = detect(device, before, after, usable, method)
             del usable  # The masks are allocated only now, to keep the peak low.
             masks = new_masks(device, images.values.shape[:3]) if masks is None else masks
             part_masks = detection.canvas.unpack(bits, masks[some])

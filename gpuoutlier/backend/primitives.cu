@@ -42,8 +42,19 @@ INLINE integer index_step() { return gridDim.x * crews(); }
 
 // ---- Scalars, with Python's rules
 
+// A float that was read from memory. It acts as a double, but reaches float lanes with no round
+// trip through the GPU's slow double unit, which the compiler would not remove.
+struct Single {
+  float value;
+  INLINE operator double() const { return value; }
+  INLINE explicit operator float() const { return value; }
+  INLINE bool operator!=(integer other) const { return value != (float)other; }
+  INLINE bool operator>(integer other) const { return value > (float)other; }
+};
+
 template <class T> INLINE integer widen(T value) { return value; }
 INLINE double widen(float value) { return value; }
+INLINE double widen(Single single) { return single; }
 INLINE double widen(double value) { return value; }
 template <class T> INLINE Lanes<T> widen(Lanes<T> values) { return values; }
 
@@ -161,6 +172,7 @@ template <class T> INLINE auto team_max(Lanes<T> a) { return widen(across_team(a
 // ---- Memory
 
 template <class T> INLINE auto get(T* source, integer index) { return widen(source[index]); }
+INLINE Single get(float* source, integer index) { return {source[index]}; }
 template <class T, class S> INLINE void put(T* target, integer index, S value) {
   target[index] = (T)value;
 }

@@ -92,13 +92,13 @@ def _reduction(combine: Callable[..., Any]) -> Callable[[Call], Any]:
     return emit
 
 
-for _function, _combine in (
+for _reducer, _combine in (
     (language.lane_sum, arithmetic("fadd", "add")),
     (language.team_sum, arithmetic("fadd", "add")),
     (language.lane_max, extreme(">")),
     (language.team_max, extreme(">")),
 ):
-    define(_function, lambda values: widened(values.dtype))(_reduction(_combine))
+    define(_reducer, lambda values: widened(values.dtype))(_reduction(_combine))
 
 
 def _stack_room(builder: Any, llvm_type: Any) -> Any:

@@ -14,8 +14,7 @@ from ..regression.moments import (
     Screen,
     distance_from_fit,
     expand,
-    partial_grams,
-    total_gram,
+    gram_matrices,
 )
 from ..regression.monotone import make_rising, slope_constraints
 from ..regression.observations import Observations, Place, frames, weight_at
@@ -69,20 +68,17 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
     constraints = device.put(slope_constraints(method.degree)) if method.monotone else screen.limits
     constraint_count = len(constraints) if method.monotone else 0
     work = xp.empty((items, terms * terms + terms + bands * bands + bands + 2 * constraint_count))
-    sizes = bands, terms, work.shape[1]
+    sizes, cost = (bands, terms, work.shape[1]), (terms + bands) ** 3
 
     for step in range(method.max_iterations):
-        grams = partial_grams(device, data, design, progress.running, screen=screen)
-        cost = grams.size // items + (terms + bands) ** 3
+        grams = gram_matrices(device, data, design, progress.running, screen=screen)
         device.run(
-            solve_step, items, grams, grams.shape[1], *sizes, step, trim, float(method.tolerance),
+            solve_step, items, grams, *sizes, step, trim, float(method.tolerance),
             design.y_frames, constraints, constraint_count, progress, work, cost=cost,
         )  # fmt: skip
         if step == 0 and method.compensation == "empirical":
-            grams = partial_grams(device, data, design, progress.running, screen=screen)
-            device.run(
-                measure_shrinkage, items, grams, grams.shape[1], *sizes, progress, work, cost=cost
-            )
+            grams = gram_matrices(device, data, design, progress.running, screen=screen)
+            device.run(measure_shrinkage, items, grams, *sizes, progress, work, cost=cost)
         if not bool(progress.running.any()):  # The host waits for the device here.
             break
 
@@ -90,8 +86,8 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
 
     def scan(data: Observations, layout: Layout, marks: Marks) -> None:
         device.run(
-            scan_rerun, layout.spans, data, layout, design, screen, progress.shrinkage, limit, marks,
-            cost=50 + 0.1 * layout.span_pixels * terms * bands,
+            scan_rerun, layout.spans, data, layout, design, screen, progress.shrinkage, limit,
+            marks, cost=50 + 0.1 * layout.span_pixels * terms * bands,
         )  # fmt: skip
 
     def report() -> Report:
@@ -141,14 +137,14 @@ def _squares_about(
 
 @kernel(Crew.THREAD)
 def solve_step(
-    item: int, grams: Pointer, segments: int, bands: int, terms: int, work_size: int, step: int,
+    item: int, grams: Pointer, bands: int, terms: int, work_size: int, step: int,
     trim: float, tolerance: float, y_frames: Pointer, constraints: Pointer, constraint_count: int,
     progress: Progress, work: Pointer,
 ) -> None:  # fmt: skip
     screen, size = progress.screen, terms + bands
     if progress.running[item] == 0:
         return
-    gram = total_gram(grams, item, segments, size)
+    gram = grams + item * size * size
     if gram[0] == 0:  # No pixel is valid, or none survived the trim: the last fit stands.
         progress.running[item] = 0
         return
@@ -182,12 +178,12 @@ def solve_step(
 
 @kernel(Crew.THREAD)
 def measure_shrinkage(
-    item: int, grams: Pointer, segments: int, bands: int, terms: int, work_size: int,
+    item: int, grams: Pointer, bands: int, terms: int, work_size: int,
     progress: Progress, work: Pointer,
 ) -> None:  # fmt: skip
     """The mean squared distance, for each band, of the pixels within the trim of the first fit."""
     screen, squares = progress.screen, work + item * work_size
-    gram = total_gram(grams, item, segments, terms + bands)
+    gram = grams + item * (terms + bands) * (terms + bands)
     _squares_about(gram, bands, terms, screen.coefficients + item * bands * terms, squares)
     total = 0.0
     for b in range(bands):

@@ -66,7 +66,8 @@ def _in_words(summary: dict[str, Any]) -> str:
     lines = [
         f"Changed: {summary['changed_pixels']:,} of {summary['valid_pixels']:,} valid pixels "
         f"({summary['changed_share']:.2%})",
-        f"Method:  {summary['method']}, threshold {summary['threshold']:.3g}, on {summary['device']}",
+        f"Method:  {summary['method']}, threshold {summary['threshold']:.3g}, "
+        f"on {summary['device']}",
     ]
     lines += [f"Note:    {note}" for note in summary["notes"]]
     lines += [f"Wrote:   {path} ({kind})" for kind, path in summary["outputs"].items()]

@@ -1,11 +1,12 @@
 """Cameras store a picture as the sensor saw it, with a tag that says which way is up."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
-_HEADER_READERS = {
+_HEADER_READERS: dict[str, Any] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
@@ -20,7 +21,7 @@ def read_orientation(path: Path, driver: str) -> int:
             tags.load_from_fp(file)
         elif driver in _HEADER_READERS:
             tags = Image.Image.getexif(_HEADER_READERS[driver](file))
-        orientation = tags.get(ExifTags.Base.Orientation)
+        orientation = tags.get(ExifTags.Base.Orientation, 1)
     return orientation if orientation in range(1, 9) else 1
 
 

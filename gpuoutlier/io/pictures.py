@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..errors import FileError
 from ..morphology import dilation
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
@@ -52,4 +53,7 @@ def side_by_side(panels: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def write_picture(path: Path, picture: np.ndarray) -> None:
-    Image.fromarray(picture).save(path)
+    try:
+        Image.fromarray(picture).save(path)
+    except OSError as error:
+        raise FileError(f"cannot write {path.name}: {error.strerror or error}") from error

@@ -65,7 +65,7 @@ def read_raster(path: Path) -> Raster:
         if not grid.is_located and (orientation := read_orientation(path, driver)) != 1:
             pixels = upright(pixels, orientation)
             valid = None if valid is None else upright(valid, orientation)
-            grid = Grid(*pixels.shape[1:], grid.crs)
+            grid = Grid(pixels.shape[1], pixels.shape[2], grid.crs)
     return Raster(pixels, valid, grid, shown, max(pages, 1))
 
 

@@ -57,9 +57,10 @@ def majority(
     taps = _encode(device, layout, footprint.within(layout.height, layout.width).taps())
     result = device.scratch(layout.words, np.uint64)
     digits = Fixed((len(taps) + 1).bit_length() + 1)
+    within = canvas.inside if within is None else within
     device.run(
-        vote, -(-layout.words // LANES), bits, canvas.inside, canvas.inside if within is None else within, layout.words, taps, len(taps), digits,
-        result, cost=5 + len(taps) * digits,
+        vote, -(-layout.words // LANES), bits, canvas.inside, within, layout.words, taps,
+        len(taps), digits, result, cost=5 + len(taps) * digits,
     )  # fmt: skip
     return result
 
@@ -144,8 +145,8 @@ def unite(
 
 @kernel(Crew.WARP)
 def vote(
-    index: int, bits: Pointer, inside: Pointer, within: Pointer, words: int, taps: Pointer, tap_count: int,
-    digits: Fixed, target: Pointer,
+    index: int, bits: Pointer, inside: Pointer, within: Pointer, words: int, taps: Pointer,
+    tap_count: int, digits: Fixed, target: Pointer,
 ) -> None:  # fmt: skip
     """Count, for all 64 bits of a word at once, the votes for less the votes against.
 

@@ -59,7 +59,7 @@ class Screen(NamedTuple):
     limits: Pointer
 
 
-def partial_grams(
+def gram_matrices(
     device: Device,
     data: Observations,
     design: Design,
@@ -68,10 +68,10 @@ def partial_grams(
     screen: Screen | None = None,
     basis: Array | None = None,
 ) -> Array:
-    """Lower triangles, (items, segments, size, size), to be summed by `total_gram`.
+    """The lower triangle for each item, of shape (items, size, size).
 
-    Only the wanted items are read, and only observations that pass the screen count. A `basis` (items, terms, terms; lower
-    triangular) replaces the terms by those combinations of them.
+    Only the wanted items are read, and only observations that pass the screen count. A `basis`
+    (items, terms, terms; lower triangular) replaces the terms by those combinations of them.
     """
     size, segments = design.size, data.segments(design.size**2)
     grams = device.xp.zeros((data.items, segments, size, size))
@@ -83,17 +83,20 @@ def partial_grams(
         Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
         cost=pairs * (5 + 0.04 * data.height * data.width / segments),
     )  # fmt: skip
-    return grams
+    if segments == 1:
+        return grams[:, 0]
+    totals = device.xp.empty((data.items, size, size))
+    device.run(add_segments, totals.size, grams, segments, size * size, totals, cost=segments)
+    return totals
 
 
-@element
-def total_gram(grams: Pointer, item: int, segments: int, size: int) -> Pointer:
-    """Add an item's segments into its first."""
-    gram = grams + item * segments * size * size
-    for segment in range(1, segments):
-        for k in range(size * size):
-            gram[k] += gram[segment * size * size + k]
-    return gram
+@kernel(Crew.THREAD)
+def add_segments(index: int, parts: Pointer, segments: int, cells: int, totals: Pointer) -> None:
+    first = parts + (index // cells * segments * cells + index % cells)
+    total = 0.0
+    for segment in range(segments):
+        total += first[segment * cells]
+    totals[index] = total
 
 
 @element
@@ -130,8 +133,8 @@ def distance_from_fit(
 
 @kernel(Crew.WARP)
 def sum_products(
-    index: int, data: Observations, design: Design, wanted: Pointer, segments: int, screened: Fixed, screen: Screen,
-    rebased: Fixed, basis: Pointer, running: Fixed, grams: Pointer,
+    index: int, data: Observations, design: Design, wanted: Pointer, segments: int,
+    screened: Fixed, screen: Screen, rebased: Fixed, basis: Pointer, running: Fixed, grams: Pointer,
 ) -> None:  # fmt: skip
     item, segment = index // segments, index % segments
     if wanted[item] == 0:

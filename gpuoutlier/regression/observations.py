@@ -43,8 +43,8 @@ class Observations(NamedTuple):
     def of(cls, device: Device, x: Array, y: Array, weights: Array | None) -> "Observations":
         given = device.xp.ones((1, 1, 1, 1), bool) if weights is None else weights
         items = max(len(x), len(y), len(given))
-        strided = (Strided.of(array) for array in (x, y, given))
-        return cls(*strided, int(weights is not None), items, *x.shape[1:3])  # type: ignore[call-arg]
+        weighted, (height, width) = int(weights is not None), x.shape[1:3]
+        return cls(Strided.of(x), Strided.of(y), Strided.of(given), weighted, items, height, width)
 
     def segments(self, sums: int) -> int:
         """Into how many parts to split an item, if each gives this many sums."""
@@ -123,9 +123,8 @@ def frames(device: Device, data: Observations, array: Strided) -> Array:
     extremes = xp.empty((data.items, segments, array.bands, 2))
     cost = 30 + 0.2 * data.height * data.width * array.bands / segments
     device.run(find_extremes, data.items * segments, data, array, segments, extremes, cost=cost)
-    result = xp.empty((data.items, array.bands, 2))
-    device.run(make_frames, data.items * array.bands, extremes, segments, int(array.bands), result,
-               cost=5 * segments)  # fmt: skip
+    result = extremes.max(axis=1) if segments > 1 else extremes[:, 0]
+    device.run(make_frames, data.items * array.bands, result, cost=5)
     return result
 
 
@@ -147,17 +146,14 @@ def find_extremes(
                 highest[band] = max(highest[band], where(usable, value, -LARGEST))
                 negated_lowest[band] = max(negated_lowest[band], where(usable, -value, -LARGEST))
     for band in range(array.bands):
-        low, high = -lane_max(negated_lowest[band]), lane_max(highest[band])
+        negated_low, high = lane_max(negated_lowest[band]), lane_max(highest[band])
         if leader():
-            extremes[2 * (index * array.bands + band)] = low
+            extremes[2 * (index * array.bands + band)] = negated_low
             extremes[2 * (index * array.bands + band) + 1] = high
 
 
 @kernel(Crew.THREAD)
-def make_frames(index: int, extremes: Pointer, segments: int, bands: int, result: Pointer) -> None:
-    low, high = LARGEST, -LARGEST
-    for segment in range(segments):
-        found = extremes + 2 * ((index // bands * segments + segment) * bands + index % bands)
-        low, high = min(low, found[0]), max(high, found[1])
-    result[2 * index] = (low + high) / 2
-    result[2 * index + 1] = 2 / (high - low) if high - low > 1e-300 else 1.0
+def make_frames(index: int, pairs: Pointer) -> None:
+    low, high = -pairs[2 * index], pairs[2 * index + 1]
+    pairs[2 * index] = (low + high) / 2
+    pairs[2 * index + 1] = 2 / (high - low) if high - low > 1e-300 else 1.0

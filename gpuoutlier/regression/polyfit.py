@@ -9,7 +9,7 @@ import math
 
 from ..backend import Array, Device
 from ..backend.language import Crew, Pointer, kernel
-from .moments import Design, partial_grams, total_gram
+from .moments import Design, gram_matrices
 from .observations import Observations, frames
 from .powers import chebyshev_to_powers, in_input_units
 from .solve import regress
@@ -38,10 +38,10 @@ def fit_polynomials(
 
     def settles(x_frames: Array, number: int) -> bool:
         design = Design.of(data, degree, x_frames, y_frames)
-        grams = partial_grams(device, data, design, unsettled, basis=basis if number else None)
+        grams = gram_matrices(device, data, design, unsettled, basis=basis if number else None)
         device.run(
-            solve_pass, data.items, grams, grams.shape[1], terms, number, basis, work, coefficients,
-            unsettled, cost=grams[0].size + 2 * terms**3,
+            solve_pass, data.items, grams, terms, number, basis, work, coefficients,
+            unsettled, cost=2 * terms**3,
         )  # fmt: skip
         return not bool(unsettled.any())  # The host waits for the device here.
 
@@ -69,13 +69,13 @@ def _frames_of_ends(device: Device, x: Array, weights: Array | None) -> Array:
 
 @kernel(Crew.THREAD)
 def solve_pass(
-    item: int, grams: Pointer, segments: int, terms: int, number: int, bases: Pointer,
+    item: int, grams: Pointer, terms: int, number: int, bases: Pointer,
     work: Pointer, coefficients: Pointer, unsettled: Pointer,
 ) -> None:  # fmt: skip
     if unsettled[item] == 0:
         return
     size = terms + 1
-    gram = total_gram(grams, item, segments, size)
+    gram = grams + item * size * size
     basis, result = bases + item * terms * terms, coefficients + item * terms
     step = work + item * (terms * terms + size)
     fitted = step + terms * terms

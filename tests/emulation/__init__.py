@@ -1,1 +1,1 @@
-"""A GPU for machines that have none: CUDA kernels on the host, behind a strict stand-in for CuPy."""
+"""A GPU where there is none: CUDA kernels on the host, behind a strict stand-in for CuPy."""

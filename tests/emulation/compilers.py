@@ -40,7 +40,8 @@ def ptx(source):
         except nvrtc.NVRTCError:
             raise SyntaxError(nvrtc.getProgramLog(program)[:4000]) from None
         assert len(nvrtc.getCUBIN(program)) > 0
-        path.write_text(f"/* {nvrtc.getProgramLog(program)} */\n{nvrtc.getPTX(program).decode()}")
+        report, code = nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()
+        path.write_text(f"/* {report} */\n{code}".replace("\0", ""))
 
     return _cached(".ptx", source + str(nvrtc.getVersion()), make).read_text()
 

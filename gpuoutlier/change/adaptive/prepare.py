@@ -14,7 +14,7 @@ from ...backend.language import (
     team_sync,
     where,
 )
-from ...covariance.concentration import ELIGIBLE, WEIGHT, Table, row_at, sum_gram
+from ...covariance.concentration import DISTANCE, ELIGIBLE, WEIGHT, Table, row_at, sum_gram
 from ...regression.solve import whiten
 from ..lighting import PER_BAND, POSITION_FRAMES
 from . import histogram
@@ -93,7 +93,7 @@ def prepare(
         row = row_at(work.table, chunk)
         row[FITTABLE] = row[chosen]
         row[ELIGIBLE] = row[FITTABLE]
-        row[WEIGHT] = row[FILLED]
+        row[WEIGHT], row[DISTANCE] = row[FILLED], 0.0
     _count_freedom(model, work)
     _place_knots(work.table, model, work.counts, count)
     return int(eligible_count if chosen == ELIGIBLE else count)

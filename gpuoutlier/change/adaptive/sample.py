@@ -185,7 +185,7 @@ def copy_pixels(index: int, data: Observations, sample: Sample) -> None:
 
 
 class _Moments(NamedTuple):
-    count: float
+    found: float
     mean: float  # relative to the middle of the window
     square: float
 
@@ -224,19 +224,21 @@ def describe_bands(index: int, sample: Sample) -> None:
 
     # The mean and deviation, after dropping wild values such as hot pixels.
     centre, deviation = low if low <= high else 0.0, 0.0
-    reach, last_count, count = extent, -1.0, 0.0
-    for _ in range(10):
+    reach, count = extent, 0.0
+    for _ in range(12):
         shift = _moments_within(sample, item, band, centre, reach)
         moments = _moments_within(sample, item, band, centre + shift.mean, reach + abs(shift.mean))
-        count = max(count, shift.count)
-        if moments.square <= 0 or moments.count == last_count:
+        count = max(count, shift.found)
+        if moments.square <= 0:
             break
         centre, deviation = centre + shift.mean, math.sqrt(moments.square)
-        reach, last_count = 6 * deviation, moments.count
+        if 6 * deviation > 0.9 * reach:
+            break
+        reach = 6 * deviation
 
-    middle = _moments_within(sample, item, band, low + extent / 2, extent / 4).count
-    at_ends = _moments_within(sample, item, band, low, 0.0).count
-    at_ends += _moments_within(sample, item, band, high, 0.0).count
+    middle = _moments_within(sample, item, band, low + extent / 2, extent / 4).found
+    at_ends = _moments_within(sample, item, band, low, 0.0).found
+    at_ends += _moments_within(sample, item, band, high, 0.0).found
     # Sensors saturate at 1.0 or just under a power of two. Other maxima are merely the brightest.
     full_scale = 1.0
     while full_scale < high:

@@ -1,0 +1,49 @@
+"""What a user would run instead."""
+
+import cv2
+import numpy as np
+from scipy import linalg, ndimage, special
+
+from tests import oracles
+
+SQUARE = np.ones((5, 5), np.uint8)
+
+
+def opencv_difference(reference, image, cut):
+    """No regression: this is right only when the exposure has not changed."""
+    difference = cv2.absdiff(reference, image)
+    if difference.ndim == 3:
+        difference = cv2.cvtColor(difference, cv2.COLOR_RGB2GRAY)
+    mask = cv2.compare(difference, cut, cv2.CMP_GT)
+    for operation in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
+        mask = cv2.morphologyEx(mask, operation, SQUARE)
+    return mask
+
+
+def scipy_rerun(reference, image):
+    flagged = oracles.rerun(reference, image)[0] > 3.3
+    return ndimage.binary_closing(ndimage.binary_opening(flagged, SQUARE), SQUARE)
+
+
+def ir_mad(reference, image):
+    """Nielsen's IR-MAD: 30 rounds on 60,000 pixels, then a chi-square cut and a majority."""
+    bands = reference.shape[2]
+    pixels = np.concatenate([reference, image], axis=2).reshape(-1, 2 * bands)
+    sample = np.random.default_rng(0).choice(pixels, 60_000).astype(float)
+    trust = np.ones(len(sample))
+    for _ in range(30):
+        mean, covariance = trust @ sample / trust.sum(), np.cov(sample.T, aweights=trust)
+        first, second = (
+            linalg.inv(linalg.cholesky(covariance[part, part]))
+            for part in (slice(bands), slice(bands, None))
+        )
+        left, correlations, right = linalg.svd(first.T @ covariance[:bands, bands:] @ second)
+        variates = np.vstack([first @ left, -second @ right.T]) / np.sqrt(2 * (1 - correlations))
+        trust = special.chdtrc(bands, np.square((sample - mean) @ variates).sum(axis=1))
+    distances = np.square((pixels - mean) @ variates).sum(axis=1).reshape(reference.shape[:2])
+    return cv2.medianBlur((distances > 10 * special.chdtri(bands, 0.01)).view(np.uint8), 3)
+
+
+def numpy_fits(x, y, degree):
+    design = np.polynomial.polynomial.polyvander(x, degree)
+    return np.linalg.solve(design.mT @ design, design.mT @ y[..., None])[..., 0]
