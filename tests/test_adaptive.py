@@ -118,6 +118,13 @@ def test_units_do_not_matter(device):
     assert result.sigma == pytest.approx(1e-9 * plain.sigma, rel=0.02)
 
 
+@pytest.mark.parametrize("fill", [0, -9999])
+def test_an_undeclared_collar_does_not_spoil_the_fit(fill, device):
+    reference, image, truth = (x.copy() for x in pair(share=0.03, dtype=np.float32))
+    reference[:, 40:] = image[:, 40:] = fill
+    assert f1(go.detect_changes(reference, image, device=device).mask, truth) > 0.97
+
+
 def test_hot_pixels(device):
     reference, image, truth = (x.copy() for x in pair(dtype=np.float32))
     reference[50::7, 60::11], image[52::7, 62::11] = 1e30, -1e12

@@ -8,7 +8,7 @@ Cholesky QR), which is as accurate as a QR factorisation.
 import math
 
 from ..backend import Array, Device
-from ..backend.language import Crew, Pointer, kernel
+from ..backend.language import Crew, Fixed, Pointer, kernel
 from .moments import Design, gram_matrices
 from .observations import Observations, frames
 from .powers import chebyshev_to_powers, in_input_units
@@ -40,7 +40,7 @@ def fit_polynomials(
         design = Design.of(data, degree, x_frames, y_frames)
         grams = gram_matrices(device, data, design, unsettled, basis=basis if number else None)
         device.run(
-            solve_pass, data.items, grams, terms, number, basis, work, coefficients,
+            solve_pass, data.items, grams, design.terms, number, basis, work, coefficients,
             unsettled, cost=2 * terms**3,
         )  # fmt: skip
         return not bool(unsettled.any())  # The host waits for the device here.
@@ -69,7 +69,7 @@ def _frames_of_ends(device: Device, x: Array, weights: Array | None) -> Array:
 
 @kernel(Crew.THREAD)
 def solve_pass(
-    item: int, grams: Pointer, terms: int, number: int, bases: Pointer,
+    item: int, grams: Pointer, terms: Fixed, number: int, bases: Pointer,
     work: Pointer, coefficients: Pointer, unsettled: Pointer,
 ) -> None:  # fmt: skip
     if unsettled[item] == 0:

@@ -94,7 +94,7 @@ def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) ->
     sizes = histogram.finish(counts)
     excess = histogram.value_at(counts, 0.35 * sizes)
     # Where the images agree poorly, new buildings pass for edges unless the excess is plain.
-    plain = least * (2 + 40 / max(model.scalars[CONTRAST] / least, 1.0))
+    plain = least * (2 + 120 / max(model.scalars[CONTRAST] / least, 1.0))
     excess = where((sizes >= _FEWEST) & (excess > plain), excess, 0)
     slope = max(histogram.of_lane(excess, 0) / edge, histogram.of_lane(excess, 1) / strong_edge)
     if leader():

@@ -15,6 +15,7 @@ from ...backend.language import (
     where,
 )
 from ...covariance.concentration import DISTANCE, ELIGIBLE, WEIGHT, Table, row_at, sum_gram
+from ...regression.observations import LARGEST
 from ...regression.solve import whiten
 from ..lighting import PER_BAND, POSITION_FRAMES
 from . import histogram
@@ -113,10 +114,9 @@ def _describe(
     for k in range(bands):
         band = first_y + k if k < model.y_bands else first_x + k - model.y_bands
         for end in range(2):
-            level = (traits[band * TRAITS + CLIPPED_BELOW + end] - frames[2 * band]) * frames[
-                2 * band + 1
-            ]
-            if two_levels or abs(level) > WILDEST:
+            given = traits[band * TRAITS + CLIPPED_BELOW + end]
+            level = min(max((given - frames[2 * band]) * frames[2 * band + 1], -WILDEST), WILDEST)
+            if two_levels or abs(given) >= LARGEST:
                 level = _NEVER * (2 * end - 1)
             else:
                 model.scalars[CLIPS] = 1.0

@@ -36,6 +36,7 @@ from .workspace import (
     LIGHT_TERMS,
     TERMS,
     TRIM,
+    TYPICAL,
     VARIANCE,
     Workspace,
     regression_of,
@@ -61,7 +62,8 @@ def refine(
 ) -> float:
     """`few` is enough of the table for the light. Returns the residuals' log-determinant."""
     # The noise about a straight line still holds the bend, so the first trim is tighter.
-    trim, kept = points[TRIM] * (_FIRST_TRIM if first else 1.0), lanes(0, np.float32)
+    trim = max(_FIRST_TRIM * points[TRIM], 1.3 * points[TYPICAL]) if first else points[TRIM]
+    kept = lanes(0, np.float32)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
         near = where(row[DISTANCE] <= trim * row[VARIANCE], row[ELIGIBLE], 0)

@@ -219,16 +219,21 @@ def describe_bands(index: int, sample: Sample) -> None:
         negated_step = max(negated_step, where(gap > 0, -gap, -LARGEST))
     low, high, step = -team_max(negated_lowest), team_max(highest), -team_max(negated_step)
     extent = max(high - low, 0.0)
+    count = _moments_within(sample, item, band, low, extent).found
+    middle = _moments_within(sample, item, band, low + extent / 2, extent / 4).found
+    at_low = _moments_within(sample, item, band, low, 0.0).found
+    at_high = _moments_within(sample, item, band, high, 0.0).found
+    # A fill value such as -9999 that nobody declared. It is kept out of the fit like clipping.
+    lower_half = _moments_within(sample, item, band, low, extent / 2).found
+    is_fill = low < 0 and at_low == lower_half and 100 * at_low > count and 100 * at_high < count
     if step * 64 > extent:  # So few levels are classes or flat colours, not rounded measurements.
         step = min(extent / 8, 1.0 if step >= 1 else extent / 64)
 
     # The mean and deviation, after dropping wild values such as hot pixels.
-    centre, deviation = low if low <= high else 0.0, 0.0
-    reach, count = extent, 0.0
+    centre, deviation, reach = high if count > 0 else 0.0, 0.0, extent / 2 if is_fill else extent
     for _ in range(12):
         shift = _moments_within(sample, item, band, centre, reach)
         moments = _moments_within(sample, item, band, centre + shift.mean, reach + abs(shift.mean))
-        count = max(count, shift.found)
         if moments.square <= 0:
             break
         centre, deviation = centre + shift.mean, math.sqrt(moments.square)
@@ -236,9 +241,8 @@ def describe_bands(index: int, sample: Sample) -> None:
             break
         reach = 6 * deviation
 
-    middle = _moments_within(sample, item, band, low + extent / 2, extent / 4).found
-    at_ends = _moments_within(sample, item, band, low, 0.0).found
-    at_ends += _moments_within(sample, item, band, high, 0.0).found
+    at_ends = at_low + at_high
+    two_levels = extent == 0 or (2 * at_ends > count and 50 * middle < count and not is_fill)
     # Sensors saturate at 1.0 or just under a power of two. Other maxima are merely the brightest.
     full_scale = 1.0
     while full_scale < high:
@@ -250,10 +254,8 @@ def describe_bands(index: int, sample: Sample) -> None:
         sample.frames[2 * index + 1] = 1 / max(scale, 1e-30)
         traits = sample.traits + index * TRAITS
         traits[STEP] = step
-        traits[CLIPPED_BELOW] = 0.0 if low == 0 and extent > 0 else -LARGEST
+        traits[CLIPPED_BELOW] = low if is_fill or (low == 0 and extent > 0) else -LARGEST
         traits[CLIPPED_ABOVE] = 0.986 * full_scale if saturates and extent > 0 else LARGEST
         traits[VARIES] = 1.0 if extent > 0 else 0.0
-        traits[TWO_LEVELS] = (
-            1.0 if extent == 0 or (2 * at_ends > count and 50 * middle < count) else 0.0
-        )
+        traits[TWO_LEVELS] = 1.0 if two_levels else 0.0
         traits[SPECKLED] = 1.0 if at_ends < 0.995 * count else 0.0

@@ -39,7 +39,6 @@ _FEWEST = 48  # pixels from which to measure a shoulder
 _SHOULDER = 3.0  # its end, as a multiple of the chi-square point
 _BEYOND = (2 * math.sqrt(_SHOULDER) - 1) ** 2  # the end of a band as wide again
 _NORMAL_SHOULDER = 1.5 * 0.0124  # the share of normal noise in it, with room for chance
-_CHANCE_SPECKLE = 1.2
 _MOSTLY = 0.6  # a cell with fewer calm pixels holds an object
 _OF_CELLS = 0.7
 # Fitted to real and made pairs; docs/methods.md says how.
@@ -71,6 +70,13 @@ def _cell(values: Lanes, frame: Pointer) -> Lanes:
     return cast(min(max(place, 0), _GRID - 1), np.int32)
 
 
+@element
+def _contrast(scalars: Pointer, speckle: float) -> float:
+    """Against the least noise or, as `speckle` goes from 0 to 1, the usual noise."""
+    noise = math.exp(2 * speckle * math.log(max(scalars[USUAL_NOISE], 1.0)))
+    return scalars[CONTRAST] / max(scalars[LEAST_VARIANCE] * noise, 1e-30)
+
+
 @kernel(Crew.TEAM)
 def choose_threshold(
     item: int, sample: Sample, fits: Fits, shares: Pointer, all_counts: Pointer, thresholds: Pointer
@@ -79,13 +85,11 @@ def choose_threshold(
     backward = forward + fits.model_size
     freedom = max((forward[FREEDOM] + backward[FREEDOM]) / 2, 1.0)
     points = fits.points + POINTS * int(2 * freedom)
-    contrast = forward[CONTRAST] / max(forward[LEAST_VARIANCE], 1e-30)
-    contrast += backward[CONTRAST] / max(backward[LEAST_VARIANCE], 1e-30)
     # Speckle grows with brightness in both images; the least noise then overstates the contrast.
-    speckle = max(min(forward[USUAL_NOISE], backward[USUAL_NOISE]) / _CHANCE_SPECKLE, 1.0)
-    contrast /= speckle * speckle
-    highest = _CONTRAST_FACTOR * math.exp(_CONTRAST_POWER * math.log(max(contrast / 2, 1.0)))
-    highest = max(min(highest, contrast / 2), points[LENIENT] / freedom)
+    speckle = min(max(2 * (min(forward[USUAL_NOISE], backward[USUAL_NOISE]) - 1.3), 0.0), 1.0)
+    contrast = (_contrast(forward, speckle) + _contrast(backward, speckle)) / 2
+    highest = _CONTRAST_FACTOR * math.exp(_CONTRAST_POWER * math.log(max(contrast, 1.0)))
+    highest = max(min(highest, contrast), points[LENIENT] / freedom)
 
     counts = all_counts + item * histogram.HISTOGRAM_SIZE
     scores = as_lanes(shares) + 2 * item * sample.chunks

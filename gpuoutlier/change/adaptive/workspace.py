@@ -29,7 +29,10 @@ def chi_square_points(most_freedom: int) -> np.ndarray:
     from scipy import special
 
     freedom = np.maximum(np.arange(2 * most_freedom + 1) / 2, 1)
-    return special.chdtri(freedom[:, None], 1 - np.array(_LEVELS))
+    points = special.chdtri(freedom[:, None], 1 - np.array(_LEVELS))
+    # With very many bands the law is narrower than the error of a fit to a sample.
+    points[:, LENIENT:] = np.maximum(points[:, LENIENT:], 1.6 * freedom[:, None])
+    return points
 
 
 class Workspace(NamedTuple):
