@@ -9,7 +9,7 @@ from .errors import InputError
 
 
 def whole_number(value: Any, name: str, lowest: int, highest: int) -> int:
-    if not isinstance(value, numbers.Integral) or not lowest <= int(value) <= highest:
+    if not isinstance(value, int | numbers.Integral) or not lowest <= int(value) <= highest:
         raise InputError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
     return int(value)
 

@@ -119,6 +119,7 @@ def test_a_collar_of_nodata_takes_no_part_however_it_is_marked(detect):
 
     results = [detect(*filled(value)) for value in (np.nan, np.inf, -3.4e38)]
     results.append(detect(*filled(0), valid=valid))
+    results.append(detect(*filled(0), valid=valid * np.arange(1, 131, dtype=np.uint8)))
     results.append(detect(*map(np.ma.MaskedArray, filled(-9999), gaps)))
     for result in results:
         assert np.array_equal(result.valid, valid)

@@ -123,9 +123,10 @@ def test_tolerance_cap_and_footprint(device):
     assert np.array_equal(raw.mask, raw.score > raw.threshold)
 
 
-def test_one_wild_value_costs_no_precision(device):
+@pytest.mark.parametrize("wild", [[1e10], [1e10, -1e10, 1e6]])
+def test_wild_values_cost_no_precision(wild, device):
     reference, image, truth = noisy_pair(share=0.05)
-    reference[100, 100] = 1e10
+    reference[100, : len(wild)] = wild
     result = go.detect_changes(reference, image, go.Rerun(), device=device)
     assert result.sigma == pytest.approx(2, rel=0.05)
     assert f1(result.mask, truth) > 0.99

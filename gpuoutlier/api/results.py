@@ -1,6 +1,8 @@
 """What change detection returns."""
 
+import bisect
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -129,10 +131,10 @@ class ChangesBatch(Sequence[Changes]):
     def __init__(self, parts: Sequence[Part | str], masks: Array | None = None) -> None:
         self.parts, self._masks = parts, masks
         sizes = [1 if isinstance(part, str) else len(part.masks) for part in parts]
-        self._starts = np.cumsum([0, *sizes])
+        self._starts = [0, *itertools.accumulate(sizes)]
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return self._starts[-1]
 
     @overload
     def __getitem__(self, index: int) -> Changes: ...
@@ -142,17 +144,17 @@ class ChangesBatch(Sequence[Changes]):
         if isinstance(index, slice):
             return [self[position] for position in range(len(self))[index]]
         position = range(len(self))[operator.index(index)]
-        number = int(np.searchsorted(self._starts, position, "right")) - 1
+        number = bisect.bisect_right(self._starts, position) - 1
         part = self.parts[number]
         if isinstance(part, str):
             return Changes(None, error=part)
-        return Changes(part, position - int(self._starts[number]))
+        return Changes(part, position - self._starts[number])
 
     @property
     def errors(self) -> dict[int, str]:
         """The positions of the pairs that could not be compared, and why."""
         errors = {}
-        for start, part in zip(self._starts.tolist(), self.parts, strict=False):
+        for start, part in zip(self._starts, self.parts, strict=False):
             if isinstance(part, str):
                 errors[start] = part
             else:

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import memory
 from .language import Kernel
-from .signature import Kind, kind_of
+from .signature import Kind, kinds_of
 from .threads import share, thread_count
 
 Array: TypeAlias = Any  # of NumPy or CuPy
@@ -24,6 +24,7 @@ class Device(abc.ABC):
     name: str
     model: str
     xp: Any
+    least_segment: int  # values of a long sum that are worth a crew of their own
     workspace: int  # bytes of scratch arrays that one step should keep to
 
     @property
@@ -52,6 +53,7 @@ class Cpu(Device):
     name = "cpu"
     model = platform.machine()
     xp = np
+    least_segment = 1 << 16
     workspace = 24 << 20
 
     @property
@@ -59,7 +61,7 @@ class Cpu(Device):
         return thread_count()
 
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
-        drive = _compiled(kernel, tuple(map(kind_of, arguments)))
+        drive = _compiled(kernel, kinds_of(arguments))
         grain = max(1, int(_WORTH_A_CLAIM / cost))
         work = functools.partial(drive, np.zeros(2, np.int64), count, grain, arguments)
         share(work, min(count, int(count * cost / _WORTH_A_THREAD)))

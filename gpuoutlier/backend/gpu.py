@@ -11,13 +11,14 @@ import numpy as np
 from ..errors import DeviceError
 from .device import Array, Device
 from .language import Crew, Fixed, Kernel, Pointer, kernel
-from .signature import Kind, kind_of
+from .signature import Kind, kinds_of
 
 BLOCK_THREADS = 256
 MOST_BLOCKS = 1 << 16
 
 
 class Gpu(Device):
+    least_segment = 1 << 11
     workspace = 1 << 30
 
     def __init__(self, index: int) -> None:
@@ -40,7 +41,7 @@ class Gpu(Device):
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
         if count == 0:
             return
-        key = (kernel, tuple(map(kind_of, arguments)))
+        key = (kernel, kinds_of(arguments))
         if key not in self._functions:
             from .translate import cuda_source
 

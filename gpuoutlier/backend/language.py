@@ -150,6 +150,11 @@ def load(source: Pointer, step: int, start: int, length: int) -> Lanes:
 
 
 @primitive
+def prefetch(source: Pointer) -> None:
+    """Start fetching what will soon be read. The GPU hides that wait by itself."""
+
+
+@primitive
 def store(target: Pointer, start: int, length: int, values: Lanes) -> None:
     """Write lane i to `target[start + i]`, unless that index is `length` or more."""
 

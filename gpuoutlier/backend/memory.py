@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 _CACHE_LINE = 64
-_SMALLEST = 1 << 16
+_SMALLEST = 1 << 18
 _MOST_KEPT = 40 << 20
 
 # Oldest first. Each use is one operation on the dictionary, so threads need no lock.

@@ -48,7 +48,7 @@ def numba_type(kind: Kind) -> Any:
     if not isinstance(kind, tuple):
         return types.int64 if kind is int else types.float64
     if kind[0] is Fixed:
-        return FixedType(kind[1])
+        return FixedType(int(kind[1]))
     return types.BaseTuple.from_types([numba_type(field) for field in kind[1:]], kind[0])
 
 

@@ -16,6 +16,7 @@ from . import language
 from .language import LANES
 from .numba_types import (
     I1,
+    I8,
     I32,
     I64,
     Call,
@@ -171,6 +172,14 @@ def _load(call: Call) -> Any:
     return builder.load(result)
 
 
+@define(language.prefetch, lambda source: types.none)
+def _prefetch(call: Call) -> None:
+    address = call.builder.bitcast(call.values[0], I8.as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
+    function = cgutils.get_or_insert_function(call.builder.module, kind, "llvm.prefetch.p0")
+    call.builder.call(function, [address, I32(0), I32(3), I32(1)])  # to read; keep near; data
+
+
 @define(language.store, lambda target, start, length, values: types.none)
 def _store(call: Call) -> None:
     builder, start = call.builder, call.integer(1)
@@ -207,19 +216,23 @@ def _lookup(call: Call) -> Any:
 @define(language.tally, lambda counts, slots, condition: types.none)
 def _tally(call: Call) -> None:
     builder, (counts, slots, condition) = call.builder, call.values
-    # Lanes that do not count add zero to slot zero, which spares a branch.
-    columns = []
-    for values in (
-        builder.select(condition, slots, slots.type(None)),
-        builder.zext(condition, slots.type),
-    ):
-        whole, items = _buffer(builder, slots.type)
-        builder.store(values, whole)
-        columns.append(items)
-    with cgutils.for_range(builder, I64(LANES)) as loop:
-        slot, amount = (builder.load(builder.gep(items, [loop.index])) for items in columns)
-        address = builder.gep(counts, [slot])
-        builder.store(builder.add(builder.load(address), amount), address)
+    whole, items = _buffer(builder, slots.type)
+    builder.store(slots, whole)
+
+    def add_each(amount_of: Callable[[Any], Any]) -> None:
+        with cgutils.for_range(builder, I32(LANES)) as loop:
+            amount = amount_of(loop.index)
+            # Lanes that do not count add zero to slot zero, which spares a branch.
+            slot = builder.mul(builder.load(builder.gep(items, [loop.index])), amount)
+            address = builder.gep(counts, [slot])
+            builder.store(builder.add(builder.load(address), amount), address)
+
+    bits = builder.bitcast(condition, I32)
+    with builder.if_else(builder.icmp_signed("==", bits, I32(-1))) as (every, some):
+        with every:
+            add_each(lambda lane: I32(1))
+        with some:
+            add_each(lambda lane: builder.and_(builder.lshr(bits, lane), I32(1)))
 
 
 @define(language.local, lambda count, dtype: PointerType(_lanes_of(dtype)))

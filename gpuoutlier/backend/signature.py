@@ -14,19 +14,22 @@ from .language import ELEMENTS, Fixed
 Kind: TypeAlias = Any
 
 
-def kind_of(argument: Any) -> Kind:
-    own = type(argument)
-    if own is int or own is float:
-        return own
-    if own is Fixed:
-        return (Fixed, int(argument))
+def kinds_of(arguments: tuple[Any, ...]) -> tuple[Kind, ...]:
+    # This runs at every launch, and most arguments are numbers.
+    return tuple([own if (own := type(a)) in _NUMBERS else _kind_of(a) for a in arguments])
+
+
+def _kind_of(argument: Any) -> Kind:
+    if type(argument) is Fixed:
+        return (Fixed, argument)
     if isinstance(argument, tuple):
-        return (own, *[kind_of(field) for field in argument])
+        return (type(argument), *kinds_of(argument))
     if not argument.flags.c_contiguous or not argument.ndim:
         raise TypeError("a kernel takes Python numbers and contiguous arrays only")
     return _DTYPE_NAMES[argument.dtype]
 
 
+_NUMBERS = {int, float}
 # Strings, because a dtype compares equal to `int` or `float`.
 _DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}
 _DTYPE_NAMES[np.dtype(bool)] = "uint8"

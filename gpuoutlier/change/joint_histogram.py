@@ -38,11 +38,14 @@ def as_histogram(device: Device, data: Observations) -> Observations:
     """A 256 x 256 pair that holds each pair of values once, weighted by its count."""
     pixels = data.height * data.width
     # Counts are exact, so how they are split does not change the result. None may pass 2^31.
-    segments = max(min(device.teams // data.items, pixels // CELLS), 1 + (pixels >> 30))
+    segments = max(
+        min(device.teams // data.items, pixels // (8 * device.least_segment)), 1 + (pixels >> 30)
+    )
     counts = device.scratch(data.items * segments * CELLS, np.int32)
     device.run(count_pairs, data.items * segments, data, segments, counts, cost=pixels / segments)
     tables = counts.reshape(data.items, segments, 256, 256, 1)
-    weights = tables.sum(axis=1, dtype=np.int32 if pixels < 1 << 31 else np.int64)
+    dtype = np.int32 if pixels < 1 << 31 else np.int64
+    weights = tables.sum(axis=1, dtype=dtype) if segments > 1 else tables[:, 0]
     return Observations.of(device, *_levels(device), weights)
 
 

@@ -15,6 +15,7 @@ from ..regression.moments import (
     distance_from_fit,
     expand,
     gram_matrices,
+    words_a_row,
 )
 from ..regression.monotone import make_rising, slope_constraints
 from ..regression.observations import Observations, Place, frames, weight_at
@@ -30,6 +31,7 @@ class Progress(NamedTuple):
     """The state of each item's iteration."""
 
     screen: Screen
+    grams: Pointer  # of the kept pixels
     covariance: Pointer
     shrinkage: Pointer
     history: Pointer
@@ -48,16 +50,19 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
     trim = chi_square_point(bands, method.trim)
     shrinkage = _shrinkage(method, pixels, trim)
     data = joint_histogram.as_histogram(device, pixels) if joint_histogram.suits(pixels) else pixels
-    design = Design.of(
-        data, method.degree, frames(device, data, data.x), frames(device, data, data.y)
-    )
+    design = Design.of(data, method.degree, *frames(device, data))
     terms = int(design.terms)
     # A whitening of zeros lets every pixel into the first fit.
     screen = Screen(
-        xp.zeros((items, bands, terms)), xp.zeros((items, bands, bands)), xp.ones(items)
+        xp.zeros((items, bands, terms)),
+        xp.zeros((items, bands, bands)),
+        xp.ones(items),
+        device.scratch(items * data.height * words_a_row(data), np.uint32),
+        xp.ones(items, bool),
     )
     progress = Progress(
         screen,
+        xp.empty((items, design.size, design.size)),
         xp.zeros((items, bands, bands)),
         xp.full(items, shrinkage),
         xp.full((items, method.max_iterations), np.nan),
@@ -118,6 +123,14 @@ def _shrinkage(method: Rerun, data: Observations, trim: float) -> float:
 
 
 @element
+def _updated_gram(item: int, changes: Pointer, size: int, progress: Progress) -> Pointer:
+    gram, afresh = progress.grams + item * size * size, progress.screen.afresh[item] != 0
+    for k in range(size * size):
+        gram[k] = changes[item * size * size + k] + (0.0 if afresh else gram[k])
+    return gram
+
+
+@element
 def _squares_about(
     gram: Pointer, bands: int, terms: int, coefficients: Pointer, squares: Pointer
 ) -> None:
@@ -144,7 +157,7 @@ def solve_step(
     screen, size = progress.screen, terms + bands
     if progress.running[item] == 0:
         return
-    gram = grams + item * size * size
+    gram = _updated_gram(item, grams, terms + bands, progress)
     if gram[0] == 0:  # No pixel is valid, or none survived the trim: the last fit stands.
         progress.running[item] = 0
         return
@@ -156,6 +169,7 @@ def solve_step(
     if constraint_count > 0:
         make_rising(coefficients, terms, basis, constraints, constraint_count, floors)
         _squares_about(gram, bands, terms, coefficients, covariance)
+    moved = False
     for band in range(bands):
         frame, y = y_frames + 2 * (item * bands + band), terms + band
         # An exact fit leaves rounding errors, which must not be flagged.
@@ -166,10 +180,13 @@ def solve_step(
         if abs(mean * mean - gram[y * size + y] / gram[0]) < 0.01 * mean * mean:
             frame[0] += mean / frame[1]
             coefficients[band * terms] -= mean
+            moved = True
     whitening = screen.whitening + item * bands * bands
     variance = math.exp(whiten_residuals(covariance, bands, gram[0], floors, whitening) / bands)
     history = progress.history + item * progress.steps
     history[step] = variance
+    # While gross outliers are leaving, subtracting them would leave mostly rounding error.
+    screen.afresh[item] = moved or step == 0 or variance < 0.5 * history[step - 1]
     screen.limits[item] = trim / progress.shrinkage[item]
     if step > 0 and abs(history[step - 1] - variance) <= tolerance * variance:
         progress.converged[item] = 1
@@ -182,8 +199,10 @@ def measure_shrinkage(
     progress: Progress, work: Pointer,
 ) -> None:  # fmt: skip
     """The mean squared distance, for each band, of the pixels within the trim of the first fit."""
+    if progress.running[item] == 0:
+        return
     screen, squares = progress.screen, work + item * work_size
-    gram = grams + item * (terms + bands) * (terms + bands)
+    gram = _updated_gram(item, grams, terms + bands, progress)
     _squares_about(gram, bands, terms, screen.coefficients + item * bands * terms, squares)
     total = 0.0
     for b in range(bands):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backend import Array, Device
 from ..backend.language import (
+    LANES,
     Crew,
     Fixed,
     Lanes,
@@ -21,6 +22,7 @@ from ..backend.language import (
     lane_sum,
     leader,
     local,
+    unballot,
     where,
 )
 from .observations import (
@@ -52,11 +54,17 @@ class Design(NamedTuple):
 
 
 class Screen(NamedTuple):
-    """For each item: a fit, the whitening of its residuals, and the squared distance to keep."""
+    """For each item: a fit, the whitening of its residuals, and the squared distance to keep.
+
+    Few observations change sides from one fit to the next, so a screened sum is only of those
+    that do: plus for coming in, minus for going out. `kept` remembers them at one bit each.
+    """
 
     coefficients: Pointer
     whitening: Pointer
     limits: Pointer
+    kept: Pointer  # 32-bit words, `words_a_row` to a row
+    afresh: Pointer  # whether to take it that none was kept before
 
 
 def gram_matrices(
@@ -73,12 +81,12 @@ def gram_matrices(
     Only the wanted items are read, and only observations that pass the screen count. A `basis`
     (items, terms, terms; lower triangular) replaces the terms by those combinations of them.
     """
-    size, segments = design.size, data.segments(design.size**2)
+    size, segments = design.size, data.segments(device, design.size**2)
     grams = device.xp.zeros((data.items, segments, size, size))
     pairs = size * (size + 1) // 2
     device.run(
         sum_products, data.items * segments, data, design, wanted, segments,
-        Fixed(screen is not None), screen or Screen(grams, grams, grams),
+        Fixed(screen is not None), screen or Screen(grams, grams, grams, wanted, wanted),
         Fixed(basis is not None), grams if basis is None else basis,
         Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
         cost=pairs * (5 + 0.04 * data.height * data.width / segments),
@@ -97,6 +105,11 @@ def add_segments(index: int, parts: Pointer, segments: int, cells: int, totals: 
     for segment in range(segments):
         total += first[segment * cells]
     totals[index] = total
+
+
+@element
+def words_a_row(data: Observations) -> int:
+    return (data.width + LANES - 1) // LANES
 
 
 @element
@@ -149,12 +162,22 @@ def sum_products(
         for step in range(run_steps(data, start)):
             place = advance(start, step)
             weight = weight_at(data, place, np.float64)
-            if ballot(weight > 0) == 0:
+            keep = weight > 0
+            if ballot(keep) == 0:
                 continue
-            expand(data, design, place, weight > 0, columns)
+            expand(data, design, place, keep, columns)
             if screened != 0:
                 distance = distance_from_fit(design, screen, item, data.y.bands, columns)
-                weight = where(distance <= screen.limits[item], weight, 0)
+                keep &= distance <= screen.limits[item]
+                line = item * data.height + place.row
+                word = screen.kept + (line * words_a_row(data) + place.column // LANES)
+                before = word[0] if screen.afresh[item] == 0 else 0
+                now = ballot(keep)
+                if leader():
+                    word[0] = now
+                if now == before:
+                    continue
+                weight = where(unballot(now ^ before), where(keep, weight, -weight), 0)
             if rebased != 0:
                 for k in range(terms):
                     a = terms - 1 - k

@@ -1,5 +1,6 @@
 """Reading paired values, x and y, of any number of bands, layout and type."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..backend import Array, Device, Strided
 from ..backend.language import (
     LANES,
     Crew,
+    Fixed,
     Lanes,
     Pointer,
     cast,
@@ -29,7 +31,10 @@ _MOST_PARTIAL_SUMS = 1 << 18
 
 
 class Observations(NamedTuple):
-    """Each has the axes (items, rows, columns, bands); the weights have one band."""
+    """Each has the axes (items, rows, columns, bands); the weights have one band.
+
+    Weights of one byte only say which observations count.
+    """
 
     x: Strided
     y: Strided
@@ -41,15 +46,20 @@ class Observations(NamedTuple):
 
     @classmethod
     def of(cls, device: Device, x: Array, y: Array, weights: Array | None) -> "Observations":
-        given = device.xp.ones((1, 1, 1, 1), bool) if weights is None else weights
+        given = _everything(device) if weights is None else weights
         items = max(len(x), len(y), len(given))
         weighted, (height, width) = int(weights is not None), x.shape[1:3]
         return cls(Strided.of(x), Strided.of(y), Strided.of(given), weighted, items, height, width)
 
-    def segments(self, sums: int) -> int:
+    def segments(self, device: Device, sums: int) -> int:
         """Into how many parts to split an item, if each gives this many sums."""
         pixels, runs = self.height * self.width, self.height * -(-self.width // _RUN)
-        return max(1, min(pixels // 8192, runs, _MOST_PARTIAL_SUMS // sums))
+        return max(1, min(pixels // device.least_segment, runs, _MOST_PARTIAL_SUMS // sums))
+
+
+@functools.cache
+def _everything(device: Device) -> Array:
+    return device.put(np.ones((1, 1, 1, 1), bool))
 
 
 class Place(NamedTuple):
@@ -88,6 +98,8 @@ def weight_at(data: Observations, place: Place, dtype: Any) -> Lanes:
     if data.weighted != 0:
         weight = cast(read(data.weights, place, 0, data.width), dtype)
         present &= weight > 0
+        if data.weights.item_bytes == 1:
+            weight = lanes(1, dtype)
     return where(present, weight, 0)
 
 
@@ -117,39 +129,48 @@ def advance(start: Place, steps: int) -> Place:
     return Place(start.item, start.row, start.column + steps * LANES)
 
 
-def frames(device: Device, data: Observations, array: Strided) -> Array:
-    """For each item and band of `array`, the frame that maps its usable values onto [-1, 1]."""
-    xp, segments = device.xp, data.segments(2 * array.bands)
-    extremes = xp.empty((data.items, segments, array.bands, 2))
-    cost = 30 + 0.2 * data.height * data.width * array.bands / segments
-    device.run(find_extremes, data.items * segments, data, array, segments, extremes, cost=cost)
+def frames(device: Device, data: Observations) -> tuple[Array, Array]:
+    """For x and for y: each item's and band's frame, which maps its usable values onto [-1, 1]."""
+    bands = data.x.bands + data.y.bands
+    segments = data.segments(device, 2 * bands)
+    extremes = device.xp.empty((data.items, segments, bands, 2))
+    cost = 30 + 0.2 * data.height * data.width * bands / segments
+    device.run(
+        find_extremes, data.items * segments, data, Fixed(2 * bands), segments, extremes, cost=cost
+    )
     result = extremes.max(axis=1) if segments > 1 else extremes[:, 0]
-    device.run(make_frames, data.items * array.bands, result, cost=5)
-    return result
+    device.run(make_frames, data.items * bands, result, cost=5)
+    return result[:, : data.x.bands].copy(), result[:, data.x.bands :].copy()
+
+
+@element
+def _stretch(array: Strided, place: Place, width: int, usable: Lanes, reaches: Pointer) -> None:
+    for band in range(array.bands):
+        value = cast(read(array, place, band, width), np.float64)
+        reaches[2 * band] = max(reaches[2 * band], where(usable, -value, -LARGEST))
+        reaches[2 * band + 1] = max(reaches[2 * band + 1], where(usable, value, -LARGEST))
 
 
 @kernel(Crew.WARP)
 def find_extremes(
-    index: int, data: Observations, array: Strided, segments: int, extremes: Pointer
+    index: int, data: Observations, count: Fixed, segments: int, extremes: Pointer
 ) -> None:
+    """Each band's lowest value, negated, and its highest."""
     item, segment = index // segments, index % segments
-    highest, negated_lowest = local(array.bands, np.float64), local(array.bands, np.float64)
-    for band in range(array.bands):
-        highest[band], negated_lowest[band] = -LARGEST, -LARGEST
+    reaches = local(count, np.float64)
+    for k in range(count):
+        reaches[k] = -LARGEST
     for run in range(first_run(data, segment, segments), first_run(data, segment + 1, segments)):
         start = run_start(data, item, run)
         for step in range(run_steps(data, start)):
             place = advance(start, step)
             usable = weight_at(data, place, np.float64) > 0
-            for band in range(array.bands):
-                value = cast(read(array, place, band, data.width), np.float64)
-                highest[band] = max(highest[band], where(usable, value, -LARGEST))
-                negated_lowest[band] = max(negated_lowest[band], where(usable, -value, -LARGEST))
-    for band in range(array.bands):
-        negated_low, high = lane_max(negated_lowest[band]), lane_max(highest[band])
+            _stretch(data.x, place, data.width, usable, reaches)
+            _stretch(data.y, place, data.width, usable, reaches + 2 * data.x.bands)
+    for k in range(count):
+        reach = lane_max(reaches[k])
         if leader():
-            extremes[2 * (index * array.bands + band)] = negated_low
-            extremes[2 * (index * array.bands + band) + 1] = high
+            extremes[index * count + k] = reach
 
 
 @kernel(Crew.THREAD)

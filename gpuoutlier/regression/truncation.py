@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 
+@functools.lru_cache(maxsize=64)
 def chi_square_point(bands: int, sigmas: float) -> float:
     """The squared distance that holds as much of a normal law as `sigmas` does in one band."""
     from scipy import special
@@ -17,6 +18,7 @@ def chi_square_point(bands: int, sigmas: float) -> float:
     return float(special.chdtri(bands, tail))
 
 
+@functools.lru_cache(maxsize=64)
 def normal_shrinkage(bands: int, point: float) -> float:
     """The variance of a standard normal law cut at squared distance `point`."""
     from scipy import special

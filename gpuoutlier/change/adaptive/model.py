@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend.language import Lanes, Pointer, cast, element, lookup, where
-from ...regression.solve import combine, squared_distance
+from ...backend.language import Lanes, Pointer, cast, element, lanes, lookup, where
+from ...regression.solve import squared_distance
 from ..lighting import IN_USE, Pair, correction, gain_and_offset, light_size
 
 DEGREE = 2
@@ -82,11 +82,23 @@ def set_band(terms: Pointer, bands: int, band: int, value: Lanes) -> None:
 
 
 @element
+def curve(weights: Pointer, x: Pointer, bands: int) -> Lanes:
+    """By Horner's rule, which needs no powers."""
+    total = lanes(weights[0], x)
+    for band in range(bands):
+        factor = lanes(weights[1 + (DEGREE - 1) * bands + band], x)
+        for k in range(1, DEGREE):
+            factor = factor * x[band] + weights[1 + (DEGREE - 1 - k) * bands + band]
+        total += factor * x[band]
+    return total
+
+
+@element
 def find_residuals(model: Model, terms: Pointer, y: Pointer, at: Pair, residuals: Pointer) -> Lanes:
     """Fill the residuals and return their squared distance."""
     for band in range(model.y_bands):
         weights = model.coefficients + band * model.terms
-        residuals[band] = y[band] - combine(weights, terms, model.terms)
+        residuals[band] = y[band] - curve(weights, terms + 1, model.x_bands)
     if model.light[IN_USE] != 0:
         local_light = gain_and_offset(model.light, at)
         for band in range(model.y_bands):

@@ -15,6 +15,7 @@ from ...backend.language import (
     kernel,
     lanes,
     leader,
+    prefetch,
     routine,
     spread,
     team_max,
@@ -26,6 +27,7 @@ from ...regression.observations import LARGEST, Observations
 _LEAST_SLOTS = 8192
 _SLOTS_PER_BAND = 512
 _MOST_SLOTS = 32768
+_AHEAD = 8  # slots; nearly every pixel is a cache miss
 
 # What is known of a band. The clipping levels are in the input's units.
 STEP, CLIPPED_BELOW, CLIPPED_ABOVE, VARIES, TWO_LEVELS, SPECKLED, TRAITS = range(7)
@@ -170,8 +172,14 @@ def choose_pixels(index: int, data: Observations, sample: Sample, half_bits: int
 
 @kernel(Crew.THREAD)
 def copy_pixels(index: int, data: Observations, sample: Sample) -> None:
-    """Kept apart from the choice, this is short enough for many cache misses to overlap."""
-    item, cell = index // (sample.chunks * LANES) if data.items > 1 else 0, _cell(sample, index)
+    slots = sample.chunks * LANES
+    item, cell = index // slots, _cell(sample, index)
+    if index - item * slots + _AHEAD < slots:
+        later = _cell(sample, index + _AHEAD) + sample.bands * LANES
+        for k in range(3):
+            near = min(max(int(later[LANES]) + k - 1, 0), data.height - 1)
+            prefetch(_pixel(data.y, item, near, int(later[0])))
+            prefetch(_pixel(data.x, item, near, int(later[0])))
     if cell[filled_column(sample) * LANES] == 0:
         return
     column, row = int(cell[sample.bands * LANES]), int(cell[(sample.bands + 1) * LANES])
