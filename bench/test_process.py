@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -47,6 +48,27 @@ def test_peak_memory(case):
     assert peak <= 2 * 16384**2 + 64e6
 
 
+MCD_PEAK = """
+import re, numpy as np, gpuoutlier as go
+rng = np.random.default_rng(0)
+go.mcd(rng.normal(size=(5000, 10))).p_values
+x = rng.normal(size=(5_000_000, 10))
+x[:500_000] += 6
+before = int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1])
+found = go.mcd(x).outliers[:500_000].mean()
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(found, 1024 * (peak - before) / x.nbytes)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_peak_memory_of_the_mcd():
+    found, extra = map(float, subprocess.check_output([sys.executable, "-c", MCD_PEAK]).split())
+    print(f"\nmcd of 5 million x 10: {extra:.2f} times the input, beyond the input")
+    assert found == 1
+    assert extra <= 2
+
+
 def command(folder, shape, suffix, **environment):
     paths = [folder / f"{name}.{suffix}" for name in ("reference", "image")]
     for path, pixels in zip(paths, scenes.pair(shape), strict=False):
@@ -77,3 +99,24 @@ def test_later_runs(shape, suffix, tmp_path, benchmark):
     run = command(tmp_path, shape, suffix)
     assert benchmark.pedantic(run, rounds=3, warmup_rounds=1) == ""
     assert benchmark.stats["min"] < 3
+
+
+@pytest.mark.benchmark(group="the command")
+@pytest.mark.parametrize("rows", [100, 500_000])
+def test_outliers_in_a_file(rows, tmp_path, benchmark):
+    values = np.random.default_rng(0).normal(size=(rows, 5))
+    values[:10] += 20
+    np.savetxt(tmp_path / "in.csv", values, "%.5f", ",", header="a,b,c,d,e", comments="")
+    arguments = [
+        "outliers",
+        tmp_path / "in.csv",
+        "-o",
+        tmp_path / "out.csv",
+        "--overwrite",
+        "--json",
+    ]
+    output = benchmark.pedantic(
+        subprocess.check_output, ([sys.executable, "-m", "gpuoutlier", *arguments],), rounds=2,
+        warmup_rounds=1,
+    )  # fmt: skip
+    assert json.loads(output)["outlier_lines"][:10] == list(range(2, 12))

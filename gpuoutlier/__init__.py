@@ -2,10 +2,13 @@
 
 from . import morphology
 from .api.change import detect_changes, detect_changes_batch
+from .api.mcd import mcd, mcd_batch
+from .api.mcd_results import Mcd, McdBatch
+from .api.normals import Normals, estimate_normals
 from .api.regression import polyfit
 from .api.results import Changes, ChangesBatch
 from .change.methods import Adaptive, Rerun
-from .errors import DeviceError, FileError, GpuOutlierError, InputError
+from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,9 +19,16 @@ __all__ = [
     "FileError",
     "GpuOutlierError",
     "InputError",
+    "Mcd",
+    "McdBatch",
+    "Normals",
+    "ReliabilityWarning",
     "Rerun",
     "detect_changes",
     "detect_changes_batch",
+    "estimate_normals",
+    "mcd",
+    "mcd_batch",
     "morphology",
     "polyfit",
 ]

@@ -15,3 +15,7 @@ class DeviceError(GpuOutlierError, RuntimeError):
 
 class FileError(GpuOutlierError, OSError):
     """A file cannot be read or written."""
+
+
+class ReliabilityWarning(UserWarning):
+    """The result is as defined, but means less than it seems to."""

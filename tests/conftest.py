@@ -33,6 +33,8 @@ def _emulate(monkeypatch, reverse):
     from .emulation import arrays, standin
 
     monkeypatch.setitem(sys.modules, "cupy", standin)
+    for name, module in standin.SCIPY.items():
+        monkeypatch.setitem(sys.modules, f"cupyx.scipy.{name}", module)
     monkeypatch.setattr(arrays.Settings, "reversed", reverse)
     monkeypatch.setattr(gpu_backend, "_probe", _emulated_probe)
     # Two warps and few blocks, so that small inputs cross every boundary.
@@ -75,3 +77,17 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the real data are not here")
     return SHARED_DATA
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs the command in an empty folder; returns its status, output and errors."""
+    main = pytest.importorskip("gpuoutlier.cli").main
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return call

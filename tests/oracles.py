@@ -1,5 +1,7 @@
 """Slow, obvious versions of the algorithms. Nothing here comes from gpuoutlier."""
 
+import itertools
+
 import numpy as np
 from scipy import stats
 
@@ -58,3 +60,20 @@ def rerun(reference, image, degree=2, trim=2.5, shrinkage=None):
         kept = distances <= point / shrinkage
         history.append(np.linalg.det(covariance) ** (1 / bands))
     return np.sqrt(distances * shrinkage).reshape(reference.shape[:2]), np.array(history)
+
+
+def least_determinant(x, h):
+    """By trying every subset."""
+    subsets = np.array(list(itertools.combinations(range(len(x)), h)))
+    centred = x[subsets] - x[subsets].mean(axis=1, keepdims=True)
+    levels = np.linalg.slogdet(centred.mT @ centred / h)[1]
+    return levels.min(), subsets[levels.argmin()]
+
+
+def mahalanobis(x, location, covariance):
+    return np.sum((x - location) @ np.linalg.inv(covariance) * (x - location), axis=1)
+
+
+def pca_normals(points, count):
+    order = np.argsort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)[:, :count]
+    return np.array([np.linalg.eigh(np.cov(points[near].T))[1][:, 0] for near in order])

@@ -54,3 +54,23 @@ def views(array):
     yield "reversed", array[::-1, ::-1].copy()[::-1, ::-1]
     yield "strided", wide[::2, ::2]
     yield "big-endian", array.astype(array.dtype.newbyteorder(">"))
+
+
+def noisy_box(count, noise=0.2, strays=0.05, seed=0):
+    """Points on a unit cube, their normals, and their distances from an edge in point spacings.
+
+    The noise is in point spacings too. The last points are strays, with NaN for both.
+    """
+    rng, spacing = np.random.default_rng(seed), (6 / count) ** 0.5
+    points, axis = rng.random((count, 3)), rng.integers(3, size=count)
+    points[np.arange(count), axis] = rng.integers(2, size=count)
+    from_edge = np.sort(np.minimum(points, 1 - points), axis=1)[:, 1] / spacing
+    points += rng.normal(0, noise * spacing, points.shape)
+    extra = int(strays * count)
+    scattered = points[:extra] + rng.uniform(-5 * spacing, 5 * spacing, (extra, 3))
+    normals = np.vstack([np.eye(3)[axis], np.full((extra, 3), np.nan)])
+    return np.vstack([points, scattered]), normals, np.append(from_edge, np.full(extra, np.nan))
+
+
+def degrees_between(normals, others):
+    return np.degrees(np.arccos(np.minimum(abs(np.sum(normals * others, axis=-1)), 1)))

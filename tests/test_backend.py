@@ -31,7 +31,7 @@ def python(code, **environment):
 
 
 def test_importing_is_light():
-    heavy = "{'cupy', 'numba', 'scipy', 'rasterio', 'PIL', 'typer'}"
+    heavy = "{'cupy', 'numba', 'scipy', 'rasterio', 'PIL', 'typer', 'sklearn'}"
     assert python(f"import sys, gpuoutlier; print({heavy} & set(sys.modules))") == "set()"
 
 
@@ -188,7 +188,9 @@ def test_wrong_settings_are_named(monkeypatch):
         go.morphology.erosion([[1]], 3)
 
 
-@pytest.mark.parametrize("module", [go.morphology, go.api.change, go.api.regression])
+@pytest.mark.parametrize(
+    "module", [go.morphology, go.api.change, go.api.regression, go.api.mcd, go.api.normals]
+)
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted > 0

@@ -82,6 +82,8 @@ def compiled(emulated, monkeypatch):
     assert result.compensated.shape == result.score.shape
     go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
     go.morphology.opening(truth, 3, device="gpu")
+    go.mcd(image[:40, :2], device="gpu")
+    go.estimate_normals(image[:40, :3], device="gpu")
     go.polyfit(image, reference, 2, device="gpu")
     return {name: ptx(sources[0]) for name, sources in emulated.sources.items()}
 

@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import functools
+import importlib
 import platform
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -24,6 +25,7 @@ class Device(abc.ABC):
     name: str
     model: str
     xp: Any
+    scipy: str
     least_segment: int  # values of a long sum that are worth a crew of their own
     workspace: int  # bytes of scratch arrays that one step should keep to
 
@@ -33,8 +35,11 @@ class Device(abc.ABC):
         """How many teams work at once."""
 
     @abc.abstractmethod
-    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
-        """Call the kernel for each index below `count`. One takes about `cost` ns on a core."""
+    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
+        """Call the kernel for each index below `count`. One takes about `cost` ns on a core.
+
+        A team has at most `warps` warps.
+        """
 
     @abc.abstractmethod
     def put(self, array: Array) -> Array:
@@ -43,6 +48,15 @@ class Device(abc.ABC):
     @abc.abstractmethod
     def active(self) -> contextlib.AbstractContextManager[Any]:
         """A context in which `xp` and `run` use this device."""
+
+    @property
+    def special(self) -> Any:
+        """`scipy.special`, or CuPy's."""
+        return importlib.import_module(f"{self.scipy}.special")
+
+    @abc.abstractmethod
+    def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
+        """A function from (queries, count) to the indices of that many points, nearest first."""
 
     def scratch(self, count: int, dtype: Any) -> Array:
         """A flat array, not initialised."""
@@ -53,6 +67,7 @@ class Cpu(Device):
     name = "cpu"
     model = platform.machine()
     xp = np
+    scipy = "scipy"
     least_segment = 1 << 16
     workspace = 24 << 20
 
@@ -60,11 +75,20 @@ class Cpu(Device):
     def teams(self) -> int:
         return thread_count()
 
-    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
+    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         drive = _compiled(kernel, kinds_of(arguments))
         grain = max(1, int(_WORTH_A_CLAIM / cost))
         work = functools.partial(drive, np.zeros(2, np.int64), count, grain, arguments)
         share(work, min(count, int(count * cost / _WORTH_A_THREAD)))
+
+    def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(points, balanced_tree=False)
+        return lambda queries, count: tree.query(queries, count, workers=thread_count())[1]
+
+    def __reduce__(self) -> str:
+        return "CPU"
 
     def put(self, array: Array) -> Array:
         return to_host(array)

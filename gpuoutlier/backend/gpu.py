@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ MOST_BLOCKS = 1 << 16
 
 
 class Gpu(Device):
+    scipy = "cupyx.scipy"
     least_segment = 1 << 11
     workspace = 1 << 30
 
@@ -34,11 +35,20 @@ class Gpu(Device):
     def teams(self) -> int:
         return 2 * self._processors
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_gpu, (self.index,)
+
+    def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
+        from cupyx.scipy.spatial import KDTree
+
+        tree = KDTree(points)
+        return lambda queries, count: tree.query(queries, count)[1].astype(np.int64, order="C")
+
     def free_bytes(self) -> int:
         with self.active():
             return self.xp.cuda.runtime.memGetInfo()[0]
 
-    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float) -> None:
+    def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         if count == 0:
             return
         key = (kernel, kinds_of(arguments))
@@ -48,9 +58,10 @@ class Gpu(Device):
             module = self.xp.RawModule(code=cuda_source(*key), options=("--std=c++17",))
             self._functions[key] = module.get_function(kernel.body.__name__)
         function = self._functions[key]
-        crew = {Crew.THREAD: 1, Crew.WARP: 32, Crew.TEAM: BLOCK_THREADS}[kernel.crew]
-        blocks = min(-(-count * crew // BLOCK_THREADS), MOST_BLOCKS)
-        function((blocks,), (BLOCK_THREADS,), tuple(_leaves((count, *arguments))))
+        threads = min(32 * warps, BLOCK_THREADS)
+        crew = {Crew.THREAD: 1, Crew.WARP: 32, Crew.TEAM: threads}[kernel.crew]
+        blocks = min(-(-count * crew // threads), MOST_BLOCKS)
+        function((blocks,), (threads,), tuple(_leaves((count, *arguments))))
 
     def put(self, array: Array) -> Array:
         return self.xp.asarray(array)

@@ -150,6 +150,11 @@ def load(source: Pointer, step: int, start: int, length: int) -> Lanes:
 
 
 @primitive
+def gather(source: Pointer, places: Lanes) -> Lanes:
+    """Lane i is `source[places[i]]`."""
+
+
+@primitive
 def prefetch(source: Pointer) -> None:
     """Start fetching what will soon be read. The GPU hides that wait by itself."""
 

@@ -199,6 +199,9 @@ template <class T> INLINE Lanes<T> load(T* source, integer step, integer start, 
 template <class T, class S> INLINE void store(T* target, integer start, integer length, S values) {
   if (start + lane() < length) target[start + lane()] = as<T>(values);
 }
+template <class T, class I> INLINE Lanes<T> gather(T* source, Lanes<I> places) {
+  return {source[places.value]};
+}
 template <class T> INLINE void prefetch(T*) {}
 template <class T> INLINE Lanes<float> lookup(T* table, Lanes<int> slots) {
   return {(float)table[slots.value]};

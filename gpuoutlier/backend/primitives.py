@@ -172,6 +172,16 @@ def _load(call: Call) -> Any:
     return builder.load(result)
 
 
+@define(language.gather, lambda source, places: LanesType(source.dtype))
+def _gather(call: Call) -> Any:
+    builder, (source, places) = call.builder, call.values
+    result = call.context.get_value_type(call.result)(None)
+    for lane in map(I32, range(LANES)):
+        value = builder.load(builder.gep(source, [builder.extract_element(places, lane)]))
+        result = builder.insert_element(result, value, lane)
+    return result
+
+
 @define(language.prefetch, lambda source: types.none)
 def _prefetch(call: Call) -> None:
     address = call.builder.bitcast(call.values[0], I8.as_pointer())

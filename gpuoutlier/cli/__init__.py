@@ -9,21 +9,22 @@ from ..errors import GpuOutlierError
 from .changes import changes
 from .demo import demo
 from .info import info
+from .outliers import outliers
 
 app = typer.Typer(
-    help="Find outliers in large images with nothing to tune.",
+    help="Find outliers in large images and tables with nothing to tune.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _command in (changes, demo, info):
+for _command in (changes, outliers, demo, info):
     app.command()(_command)
 
 
 class _CompileNotice(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         logging.getLogger(record.name).removeHandler(self)
-        typer.echo("Compiling for this kind of image; later runs skip this.", err=True)
+        typer.echo("Compiling for this kind of input; later runs skip this.", err=True)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -85,6 +85,12 @@ def whiten_residuals(
 
 
 @element
+def copy(source: Pointer, count: int, target: Pointer) -> None:
+    for k in range(count):
+        target[k] = source[k]
+
+
+@element
 def combine(weights: Pointer, columns: Pointer, count: int) -> Lanes:
     total = weights[0] * columns[0]
     for k in range(1, count):

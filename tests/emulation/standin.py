@@ -2,10 +2,15 @@
 
 import contextlib
 import ctypes
+import inspect
 from types import SimpleNamespace
 
 import cupy as real_cupy
 import numpy as np
+import scipy.spatial
+import scipy.special
+from cupyx.scipy import spatial as real_spatial
+from cupyx.scipy import special as real_special
 
 from gpuoutlier.backend.translate import C_TYPES
 
@@ -39,6 +44,23 @@ cuda = SimpleNamespace(
         memGetInfo=lambda: (1 << 32, 1 << 32),
     ),
 )
+
+
+class _Special:
+    def __getattr__(self, name):
+        return on_device(getattr(scipy.special, name), getattr(real_special, name))
+
+
+class _KDTree:
+    def __init__(self, points):
+        self._tree = on_device(scipy.spatial.KDTree)(points)
+
+    def query(self, *arguments, **keywords):
+        inspect.signature(real_spatial.KDTree.query).bind(self, *arguments, **keywords)
+        return on_device(self._tree.query)(*arguments, **keywords)
+
+
+SCIPY = {"special": _Special(), "spatial": SimpleNamespace(KDTree=_KDTree)}
 
 
 class RawModule:

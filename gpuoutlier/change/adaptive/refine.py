@@ -25,10 +25,9 @@ from ...covariance.concentration import (
     row_at,
     sum_gram,
 )
-from ...regression.solve import combine, regress, squared_distance, whiten
+from ...regression.solve import combine, copy, regress, squared_distance, whiten
 from ..lighting import GAIN, IN_USE, OFFSET, PER_BAND, SHAPES, Pair, correction, gain_and_offset
 from .model import BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, USUAL_NOISE, Model, find_residuals
-from .start import copy
 from .workspace import (
     ACROSS,
     DOWN,

@@ -28,6 +28,7 @@ from ...covariance.concentration import (
     refit,
     row_at,
 )
+from ...regression.solve import copy
 from . import histogram
 from .model import Model, band_mean, knot_of
 from .workspace import (
@@ -96,12 +97,6 @@ def find_start(table: Table, model: Model, work: Workspace, points: Pointer) -> 
             row_of_band = work.candidates + chosen * size + band * line.terms
             copy(row_of_band, line.terms, model.coefficients + band * model.terms)
     team_sync()
-
-
-@element
-def copy(source: Pointer, count: int, target: Pointer) -> None:
-    for k in range(count):
-        target[k] = source[k]
 
 
 @element

@@ -1,0 +1,164 @@
+"""Which rows of a table are outliers."""
+
+import collections
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, Device, Origin, choose, to_host
+from ..covariance import estimator
+from ..covariance.cutoffs import RULES
+from ..covariance.estimator import Settings
+from ..covariance.support import usable_rows
+from ..errors import InputError, ReliabilityWarning
+from ..options import one_of, whole_number
+from .mcd_results import Group, Mcd, McdBatch, as_table
+
+_PADDED_UP_TO = 1024  # rows; shorter tables of about one length are fitted together
+
+
+def mcd(
+    x: Any,
+    *,
+    h: int | float | None = None,
+    level: float = 0.975,
+    cutoff: str = "fsrmcd",
+    rng: Any = 0,
+    device: str = "auto",
+) -> Mcd:
+    """Robust location and covariance by the minimum covariance determinant, and the outliers.
+
+    Rousseeuw and Van Driessen's FastMCD (1999), with Cerioli's finite-sample tests (2010).
+
+    Args:
+        x: (rows, columns), or (rows,) for one column. Rows with a missing value are left out.
+        h: How many rows the raw estimate uses, or a float for their share. The default, just over
+            half, withstands the most outliers.
+        level: A clean row is flagged with probability 1 - level.
+        cutoff: "fsrmcd"; "irmcd", which flags none unless the table as a whole has outliers; or,
+            on the raw distances, "hardin-rocke" or "chi2".
+        rng: A seed or a NumPy generator, for the search's starts.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(200, 3))
+    >>> x[:5] += 10
+    >>> np.flatnonzero(mcd(x, level=0.9999).outliers).tolist()
+    [0, 1, 2, 3, 4]
+    """
+    settings = _settings(h, level, cutoff, rng)
+    result = _fit_all([(np.arange(1), as_table(x, "x")[None], None)], 1, x, settings, device)[0]
+    if result.error:
+        raise InputError(result.error)
+    if result.caveat:
+        warnings.warn(result.caveat, ReliabilityWarning, stacklevel=2)
+    return result
+
+
+def mcd_batch(
+    tables: Any,
+    *,
+    h: int | float | None = None,
+    level: float = 0.975,
+    cutoff: str = "fsrmcd",
+    rng: Any = 0,
+    device: str = "auto",
+) -> McdBatch:
+    """`mcd` for a list of tables of any sizes, or an array of shape (tables, rows, columns).
+
+    Item i equals the single call on table i. A table that cannot be fitted spoils no other: see
+    `Mcd.error` and `McdBatch.errors`. Instead of warnings, each item has its `caveat`.
+    """
+    settings = _settings(h, level, cutoff, rng)
+    if not isinstance(tables, list | tuple):
+        stack = as_table(tables, "tables", batch=True)
+        groups = [(np.arange(len(stack)), stack, None)] if len(stack) else []
+        return _fit_all(groups, len(stack), tables, settings, device)
+
+    errors, similar = {}, collections.defaultdict(list)
+    for position, given in enumerate(tables):
+        try:
+            table = as_table(given, "a table")
+        except InputError as error:
+            errors[position] = str(error)
+            continue
+        rows, columns = table.shape
+        exact_in_float64 = table.dtype != np.float32
+        length = -(-rows // 32) * 32 if rows <= _PADDED_UP_TO else rows
+        similar[length, columns, exact_in_float64, type(table)].append((position, table))
+    stacks = [_padded(members, key[0]) for key, members in similar.items()]
+    batch = _fit_all(stacks, len(tables), tables[0] if tables else None, settings, device)
+    batch.errors.update(errors)
+    return batch
+
+
+def _settings(h: Any, level: Any, cutoff: Any, rng: Any) -> Settings:
+    if isinstance(h, numbers.Real) and not isinstance(h, numbers.Integral) and 0.5 <= float(h) <= 1:
+        h = float(h)
+    elif h is not None:
+        h = whole_number(h, "h, unless a share from 0.5 to 1.0,", 1, 1 << 62)
+    if not isinstance(level, numbers.Real) or not 0.5 <= float(level) < 1:
+        raise InputError(f"level must be at least 0.5 and below 1, such as 0.975, not {level!r}")
+    try:
+        seed = int(np.random.default_rng(rng).integers(1 << 31))
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a seed or a NumPy generator, not {rng!r}") from None
+    return Settings(h, float(level), one_of(cutoff, "cutoff", RULES), seed)
+
+
+def _padded(members: list[tuple[int, Array]], length: int) -> tuple[np.ndarray, Array, np.ndarray]:
+    positions, tables = zip(*members, strict=True)
+    lengths, first = np.array([len(table) for table in tables]), tables[0]
+    if len(tables) == 1:
+        return np.array(positions), first[None], lengths
+    device = choose("auto", [first], 0).device
+    with device.active():
+        dtype = np.float32 if first.dtype == np.float32 else np.float64
+        stack = device.xp.full((len(tables), length, first.shape[1]), np.nan, dtype)
+        stack[device.put(np.arange(length) < lengths[:, None])] = device.xp.concatenate(tables)
+    return np.array(positions), stack, lengths
+
+
+def _fit_all(
+    stacks: list[Any], count: int, given: Any, settings: Settings, request: str
+) -> McdBatch:
+    cost = sum(len(s) * (s.shape[2] + 3) ** 2 * (1e4 + 2 * s.shape[1]) for _, s, _ in stacks)
+    device, origin = (
+        choose(request, [stack for _, stack, _ in stacks], cost).device,
+        Origin.of(given),
+    )
+    groups, errors = [], {}
+    with device.active():
+        for positions, stack, lengths in stacks:
+            lengths = np.full(len(stack), stack.shape[1]) if lengths is None else lengths
+            at_once = max(1, 2 * device.workspace // _item_bytes(*stack.shape[1:]))
+            for start in range(0, len(stack), at_once):
+                some = slice(start, start + at_once)
+                fits, objections = _fit_stack(device, device.put(stack[some]), settings)
+                errors |= {int(positions[start + k]): text for k, text in objections.items()}
+                if fits is not None:
+                    sound = np.delete(np.arange(len(stack))[some], list(objections))
+                    groups.append(Group(fits, positions[sound], lengths[sound], origin))
+    return McdBatch(count, groups, errors)
+
+
+def _item_bytes(rows: int, columns: int) -> int:
+    return 32 * rows * (columns + 1) + 160 * (columns + 1) ** 2
+
+
+def _fit_stack(
+    device: Device, values: Array, settings: Settings
+) -> tuple[estimator.Fits | None, dict[int, str]]:
+    valid = usable_rows(device, values)
+    n, objections = to_host(valid.sum(axis=1)), {}
+    for rows in np.unique(n).tolist():
+        if text := settings.objection(rows, values.shape[2]):
+            objections |= dict.fromkeys(np.flatnonzero(n == rows).tolist(), text)
+    if len(objections) == len(n):
+        return None, objections
+    if objections:
+        sound = np.delete(np.arange(len(n)), list(objections))
+        values, valid, n = values[device.put(sound)], valid[device.put(sound)], n[sound]
+    return estimator.fit(device, values, valid, n, settings), objections

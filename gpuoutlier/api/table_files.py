@@ -1,0 +1,117 @@
+"""Outliers from a table in a file."""
+
+import itertools
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..covariance.cutoffs import chi_square
+from ..errors import InputError, ReliabilityWarning
+from ..io import pictures
+from ..io.columns import measurements
+from ..io.outputs import check_suffix, staged
+from ..io.tables import read_table, write_table
+from .mcd import mcd
+from .mcd_results import Mcd
+
+ADDED = ("distance", "p_value", "outlier")
+
+
+def flag_table(
+    path: Path,
+    output: Path | None,
+    plot: Path | None,
+    *,
+    columns: Sequence[str],
+    decimal: str | None,
+    overwrite: bool,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write the outputs that have a path, and return a summary fit for JSON."""
+    wanted = {kind: p for kind, p in (("table", output), ("plot", plot)) if p is not None}
+    if output:
+        check_suffix(
+            output, "the table", dict.fromkeys((".csv", ".tsv", ".txt", path.suffix.lower()))
+        )
+    if plot:
+        check_suffix(plot, "the plot", pictures.PICTURE_SUFFIXES)
+    with staged(list(wanted.values()), inputs=[path], overwrite=overwrite) as drafts:
+        table = read_table(path)
+        names = table.names
+        values, mark, skipped = measurements(table, columns, decimal)
+        if not columns and tuple(names[-3:]) == ADDED:
+            for index in range(table.width - 3, table.width):
+                values.pop(index, None)
+                skipped[index] = "an earlier result"
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ReliabilityWarning)  # The summary has the caveat.
+            _drop_uninformative(values, skipped, named=bool(columns))
+            x = np.column_stack(list(values.values()))
+            fit = mcd(x, **options)
+            if plot:
+                _draw(drafts[plot], x, fit, options["level"])
+        if output:
+            write_table(drafts[output], table, _free_names(names), _cells(fit, mark))
+    lines = np.array(table.lines)[table.body]
+    return {
+        "rows": len(x),
+        "incomplete_rows": int(np.count_nonzero(~fit.valid)),
+        "columns": [names[index] for index in values],
+        "skipped_columns": {names[index]: why for index, why in sorted(skipped.items())},
+        "outlier_count": int(np.count_nonzero(fit.outliers)),
+        "outlier_lines": lines[fit.outliers].tolist(),
+        "notes": [fit.caveat] if fit.caveat else [],
+        "outputs": {kind: str(p) for kind, p in wanted.items()},
+    }
+
+
+def _drop_uninformative(
+    values: dict[int, np.ndarray], skipped: dict[int, str], named: bool
+) -> None:
+    """Such columns would put most rows on one plane, and so hide the outliers in the rest."""
+    for index, column in list(values.items()):
+        present = column[np.isfinite(column)]
+        if not named and 2 * len(present) < len(column):
+            skipped[index] = "mostly empty"
+        elif (
+            not named
+            and len(values) > 1
+            and 2 * np.sum(present == np.median(present)) > len(present)
+        ):
+            skipped[index] = "mostly one value"
+        else:
+            continue
+        del values[index]
+    if len(values) > 1:
+        plain = mcd(np.column_stack(list(values.values())), h=1.0, device="cpu")
+        for index in [list(values)[k] for k in plain.dependent_columns]:
+            skipped[index] = "constant, or follows from the others"
+            del values[index]
+    if not values:
+        raise InputError("no column holds measurements; name the columns with --column")
+
+
+def _free_names(taken: list[str]) -> list[str]:
+    suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+    options = ([name + suffix for name in ADDED] for suffix in suffixes)
+    return next(names for names in options if set(names).isdisjoint(taken))
+
+
+def _cells(fit: Mcd, mark: str) -> list[tuple[str, ...]]:
+    fields = (np.sqrt(fit.distances), fit.p_values, fit.outliers, fit.valid)
+    return [
+        (f"{distance:.6g}".replace(".", mark), f"{p:.4g}".replace(".", mark), f"{flag:d}")
+        if valid
+        else ("", "", "")
+        for distance, p, flag, valid in zip(*(field.tolist() for field in fields), strict=True)
+    ]
+
+
+def _draw(path: Path, x: np.ndarray, fit: Mcd, level: float) -> None:
+    classical = np.sqrt(mcd(x, h=1.0, device="cpu").distances)
+    cuts = float(chi_square(x.shape[1], level)) ** 0.5, fit.cutoff**0.5
+    picture = pictures.distance_plot(classical, np.sqrt(fit.distances), fit.outliers, cuts)
+    pictures.write_picture(path, picture)

@@ -1,0 +1,104 @@
+"""Passes over all the rows of a stack of tables, read in place by the whole device."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import Crew, Pointer, kernel, local, store, where
+from ..regression.moments import Design, Screen, distance_from_fit, expand, gram_matrices
+from ..regression.observations import (
+    Observations,
+    advance,
+    run_count,
+    run_start,
+    run_steps,
+    weight_at,
+)
+from ..regression.solve import regress, whiten_residuals
+
+
+class Scatter(NamedTuple):
+    """Of standardised rows. Each array has the items first."""
+
+    mean: Array
+    covariance: Array  # the lower triangle; the divisor is the count
+    whitening: Array
+    log_determinant: Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    device: Device
+    values: Array  # (items, rows, columns)
+    frames: Array  # (items, columns, 2): centre and inverse scale
+    floors: Array  # (items, columns): variances this small are rounding
+
+    def _observed(self, chosen: Array | None) -> tuple[Observations, Design]:
+        y = self.values[:, None]
+        weights = None if chosen is None else chosen[:, None, :, None]
+        data = Observations.of(self.device, y[..., :1], y, weights)
+        return data, Design.of(data, 0, self.frames, self.frames)  # At degree 0, x goes unused.
+
+    def scatter(self, chosen: Array) -> Scatter:
+        xp, (items, _, columns) = self.device.xp, self.values.shape
+        grams = gram_matrices(self.device, *self._observed(chosen), xp.ones(items, bool))
+        square = (items, columns, columns)
+        result = Scatter(xp.empty(square[:2]), xp.zeros(square), xp.empty(square), xp.empty(items))
+        self.device.run(solve_scatter, items, grams, columns, self.floors, result, cost=columns**3)
+        return result
+
+    def distances(self, mean: Array, whitening: Array) -> Array:
+        """Squared; NaN for a row with a missing value."""
+        xp, (data, design) = self.device.xp, self._observed(None)
+        result = xp.empty(self.values.shape[:2])
+        screen = Screen(*map(xp.ascontiguousarray, (mean, whitening)), result, result, result)  # type: ignore[call-arg]
+        cost = 20 + 0.1 * min(data.width, 1024) * design.size**2
+        tasks = data.items * run_count(data)
+        self.device.run(measure_rows, tasks, data, design, screen, result, cost=cost)
+        return result
+
+
+def nearest(device: Device, distances: Array, counts: np.ndarray) -> Array:
+    """For each item, that many rows of least distance; ties go to the earlier row."""
+    xp = device.xp
+    distances = xp.where(xp.isnan(distances), np.inf, distances)
+    if (counts == counts[0]).all():
+        cuts = xp.partition(distances, int(counts[0]) - 1, axis=1)[:, int(counts[0]) - 1, None]
+    else:
+        cuts = xp.take_along_axis(xp.sort(distances, axis=1), device.put(counts[:, None] - 1), 1)
+    within, wanted = distances <= cuts, device.put(counts)[:, None]
+    surplus = within.sum(axis=1, keepdims=True) - wanted
+    if not bool(surplus.any()):  # The host waits for the device here.
+        return within
+    tied = distances == cuts
+    return within & ~(tied & (tied.cumsum(axis=1) > tied.sum(axis=1, keepdims=True) - surplus))
+
+
+@kernel(Crew.THREAD)
+def solve_scatter(
+    item: int, grams: Pointer, columns: int, floors: Pointer, result: Scatter
+) -> None:
+    gram, square = grams + item * (columns + 1) * (columns + 1), item * columns * columns
+    covariance, spare = result.covariance + square, result.log_determinant + item
+    regress(gram, columns + 1, 1, columns, 0.0, spare, result.mean + item * columns, covariance)
+    spare[0] = whiten_residuals(
+        covariance, columns, max(gram[0], 1.0), floors + item * columns, result.whitening + square
+    )
+
+
+@kernel(Crew.WARP)
+def measure_rows(
+    index: int, data: Observations, design: Design, screen: Screen, result: Pointer
+) -> None:
+    start = run_start(data, index // run_count(data), index % run_count(data))
+    columns = local(design.size, np.float64)
+    for step in range(run_steps(data, start)):
+        place = advance(start, step)
+        present = weight_at(data, place, np.float64) > 0
+        expand(data, design, place, present, columns)
+        distance = distance_from_fit(design, screen, place.item, data.y.bands, columns)
+        line = result + place.item * data.width
+        store(line, place.column, data.width, where(present, distance, math.nan))

@@ -1,0 +1,1 @@
+"""Nearest neighbours in a cloud, and the normals that they give."""

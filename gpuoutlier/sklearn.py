@@ -1,0 +1,90 @@
+"""The MCD as a scikit-learn outlier detector. Only this module needs scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, OutlierMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("this needs scikit-learn 1.6 or later: pip install scikit-learn") from error
+
+from .api.mcd import mcd
+from .errors import InputError
+from .options import one_of
+
+_OFF_PLANE = 1e301  # beyond any cutoff, but finite, as scikit-learn expects of a score
+
+
+class MinCovDet(OutlierMixin, BaseEstimator):
+    """Flags the rows that lie far from a robust centre, at a calibrated rate of false alarms.
+
+    `predict` takes every row as new, even one that was in the training data. `outliers_` holds the
+    test made for those, as in `gpuoutlier.mcd`; the two differ only in small samples.
+
+    Args:
+        support_fraction: The share of the rows in the raw estimate; by default just over half.
+        level: A clean row is flagged with probability 1 - level.
+        contamination: Instead, flag this share of the training rows.
+        cutoff: "fsrmcd", "hardin-rocke" or "chi2".
+        random_state: For the search's starts.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+    """
+
+    def __init__(
+        self,
+        *,
+        support_fraction: float | None = None,
+        level: float = 0.975,
+        contamination: float | None = None,
+        cutoff: str = "fsrmcd",
+        random_state: Any = 0,
+        device: str = "auto",
+    ) -> None:
+        self.support_fraction = support_fraction
+        self.level = level
+        self.contamination = contamination
+        self.cutoff = cutoff
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None) -> "MinCovDet":
+        X = validate_data(self, X, ensure_min_samples=2)
+        one_of(self.cutoff, "cutoff", ("fsrmcd", "hardin-rocke", "chi2"))
+        if self.contamination is not None and not 0 < self.contamination <= 0.5:
+            raise InputError(
+                f"contamination must be above 0 and at most 0.5, not {self.contamination}"
+            )
+        seed = self.random_state
+        if not isinstance(seed, int):
+            seed = check_random_state(seed).randint(1 << 31)
+        share = None if self.support_fraction is None else float(self.support_fraction)
+        fit = mcd(X, h=share, level=self.level, cutoff=self.cutoff, rng=seed, device=self.device)
+        self.result_, self.location_, self.covariance_ = fit, fit.location, fit.covariance
+        self.precision_ = np.linalg.pinv(fit.covariance, hermitian=True)
+        self.raw_support_, self.dist_, self.outliers_ = fit.support, fit.distances, fit.outliers
+        self.support_ = ~fit.outliers
+        if self.contamination is None:
+            self.offset_ = -fit.cutoff
+        else:
+            self.offset_ = np.percentile(self.score_samples(X), 100 * self.contamination)
+        return self
+
+    def mahalanobis(self, X: Any) -> np.ndarray:
+        """Squared robust distances."""
+        check_is_fitted(self)
+        return self.result_.distances_to(validate_data(self, X, reset=False))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Higher is more normal."""
+        return -np.minimum(self.mahalanobis(X), _OFF_PLANE)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """1 for inliers and -1 for outliers."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
