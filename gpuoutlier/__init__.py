@@ -1,12 +1,12 @@
-"""Find outliers in large images with nothing to tune, on CPUs and GPUs."""
+"""Find outliers in large images, point clouds and tables with nothing to tune, on CPUs and GPUs."""
 
 from . import morphology
 from .api.change import detect_changes, detect_changes_batch
+from .api.change_results import Changes, ChangesBatch
 from .api.mcd import mcd, mcd_batch
 from .api.mcd_results import Mcd, McdBatch
 from .api.normals import Normals, estimate_normals
 from .api.regression import polyfit
-from .api.results import Changes, ChangesBatch
 from .change.methods import Adaptive, Rerun
 from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
 

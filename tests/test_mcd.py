@@ -102,6 +102,17 @@ def test_a_table_larger_than_the_search_sample(device):
     assert np.linalg.slogdet(np.cov(again.T, ddof=0))[1] > fit.log_determinant - 1e-4
 
 
+def test_many_columns_and_many_outliers():
+    fit = go.mcd(table(2000, 30, outliers=0.4))
+    assert fit.outliers[:800].all()
+    assert fit.outliers[800:].mean() < 0.04
+
+
+def test_coarse_float32_is_no_exact_fit():
+    x = (5 * table(200, 3) + [5e5, 5.4e6, 300]).astype(np.float32)
+    assert go.mcd(x).outliers[:40].all()
+
+
 def test_as_good_as_scikit_learn():
     covariance = pytest.importorskip("sklearn.covariance")
     for n, p in ((80, 4), (1000, 5), (4000, 3)):

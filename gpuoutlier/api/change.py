@@ -7,8 +7,8 @@ from ..change.detection import Method, detect, items_at_once
 from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
 from ..morphology.bits import new_masks
+from .change_results import Changes, ChangesBatch, Part
 from .images import Stack, check_sizes, valid_stack
-from .results import Changes, ChangesBatch, Part
 
 _DEFAULT = Adaptive()
 

@@ -129,7 +129,8 @@ def _fit_all(
         choose(request, [stack for _, stack, _ in stacks], cost).device,
         Origin.of(given),
     )
-    groups, errors = [], {}
+    groups: list[Group] = []
+    errors: dict[int, str] = {}
     with device.active():
         for positions, stack, lengths in stacks:
             lengths = np.full(len(stack), stack.shape[1]) if lengths is None else lengths
@@ -152,7 +153,8 @@ def _fit_stack(
     device: Device, values: Array, settings: Settings
 ) -> tuple[estimator.Fits | None, dict[int, str]]:
     valid = usable_rows(device, values)
-    n, objections = to_host(valid.sum(axis=1)), {}
+    n = to_host(valid.sum(axis=1))
+    objections: dict[int, str] = {}
     for rows in np.unique(n).tolist():
         if text := settings.objection(rows, values.shape[2]):
             objections |= dict.fromkeys(np.flatnonzero(n == rows).tolist(), text)

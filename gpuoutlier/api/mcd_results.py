@@ -1,16 +1,16 @@
 """What the MCD returns."""
 
 import functools
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Origin, adopt, to_host
 from ..covariance.estimator import Fits
 from ..errors import InputError
+from .batch import Batch
 
 MOST_COLUMNS = 512
 _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
@@ -162,11 +162,11 @@ def _stacked_field(name: str) -> Any:
     return functools.cached_property(get)
 
 
-class McdBatch(Sequence[Mcd]):
+class McdBatch(Batch[Mcd]):
     """A list of `Mcd` that also offers their fields stacked."""
 
     def __init__(self, count: int, groups: list[Group], errors: dict[int, str]) -> None:
-        self.groups, self.errors = groups, errors
+        self.groups, self._errors = groups, errors
         self._places = np.zeros((count, 2), np.int64)
         for number, group in enumerate(groups):
             self._places[group.positions, 0] = number
@@ -175,14 +175,11 @@ class McdBatch(Sequence[Mcd]):
     def __len__(self) -> int:
         return len(self._places)
 
-    @overload
-    def __getitem__(self, index: int) -> Mcd: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Mcd]: ...
-    def __getitem__(self, index: int | slice) -> Mcd | list[Mcd]:
-        if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        position = range(len(self))[operator.index(index)]
+    @property
+    def errors(self) -> dict[int, str]:
+        return self._errors
+
+    def _item(self, position: int) -> Mcd:
         if position in self.errors:
             return Mcd(None, error=self.errors[position])
         number, within = self._places[position].tolist()
@@ -197,6 +194,3 @@ class McdBatch(Sequence[Mcd]):
     valid = _stacked_field("valid")
     log_determinant = _stacked_field("log_determinant")
     exact_fit = _stacked_field("exact_fit")
-
-    def __repr__(self) -> str:
-        return f"McdBatch({len(self)} tables, {len(self.errors)} with errors)"

@@ -43,7 +43,7 @@ def changes(
     monotone: Annotated[bool, _tuning("Rerun: make the polynomial rise.", "--monotone")] = False,
 ) -> None:
     """Find what changed between two images: PNG, JPEG, TIFF or GeoTIFF."""
-    from ..api.files import Outputs, compare_files  # rasterio is slow to import.
+    from ..api.image_files import Outputs, compare_files  # rasterio is slow to import.
 
     chosen = _method(
         method, threshold=threshold, footprint=footprint, cleanup=cleanup, degree=degree, trim=trim,

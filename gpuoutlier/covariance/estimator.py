@@ -12,7 +12,7 @@ from .rows import Rows, Scatter
 from .support import find_support
 
 _FLAT = 0.01  # a direction in which the floor is this share of the variance has none of its own
-_OFF_PLANE = 1e4  # squared, in units of the floor
+_OFF_PLANE = 400.0  # squared, in units of the floor
 
 
 @dataclass(frozen=True)

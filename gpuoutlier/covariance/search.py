@@ -42,6 +42,7 @@ _SHORT = 4 * LANES
 _GROUPS = 5
 _GROUP_ROWS = 300
 _MOST_STEPS = 100
+_FEW_COLUMNS = 8
 _UNFOUND = 1e300
 
 
@@ -183,9 +184,16 @@ def try_starts(
         subset = int(rows * samples.shares[item] + 1e-6)
         for start in range(starts):
             key = ((start * parts + task % parts) * 0x3C6EF35F + seed) * 0x2F1D & 0xFFFFFFFF
+            # Among many columns a random start is rarely clean; the rows near the medians are.
+            central = start == 0 and columns > _FEW_COLUMNS
             for chunk in spread(table.chunks):
-                row_at(table, chunk)[DISTANCE] = _random(chunk, key ^ key >> 13)
-            keep_nearest(table, columns + 1)
+                row = row_at(table, chunk)
+                row[DISTANCE] = _random(chunk, key ^ key >> 13)
+                if central:
+                    row[DISTANCE] = 0.0
+                    for k in range(fit.first_response, fit.first_response + columns):
+                        row[DISTANCE] += row[k] * row[k]
+            keep_nearest(table, subset if central else columns + 1)
             for _ in range(2):
                 concentrate(table, fit, estimate, subset)
             refit(table, fit, estimate)

@@ -29,7 +29,8 @@ def find_support(
     if (h == n).all():
         return rows, valid
     if columns == 1:
-        return rows, _best_window(device, xp.where(valid, values[:, :, 0], np.inf), n, h)
+        column = xp.where(valid, values[:, :, 0], np.inf)
+        return rows, nearest(device, abs(column - _best_window_mean(device, column, n, h)), h)
 
     sample -= rows.frames[:, None, :, 0]
     sample *= rows.frames[:, None, :, 1]
@@ -37,7 +38,7 @@ def find_support(
     fits = best_fits(device, samples, seed)
     support = nearest(device, rows.distances(fits[:, 1 : 1 + columns], fits[:, 1 + columns :]), h)
 
-    running, last = n > counts, np.inf
+    running, last = n > counts, np.full(len(n), np.inf)
     for _ in range(_MOST_STEPS_ON_ALL if running.any() else 0):
         scatter = rows.scatter(support)
         level = to_host(scatter.log_determinant)
@@ -81,31 +82,28 @@ def _standardised(device: Device, values: Array, sample: Array, counts: np.ndarr
     scale, widest = ranked(abs(sample - centre), count // 2, count - 1)
     for fallback in (widest, abs(centre), 1.0):  # for ties, and for a constant column
         scale = xp.where(scale > 1e-300, scale, fallback)
-    rounding = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
+    # With this floor, a direction is flat if it is only two or three last digits thick.
+    rounding = 0.15 * np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
     floors = xp.maximum((float(rounding) * (1 + abs(centre) / scale)) ** 2, LEAST_VARIANCE)
     return Rows(device, values, xp.stack([centre[:, 0], 1 / scale[:, 0]], axis=2), floors[:, 0])
 
 
-def _best_window(device: Device, values: Array, n: np.ndarray, h: np.ndarray) -> Array:
-    """The exact answer for one column: the h consecutive values of least variance."""
-    xp, order = device.xp, device.xp.argsort(values, axis=1, kind="stable")
-    count, size = device.put(n)[:, None], device.put(h)[:, None]
-    position, ordered = xp.arange(values.shape[1]), xp.take_along_axis(values, order, 1)
+def _best_window_mean(device: Device, values: Array, n: np.ndarray, h: np.ndarray) -> Array:
+    """The exact answer for one column is the h consecutive values of least variance."""
+    xp, count, size = device.xp, device.put(n)[:, None], device.put(h)[:, None]
+    ordered, position = xp.sort(values, axis=1), xp.arange(int((n - h).max()) + 1)
     # Every window holds the median. Sums that run outward from it cannot be swamped by outliers.
-    middle = xp.take_along_axis(ordered, count // 2, 1).astype(np.float64)
-    centred = xp.where(position < count, ordered - middle, 0)
-    below, last = position < count // 2, xp.minimum(position + size, count) - 1
-
-    def window_sums(terms: Array) -> Array:
-        downward = xp.where(below, terms, 0)[:, ::-1].cumsum(axis=1)[:, ::-1]
-        return downward + xp.take_along_axis(xp.where(below, 0, terms).cumsum(axis=1), last, 1)
-
-    squares = window_sums(centred * centred) - window_sums(centred) ** 2 / size
-    squares = xp.where(position + size <= count, squares, np.inf)
-    # Windows that differ only by rounding are tied, and the first wins in any units.
-    first = (squares <= squares.min(axis=1, keepdims=True) * (1 + 1e-10)).argmax(axis=1)[:, None]
-    support = xp.empty(values.shape, bool)
-    support[xp.arange(len(values))[:, None], order] = (position >= first) & (
-        position < first + size
+    middle, outward = count // 2, xp.arange(int(n.max()) // 2 + 1)
+    median = xp.take_along_axis(ordered, middle, 1).astype(np.float64)
+    down = xp.take_along_axis(ordered, xp.maximum(middle - outward, 0), 1) - median
+    up = xp.take_along_axis(ordered, xp.minimum(middle + outward, count - 1), 1) - median
+    first = xp.minimum(position, count - size)
+    sums, squares = (
+        xp.take_along_axis(lower.cumsum(axis=1), middle - first, 1)
+        + xp.take_along_axis(upper.cumsum(axis=1), first + size - 1 - middle, 1)
+        for lower, upper in ((down, up), (down * down, up * up))
     )
-    return support
+    squares -= sums * sums / size
+    # Windows that differ only by rounding are tied, and the first wins in any units.
+    best = (squares <= abs(squares.min(axis=1, keepdims=True)) * (1 + 1e-10)).argmax(axis=1)
+    return median + xp.take_along_axis(sums, best[:, None], 1) / size

@@ -6,7 +6,7 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,7 +82,9 @@ def _holds_data(cells: list[str]) -> bool:
 def _records(
     lines: list[str], delimiter: str, most: int | None = None
 ) -> tuple[list[str], list[list[str]], list[int]]:
-    bare = itertools.chain((line.removeprefix(_BOM) for line in lines[:1]), lines[1:])
+    bare: Iterable[str] = itertools.chain(
+        (line.removeprefix(_BOM) for line in lines[:1]), lines[1:]
+    )
     if delimiter == " ":
         bare = (line.strip() + "\n" for line in bare)
     reader = csv.reader(bare, delimiter=delimiter, skipinitialspace=True)
@@ -154,7 +156,7 @@ def _find_header(cells: list[list[str]], filled: list[int]) -> tuple[int | None,
 
 
 def _are_names(first: list[str], second: list[str]) -> bool:
-    """Evenly rising whole numbers, such as years or wavelengths, above a row that is unlike them."""
+    """Evenly rising whole numbers, such as years or wavelengths, above a row unlike them."""
     if not all(cell.strip().isdecimal() for cell in first):
         return False
     numbers = [int(cell) for cell in first]

@@ -1,7 +1,8 @@
 """The normal at each point, from the MCD of its neighbours.
 
 The MCD picks the thinnest half of a neighbourhood, which at an edge is one face. The plane is then
-fitted again to every neighbour near that face, so that little precision is lost.
+fitted again to every neighbour near that face, so that little precision is lost. Close to an edge
+even that plane leans, so a point may take the plane of a neighbour, or of a neighbour's neighbour.
 """
 
 import math
@@ -41,11 +42,11 @@ from ..covariance.concentration import (
 from ..covariance.search import Bench, estimate_of, location_and_scatter, make_bench, table_of
 from ..regression.solve import combine, copy
 
-_STARTS = 5
+_STARTS = 4
 _STEPS = 2
 _REFITS = 2
 _HOPS = 2
-_NEAR = 4.0  # deviations from the plane within which a neighbour is fitted again
+_NEAR = 5.0  # deviations from the plane within which a neighbour is fitted again
 _FAR = 4.5  # beyond which the point itself is an outlier
 _THIN = 1.8  # how much the thinnest half understates the deviation
 _THICKNESS = 8.0  # the cost of a plane twice as thick as usual, in squared deviations of the point
@@ -221,7 +222,7 @@ def choose_faces(
     for k in range(count):
         owner = offered[others[k]]
         away = _across(points, planes, point, owner) * precision / count
-        cost = away * away + _THICKNESS * max(planes[5 * owner + 4] * precision / count, 0.8)
+        cost = away * away + _THICKNESS * max(planes[5 * owner + 4] * precision / count, 1.0)
         if cost < least:
             owners[point], least = owner, cost
 

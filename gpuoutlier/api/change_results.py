@@ -3,16 +3,16 @@
 import bisect
 import functools
 import itertools
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Origin, to_host
 from ..change.detection import Detection
 from ..errors import InputError
+from .batch import Batch
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
 
@@ -125,7 +125,7 @@ def _stacked_field(name: str) -> Any:
     return functools.cached_property(get)
 
 
-class ChangesBatch(Sequence[Changes]):
+class ChangesBatch(Batch[Changes]):
     """A list of `Changes` that also offers their fields stacked."""
 
     def __init__(self, parts: Sequence[Part | str], masks: Array | None = None) -> None:
@@ -136,14 +136,7 @@ class ChangesBatch(Sequence[Changes]):
     def __len__(self) -> int:
         return self._starts[-1]
 
-    @overload
-    def __getitem__(self, index: int) -> Changes: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Changes]: ...
-    def __getitem__(self, index: int | slice) -> Changes | list[Changes]:
-        if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        position = range(len(self))[operator.index(index)]
+    def _item(self, position: int) -> Changes:
         number = bisect.bisect_right(self._starts, position) - 1
         part = self.parts[number]
         if isinstance(part, str):
@@ -152,7 +145,6 @@ class ChangesBatch(Sequence[Changes]):
 
     @property
     def errors(self) -> dict[int, str]:
-        """The positions of the pairs that could not be compared, and why."""
         errors = {}
         for start, part in zip(self._starts, self.parts, strict=False):
             if isinstance(part, str):
@@ -169,6 +161,3 @@ class ChangesBatch(Sequence[Changes]):
     sigma = _stacked_field("sigma")
     converged = _stacked_field("converged")
     coefficients = _stacked_field("coefficients")
-
-    def __repr__(self) -> str:
-        return f"ChangesBatch({len(self)} pairs, {len(self.errors)} with errors)"
