@@ -24,7 +24,7 @@ _BACKEND_SOURCE = [
     Path(__file__).with_name(name).read_bytes()
     for name in ("compiler.py", "numba_types.py", "primitives.py")
 ]
-_POLLS = 30_000  # of a few nanoseconds each
+_POLLS = 80_000  # of a few nanoseconds each
 body: Any = None  # each copy of `_drive` has its own
 
 if hasattr(os, "register_at_fork"):

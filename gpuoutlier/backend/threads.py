@@ -15,6 +15,7 @@ from ..errors import InputError
 
 # Takes the count of launches and whether it is the caller; returns whether all is done.
 Work = Callable[[np.ndarray, int], bool]
+_UNWATCHED = np.zeros(1, np.int64)  # A launch on one thread leaves the helpers polling.
 
 
 def thread_count() -> int:
@@ -74,7 +75,7 @@ def share(work: Work, most: int) -> None:
         helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
         for busy in helpers:
             pool.jobs.put((work, busy))
-    if not work(pool.launches, 1):
+    if not work(pool.launches if helpers else _UNWATCHED, 1):
         for busy in helpers:
             with busy:
                 pass

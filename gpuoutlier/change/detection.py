@@ -8,7 +8,6 @@ import numpy as np
 from ..backend import Array, Device
 from ..morphology import packed
 from ..morphology.bits import Canvas, Layout, new_plane
-from ..morphology.footprint import Footprint
 from ..regression.observations import Observations
 from ..regression.powers import in_input_units
 from . import rerun
@@ -82,7 +81,7 @@ def detect(
         fitted = adaptive.fit(device, data, method)
     else:
         fitted = rerun.fit(device, data, method)
-    footprint = Footprint.of(method.footprint)
+    footprint = method.checked_footprint
     layout = Layout.of((data.items, data.height, data.width), footprint.reach)
     canvas = Canvas.blank(device, layout)
     bits = new_plane(device, layout)

@@ -1,5 +1,6 @@
 """The two methods, as records of their options."""
 
+import functools
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -12,8 +13,16 @@ CLEANUPS = ("majority", "open-close", "none")
 COMPENSATIONS = ("normal", "empirical", "none")
 
 
+class _CleansUp:
+    footprint: Any
+
+    @functools.cached_property
+    def checked_footprint(self) -> Footprint:
+        return Footprint.of(self.footprint)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Adaptive:
+class Adaptive(_CleansUp):
     """The default: a robust two-way regression that sets its own noise model and threshold.
 
     Attributes:
@@ -31,11 +40,11 @@ class Adaptive:
         if self.threshold is not None:
             positive_number(self.threshold, "threshold")
         one_of(self.cleanup, "cleanup", CLEANUPS)
-        Footprint.of(self.footprint)
+        _ = self.checked_footprint
 
 
 @dataclass(frozen=True)
-class Rerun:
+class Rerun(_CleansUp):
     """Kim's algorithm: fit, drop the pixels with large residuals, and fit again until steady.
 
     D. S. Kim, "Robust detection of a set of outliers for image changes based on rerunning the
@@ -68,7 +77,7 @@ class Rerun:
         whole_number(self.max_iterations, "max_iterations", 1, 10_000)
         for name in ("trim", "threshold", "tolerance"):
             positive_number(getattr(self, name), name)
-        Footprint.of(self.footprint)
+        _ = self.checked_footprint
         if not hasattr(self.compensation, "pdf"):
             one_of(self.compensation, "compensation, unless a SciPy distribution,", COMPENSATIONS)
         elif not law_shrinkage(self.compensation, self.trim) > 0:
