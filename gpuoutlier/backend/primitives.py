@@ -206,21 +206,35 @@ def _store(call: Call) -> None:
 
 @define(language.lookup, lambda table, slots: LanesType(types.float32))
 def _lookup(call: Call) -> Any:
-    # Spelled out for 16 lanes at a time, LLVM knows this as one permutation of a register.
+    # Spelled out a register at a time, LLVM knows this as a permutation of that register.
     builder, (table, slots) = call.builder, call.values
+    width = 16 if "+avx512f" in call.context.codegen().magic_tuple()[2] else 8
     stored = ir.VectorType(call.context.get_value_type(call.types[0].dtype), 16)
-    single = ir.VectorType(ir.FloatType(), 16)
-    values = builder.fptrunc(
-        builder.load(builder.bitcast(table, stored.as_pointer()), align=1), single
-    )
-    halves = []
-    for first in (0, 16):
-        half, own = single(None), call.pick(slots, range(first, first + 16))
-        for lane in map(I32, range(16)):
-            found = builder.extract_element(values, builder.extract_element(own, lane))
-            half = builder.insert_element(half, found, lane)
-        halves.append(half)
-    return builder.shuffle_vector(*halves, _IN_ORDER)
+    values = builder.load(builder.bitcast(table, stored.as_pointer()), align=1)
+    values = builder.fptrunc(values, ir.VectorType(ir.FloatType(), 16))
+
+    def permuted(first: int, own: Any) -> Any:
+        register = result = call.pick(values, range(first, first + width))
+        for lane in map(I32, range(width)):
+            found = builder.extract_element(register, builder.extract_element(own, lane))
+            result = builder.insert_element(result, found, lane)
+        return result
+
+    pieces = []
+    for start in range(0, LANES, width):
+        own = call.pick(slots, range(start, start + width))
+        if width == 16:
+            pieces.append(permuted(0, own))
+        else:
+            within, low = builder.and_(own, own.type(7)), builder.icmp_signed("<", own, own.type(8))
+            pieces.append(builder.select(low, permuted(0, within), permuted(8, within)))
+    while len(pieces) > 1:
+        order = ir.VectorType(I32, 2 * pieces[0].type.count)
+        joined = ir.Constant(order, list(range(order.count)))
+        pieces = [
+            builder.shuffle_vector(*pieces[k : k + 2], joined) for k in range(0, len(pieces), 2)
+        ]
+    return pieces[0]
 
 
 @define(language.tally, lambda counts, slots, condition: types.none)
