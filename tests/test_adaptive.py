@@ -72,6 +72,14 @@ def test_noise_that_grows_with_brightness(device):
     assert go.detect_changes(before, after, device=device).mask.mean() < 0.001
 
 
+def test_noise_that_comes_with_texture_as_in_compression(device):
+    rng, rough = np.random.default_rng(0), np.arange(SHAPE[0])[:, None] >= 90
+    scene = 60 + 120 * texture(SHAPE, grain=30) + rough * rng.uniform(-50, 50, SHAPE)
+    before, after = (scene + rng.normal(0, np.where(rough, 4, 1), SHAPE) for _ in range(2))
+    truth = block(SHAPE, 0.01, (20, 20))
+    assert f1(go.detect_changes(before, after + 15 * truth, device=device).mask, truth) > 0.9
+
+
 def test_a_mostly_flat_scene(device):
     scene = np.where(block(SHAPE, 0.15, (60, 80)), blocks_scene(()), 100.0)
     truth = block(SHAPE, 0.01, (10, 10))

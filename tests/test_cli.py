@@ -160,6 +160,18 @@ def test_real_files(name, shape, dtype, valid, probe, shared_data, run):
     assert (summary["valid_pixels"], summary["changed_pixels"]) == (valid, 0)
 
 
+def test_a_photograph_saved_again_on_its_side_differs_only_in_its_digit(shared_data, run):
+    run(
+        "changes",
+        *(shared_data / "formats" / f"exif_orientation_{k}.jpg" for k in (1, 6)),
+        "-o",
+        "m.png",
+    )
+    changed = band("m.png")[0] == 255
+    assert changed[800:980, 530:670].mean() > 0.2
+    assert changed.mean() < 0.01
+
+
 def test_method_options_reach_the_method(run):
     reference, image, _ = pair()
     options = "--method rerun --degree 3 --trim 3 --threshold 2 --footprint 1 --monotone".split()  # noqa: SIM905

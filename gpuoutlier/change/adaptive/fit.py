@@ -30,6 +30,7 @@ from .model import (
     FREEDOM,
     LEAST_VARIANCE,
     ROWS,
+    UNKNOWN_CONTRAST,
     Model,
     model_at,
     model_size,
@@ -147,7 +148,7 @@ def begin_fit(index: int, sample: Sample, fits: Fits, scratch: Scratch) -> None:
     if leader():
         model.scalars[ROWS] = rows
         model.scalars[LEAST_VARIANCE] = 1.0
-        model.scalars[CONTRAST] = 1e30
+        model.scalars[CONTRAST] = UNKNOWN_CONTRAST
     team_sync()
     find_start(_about(_START_ROWS, work.table, model), model, work, _points_of(model, fits))
     find_edge_cuts(work.table, model, work.counts)

@@ -13,12 +13,14 @@ from ..lighting import IN_USE, Pair, correction, gain_and_offset, light_size
 
 DEGREE = 2
 KNOTS = 16  # what `lookup` holds
+UNKNOWN_CONTRAST = 1e30  # until the first refit
 WILDEST = 1e4  # standardised values are clamped here, so that their powers stay finite
 
 # A model's scalars. Variances are in units of the squared whitened residual.
 (
     LEAST_VARIANCE,  # of the noise, anywhere
     EDGE_VARIANCE,  # added for each unit of squared gradient
+    TEXTURE_VARIANCE,  # added in full from the gradient TEXTURE on, as compression does
     FIRST_KNOT,
     KNOTS_PER_UNIT,
     STEEP,  # whether the noise depends much on brightness
@@ -30,10 +32,11 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     USUAL_NOISE,  # the mean deviation of the noise over the least
     BINARISED,
     ROWS,  # of the sample that can be fitted
-    EDGE,  # the gradients above which a tenth and a fiftieth of the pixels lie
+    TEXTURE,  # the gradients above which a fifth, a tenth and a fiftieth of the pixels lie
+    EDGE,
     STRONG_EDGE,
     SCALARS,
-) = range(16)
+) = range(18)
 
 _FAMILIAR = 10.0  # the leverage, for each band, up to which a prediction is fully trusted
 
@@ -132,6 +135,22 @@ def flat_variance(model: Model, terms: Pointer) -> Lanes:
 
 
 @element
+def texture_variance(model: Model, gradient: Lanes) -> Lanes:
+    return min(gradient / model.scalars[TEXTURE], 1) * model.scalars[TEXTURE_VARIANCE]
+
+
+@element
+def busy_variance(model: Model, gradient: Lanes) -> Lanes:
+    """What compression adds in textured places, and a slight shift at edges."""
+    return texture_variance(model, gradient) + model.scalars[EDGE_VARIANCE] * gradient
+
+
+@element
+def minds_gradients(model: Model) -> bool:
+    return model.scalars[EDGE_VARIANCE] > 0 or model.scalars[TEXTURE_VARIANCE] > 0
+
+
+@element
 def score_share(
     model: Model, terms: Pointer, y: Pointer, residuals: Pointer, distance: Lanes, gradient: Lanes
 ) -> Lanes:
@@ -142,7 +161,7 @@ def score_share(
     if model.scalars[CLIPS] != 0:
         _excuse_clipping(model, terms, y, residuals)
         distance = min(distance, squared_distance(model.whitening, residuals, model.y_bands))
-    variance = flat_variance(model, terms) + model.scalars[EDGE_VARIANCE] * gradient
+    variance = flat_variance(model, terms) + busy_variance(model, gradient)
     leverage = squared_distance(model.familiarity, terms, 1 + model.x_bands)
     variance *= max(leverage * (1 / (_FAMILIAR * model.x_bands)), 1)
     return distance * model.scalars[SHARE] / variance

@@ -1,4 +1,4 @@
-"""Learns how the noise of the unchanged pixels depends on brightness and on edges."""
+"""Learns how the noise of the unchanged pixels depends on brightness, texture and edges."""
 
 import math
 
@@ -7,7 +7,6 @@ import numpy as np
 from ...backend.language import (
     LANES,
     Pointer,
-    ballot,
     cast,
     element,
     lane_index,
@@ -25,17 +24,23 @@ from .model import (
     CONTRAST,
     EDGE,
     EDGE_VARIANCE,
+    FREEDOM,
     KNOTS,
     LARGEST_SHARE,
     LEAST_VARIANCE,
     SHARE,
     STEEP,
     STRONG_EDGE,
+    TEXTURE,
+    TEXTURE_VARIANCE,
+    UNKNOWN_CONTRAST,
     Model,
+    busy_variance,
     flat_variance,
     knot_of,
+    texture_variance,
 )
-from .workspace import GRADIENT, LOW, TERMS, TRIM, TYPICAL, VARIANCE, Workspace
+from .workspace import FITTABLE, GRADIENT, LOW, TERMS, TRIM, TYPICAL, VARIANCE, Workspace
 
 _FEWEST = 16  # pixels from which to estimate anything
 
@@ -46,17 +51,18 @@ def find_edge_cuts(table: Table, model: Model, counts: Pointer) -> None:
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
         histogram.add(counts, row[GRADIENT], lanes(0, np.int32), row[ELIGIBLE] > 0)
-    ranks = histogram.finish(counts) * where(lane_index() == 0, lanes(0.9, np.float32), 0.98)
-    cuts = histogram.value_at(counts, ranks)
-    edge, strong_edge = histogram.of_lane(cuts, 0), histogram.of_lane(cuts, histogram.POOLED)
-    if leader():
-        model.scalars[EDGE], model.scalars[STRONG_EDGE] = edge, strong_edge
+    sizes = histogram.finish(counts)
+    for k in range(3):
+        share = 0.8 if k == 0 else 0.9 if k == 1 else 0.98
+        cut = histogram.of_lane(histogram.value_at(counts, share * sizes), 0)
+        if leader():
+            model.scalars[TEXTURE + k] = cut
 
 
 @routine
 def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) -> None:
     """From the distances of the rows; also fills their variance."""
-    counts, edge, strong_edge = work.counts, model.scalars[EDGE], model.scalars[STRONG_EDGE]
+    counts = work.counts
     least = _rounding_variance(model, work.estimate.floors)
     # Whole-number residuals would make a percentile jump; this smears each over its step.
     smear = (cast(lane_index(), np.float32) - (LANES - 1) / 2) * (math.sqrt(3 * least) / LANES)
@@ -65,7 +71,7 @@ def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) ->
         row = row_at(table, chunk)
         size = math.sqrt(row[DISTANCE]) + smear
         flat = flat_variance(model, row + TERMS)
-        calm = flat / (flat + model.scalars[EDGE_VARIANCE] * row[GRADIENT])
+        calm = flat / (flat + busy_variance(model, row[GRADIENT]))
         knot = knot_of(model, row + TERMS) + 0.5
         histogram.add(counts, size * size * calm, knot, row[ELIGIBLE] > 0)
     sizes = histogram.finish(counts)
@@ -80,29 +86,42 @@ def learn_noise(table: Table, model: Model, work: Workspace, points: Pointer) ->
     team_sync()
     if leader():
         _join_levels(model, work.levels, least)
+    _learn_busy_noise(table, model, counts, points[TYPICAL], least)
 
+
+@element
+def _learn_busy_noise(
+    table: Table, model: Model, counts: Pointer, typical: float, least: float
+) -> None:
+    """From three groups of pixels: textured, on an edge, and on a strong edge."""
+    edge, strong_edge = model.scalars[EDGE], model.scalars[STRONG_EDGE]
+    known = model.scalars[CONTRAST] < UNKNOWN_CONTRAST
+    modest = 0.25 * model.scalars[CONTRAST] * model.scalars[FREEDOM] if known else 0.0
     histogram.clear(counts)
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
-        row[VARIANCE] = flat_variance(model, row + TERMS)
-        strong = row[GRADIENT] > strong_edge
-        cut = where(strong, lanes(strong_edge, np.float32), edge)
-        excess = (row[DISTANCE] / points[TYPICAL] - row[VARIANCE]) * cut / max(row[GRADIENT], cut)
-        on_edge = (row[GRADIENT] > edge) & (row[ELIGIBLE] > 0)
-        if ballot(on_edge) != 0:
-            histogram.add(counts, excess, strong, on_edge)
+        row[VARIANCE], gradient = flat_variance(model, row + TERMS), row[GRADIENT]
+        excess = row[DISTANCE] / typical - row[VARIANCE]
+        cut = where(gradient > strong_edge, lanes(strong_edge, np.float32), edge)
+        at_cut = (excess - texture_variance(model, gradient)) * cut / max(gradient, cut)
+        group = cast(gradient > edge, np.int32) + cast(gradient > strong_edge, np.int32)
+        # The other direction suffers the same noise, so it may veto only large differences here.
+        slight = (row[DISTANCE] < modest) & (row[FITTABLE] > 0) & (group == 0)
+        busy = (gradient > model.scalars[TEXTURE]) & ((row[ELIGIBLE] > 0) | slight)
+        histogram.add(counts, where(group > 0, at_cut, excess), group, busy)
     sizes = histogram.finish(counts)
     excess = histogram.value_at(counts, 0.35 * sizes)
     # Where the images agree poorly, new buildings pass for edges unless the excess is plain.
     plain = least * (2 + 120 / max(model.scalars[CONTRAST] / least, 1.0))
     excess = where((sizes >= _FEWEST) & (excess > plain), excess, 0)
-    slope = max(histogram.of_lane(excess, 0) / edge, histogram.of_lane(excess, 1) / strong_edge)
+    texture = histogram.of_lane(excess, 0)
+    slope = max(histogram.of_lane(excess, 1) / edge, histogram.of_lane(excess, 2) / strong_edge)
     if leader():
-        model.scalars[EDGE_VARIANCE] = slope
+        model.scalars[TEXTURE_VARIANCE], model.scalars[EDGE_VARIANCE] = texture, slope
+    team_sync()
     for chunk in spread(table.chunks):
         row = row_at(table, chunk)
-        row[VARIANCE] += slope * row[GRADIENT]
-    team_sync()
+        row[VARIANCE] += busy_variance(model, row[GRADIENT])
 
 
 @element

@@ -25,7 +25,6 @@ from ...regression.observations import Observations, Place, read_scaled, weight_
 from ..fitted import Marks, keep_score, mark
 from ..lighting import IN_USE, Pair, position
 from .model import (
-    EDGE_VARIANCE,
     LARGEST_SHARE,
     SHARE,
     STEEP,
@@ -33,6 +32,7 @@ from .model import (
     Model,
     find_residuals,
     flat_variance,
+    minds_gradients,
     model_at,
     score_share,
     set_band,
@@ -156,7 +156,7 @@ def score_pixels(
     span, room = locate(layout, index), local(scorer.room, np.float32)
     pixels = _pixels_of(data, scorer, span.item, room)
     forward, backward, u, v = pixels.forward, pixels.backward, pixels.u, pixels.v
-    has_edges = forward.scalars[EDGE_VARIANCE] > 0 or backward.scalars[EDGE_VARIANCE] > 0
+    has_edges = minds_gradients(forward) or minds_gradients(backward)
     steps = (span.length + LANES - 1) // LANES
     for first in range((steps + LANES - 1) // LANES):
         needed = ballot(load(marks.needed + span.word, 1, first * LANES, steps) != 0)
