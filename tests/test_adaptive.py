@@ -80,6 +80,12 @@ def test_noise_that_comes_with_texture_as_in_compression(device):
     assert f1(go.detect_changes(before, after + 15 * truth, device=device).mask, truth) > 0.9
 
 
+@pytest.mark.parametrize("noise", [0.25, 0.4, 0.7])
+def test_rounded_noise_on_a_flat_scene(noise, device):
+    before, after = (photograph(np.full(SHAPE, 100), seed, noise) for seed in (1, 2))
+    assert go.detect_changes(before, after, device=device).mask.mean() < 0.01
+
+
 def test_a_mostly_flat_scene(device):
     scene = np.where(block(SHAPE, 0.15, (60, 80)), blocks_scene(()), 100.0)
     truth = block(SHAPE, 0.01, (10, 10))

@@ -12,6 +12,7 @@ from ...backend.language import (
     lane_index,
     lanes,
     leader,
+    load,
     routine,
     spread,
     store,
@@ -43,6 +44,7 @@ from .model import (
 from .workspace import FITTABLE, GRADIENT, LOW, TERMS, TRIM, TYPICAL, VARIANCE, Workspace
 
 _FEWEST = 16  # pixels from which to estimate anything
+_ABOVE_NOISE = 24.0  # noise alone gives a gradient of about 4 times the residual variance
 
 
 @routine
@@ -113,7 +115,10 @@ def _learn_busy_noise(
     excess = histogram.value_at(counts, 0.35 * sizes)
     # Where the images agree poorly, new buildings pass for edges unless the excess is plain.
     plain = least * (2 + 120 / max(model.scalars[CONTRAST] / least, 1.0))
-    excess = where((sizes >= _FEWEST) & (excess > plain), excess, 0)
+    # A noisy pixel has a gradient of its own, which must not be taken for its cause.
+    cuts = load(model.scalars + TEXTURE, 1, 0, 3)
+    real = cuts * model.scalars[CONTRAST] > _ABOVE_NOISE * least
+    excess = where((sizes >= _FEWEST) & (excess > plain) & real, excess, 0)
     texture = histogram.of_lane(excess, 0)
     slope = max(histogram.of_lane(excess, 1) / edge, histogram.of_lane(excess, 2) / strong_edge)
     if leader():

@@ -218,11 +218,13 @@ def describe_bands(index: int, sample: Sample) -> None:
     item, band = index // (sample.bands + 2), index % (sample.bands + 2)
     filled = filled_column(sample)
     highest, negated_lowest = lanes(-LARGEST, np.float64), lanes(-LARGEST, np.float64)
-    negated_step = lanes(-LARGEST, np.float64)
+    negated_step, uneven = lanes(-LARGEST, np.float64), lanes(0, np.float64)
     for chunk in spread(sample.chunks):
         row, earlier = sample_row(sample, item, chunk), sample_row(sample, item, max(chunk - 1, 0))
         highest = max(highest, where(row[filled] > 0, row[band], -LARGEST))
         negated_lowest = max(negated_lowest, where(row[filled] > 0, -row[band], -LARGEST))
+        if band < sample.bands:
+            uneven += where(row[sample.bands + 2 + band] > 0, row[filled], 0)
         gap = abs(row[band] - earlier[band]) * row[filled] * earlier[filled]
         negated_step = max(negated_step, where(gap > 0, -gap, -LARGEST))
     low, high, step = -team_max(negated_lowest), team_max(highest), -team_max(negated_step)
@@ -234,7 +236,11 @@ def describe_bands(index: int, sample: Sample) -> None:
     # A fill value such as -9999 that nobody declared. It is kept out of the fit like clipping.
     lower_half = _moments_within(sample, item, band, low, extent / 2).found
     is_fill = low < 0 and at_low == lower_half and 100 * at_low > count and 100 * at_high < count
-    if step * 64 > extent:  # So few levels are classes or flat colours, not rounded measurements.
+    # A few levels are classes or flat colours, unless they flicker from pixel to pixel as rounded
+    # noise does.
+    could_be_boolean = extent == step and abs(low) <= step
+    flickers = 5 * team_sum(uneven) > count and extent < 16 * step and not could_be_boolean
+    if step * 64 > extent and not flickers:
         step = min(extent / 8, 1.0 if step >= 1 else extent / 64)
 
     # The mean and deviation, after dropping wild values such as hot pixels.
