@@ -86,6 +86,11 @@ def test_rounded_noise_on_a_flat_scene(noise, device):
     assert go.detect_changes(before, after, device=device).mask.mean() < 0.01
 
 
+def test_a_busy_map_of_classes(device):
+    before, truth = (5 * texture(SHAPE, grain=4)).astype(np.uint8), block(SHAPE, 0.03, (40, 50))
+    assert f1(go.detect_changes(before, before + truth, device=device).mask, truth) > 0.95
+
+
 def test_a_mostly_flat_scene(device):
     scene = np.where(block(SHAPE, 0.15, (60, 80)), blocks_scene(()), 100.0)
     truth = block(SHAPE, 0.01, (10, 10))

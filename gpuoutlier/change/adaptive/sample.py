@@ -216,7 +216,8 @@ def _moments_within(sample: Sample, item: int, band: int, middle: float, reach: 
 def describe_bands(index: int, sample: Sample) -> None:
     """Everything follows from the values, not the dtype, so that a converted image fares alike."""
     item, band = index // (sample.bands + 2), index % (sample.bands + 2)
-    filled = filled_column(sample)
+    filled, paired = filled_column(sample), 2 * sample.reference_bands == sample.bands
+    partner = (band + sample.reference_bands) % sample.bands if paired else band
     highest, negated_lowest = lanes(-LARGEST, np.float64), lanes(-LARGEST, np.float64)
     negated_step, uneven = lanes(-LARGEST, np.float64), lanes(0, np.float64)
     for chunk in spread(sample.chunks):
@@ -224,7 +225,8 @@ def describe_bands(index: int, sample: Sample) -> None:
         highest = max(highest, where(row[filled] > 0, row[band], -LARGEST))
         negated_lowest = max(negated_lowest, where(row[filled] > 0, -row[band], -LARGEST))
         if band < sample.bands:
-            uneven += where(row[sample.bands + 2 + band] > 0, row[filled], 0)
+            own, theirs = row[sample.bands + 2 + band], row[sample.bands + 2 + partner]
+            uneven += where((own > 0) & ((own != theirs) | (partner == band)), row[filled], 0)
         gap = abs(row[band] - earlier[band]) * row[filled] * earlier[filled]
         negated_step = max(negated_step, where(gap > 0, -gap, -LARGEST))
     low, high, step = -team_max(negated_lowest), team_max(highest), -team_max(negated_step)
@@ -236,8 +238,8 @@ def describe_bands(index: int, sample: Sample) -> None:
     # A fill value such as -9999 that nobody declared. It is kept out of the fit like clipping.
     lower_half = _moments_within(sample, item, band, low, extent / 2).found
     is_fill = low < 0 and at_low == lower_half and 100 * at_low > count and 100 * at_high < count
-    # A few levels are classes or flat colours, unless they flicker from pixel to pixel as rounded
-    # noise does.
+    # A few levels are classes or flat colours, unless they flicker as rounded noise does: from
+    # pixel to pixel, and differently in the two images.
     could_be_boolean = extent == step and abs(low) <= step
     flickers = 5 * team_sum(uneven) > count and extent < 16 * step and not could_be_boolean
     if step * 64 > extent and not flickers:
