@@ -241,7 +241,7 @@ def describe_bands(index: int, sample: Sample) -> None:
     # A few levels are classes or flat colours, unless they flicker as rounded noise does: from
     # pixel to pixel, and differently in the two images.
     could_be_boolean = extent == step and abs(low) <= step
-    flickers = 5 * team_sum(uneven) > count and extent < 16 * step and not could_be_boolean
+    flickers = 10 * team_sum(uneven) > count and extent < 16 * step and not could_be_boolean
     if step * 64 > extent and not flickers:
         step = min(extent / 8, 1.0 if step >= 1 else extent / 64)
 
