@@ -2,9 +2,9 @@
 
 import ctypes
 import hashlib
-import os
 import re
 import subprocess
+import uuid
 from pathlib import Path
 
 from cupy.cuda import nvrtc
@@ -22,7 +22,7 @@ def _cached(suffix, key, make):
     CACHE.mkdir(parents=True, exist_ok=True)
     path = CACHE / (hashlib.sha256(key.encode()).hexdigest()[:24] + suffix)
     if not path.exists():
-        draft = path.with_suffix(f".{os.getpid()}")
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")  # Threads and processes may race here.
         make(draft)
         draft.replace(path)
     return path
