@@ -129,6 +129,13 @@ def test_the_mask_is_the_cleaned_threshold_of_the_score(cleanup, footprint, devi
     assert np.sum(result.mask != expected) <= 1  # A score may round onto the threshold.
 
 
+def test_the_screen_for_independent_bands_loses_no_pixel(device):
+    scene = blocks_scene()
+    result = detect(scene, scene, device, go.Adaptive(threshold=1.1, cleanup="none"))
+    assert result.mask.mean() > 0.1
+    assert np.sum(result.mask != (result.score > 1.1)) <= 1
+
+
 def test_units_do_not_matter(device):
     reference, image, _ = pair(dtype=np.float64)
     plain = go.detect_changes(reference, image, device=device)

@@ -36,7 +36,7 @@ from .model import (
     model_size,
     score_share,
 )
-from .noise import find_edge_cuts, learn_noise
+from .noise import bound_bands, find_edge_cuts, learn_noise
 from .prepare import prepare
 from .refine import refine, update_distances
 from .sample import Sample
@@ -184,6 +184,7 @@ def run_round(
         if leader():
             fits.history[index * ROUNDS + number] = math.exp(level / model.y_bands)
     elif number == ROUNDS and leader():
+        bound_bands(model)
         _report_deviations(model, work.estimate.basis, fits.deviations + index * fits.most_bands)
     table = few if number + 1 < _EARLY_ROUNDS else work.table
     if refits:

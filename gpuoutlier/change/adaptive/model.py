@@ -25,6 +25,7 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     KNOTS_PER_UNIT,
     STEEP,  # whether the noise depends much on brightness
     LARGEST_SHARE,  # SHARE over LEAST_VARIANCE
+    INDEPENDENT,  # whether the bands' noise is so, nearly, and not STEEP
     CLIPS,  # whether any band is clipped
     SHARE,  # of a score, for each unit of distance over variance
     FREEDOM,  # the bands of y that are neither constant nor copies of others
@@ -36,7 +37,7 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     EDGE,
     STRONG_EDGE,
     SCALARS,
-) = range(18)
+) = range(19)
 
 _FAMILIAR = 10.0  # the leverage, for each band, up to which a prediction is fully trusted
 
@@ -52,6 +53,7 @@ class Model(NamedTuple):
     whitening: Pointer
     familiarity: Pointer  # the whitening of 1 and x over the pixels that were fitted
     clip_levels: Pointer  # below and above, for the bands of y, then those of x
+    band_bounds: Pointer  # times the squared residuals, they sum to no less than the share
 
 
 @element
@@ -64,7 +66,7 @@ def model_at(start: Pointer, y_bands: int, x_bands: int) -> Model:
     clip_levels = familiarity + (1 + x_bands) * (1 + x_bands)
     return Model(
         y_bands, x_bands, terms, start, start + SCALARS, light, coefficients, whitening,
-        familiarity, clip_levels,
+        familiarity, clip_levels, clip_levels + 2 * (y_bands + x_bands),
     )  # fmt: skip
 
 
@@ -73,7 +75,7 @@ def model_size(y_bands: int, x_bands: int) -> int:
     """Enough for either direction."""
     most = max(y_bands, x_bands)
     curve, whitenings = most * (1 + DEGREE * most), most * most + (1 + most) * (1 + most)
-    return SCALARS + 2 * KNOTS + light_size(most) + curve + whitenings + 4 * most
+    return SCALARS + 2 * KNOTS + light_size(most) + curve + whitenings + 5 * most
 
 
 @element

@@ -26,6 +26,7 @@ from .model import (
     EDGE,
     EDGE_VARIANCE,
     FREEDOM,
+    INDEPENDENT,
     KNOTS,
     LARGEST_SHARE,
     LEAST_VARIANCE,
@@ -138,6 +139,22 @@ def _rounding_variance(model: Model, floors: Pointer) -> float:
             weight = model.whitening[band * model.y_bands + k]
             total += weight * weight * floors[k]
     return total / model.y_bands
+
+
+@element
+def bound_bands(model: Model) -> None:
+    """Gershgorin's diagonal bound on the precision matrix, which is quicker to apply."""
+    size, tight = model.y_bands, model.scalars[STEEP] == 0
+    for a in range(size):
+        own, total = 0.0, 0.0
+        for b in range(size):
+            entry = 0.0
+            for k in range(max(a, b), size):
+                entry += model.whitening[k * size + a] * model.whitening[k * size + b]
+            own, total = entry if a == b else own, total + abs(entry)
+        model.band_bounds[a] = total * model.scalars[LARGEST_SHARE]
+        tight = tight and total < 1.2 * own
+    model.scalars[INDEPENDENT] = 1.0 if tight else 0.0
 
 
 @element

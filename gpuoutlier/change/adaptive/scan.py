@@ -22,9 +22,11 @@ from ...backend.language import (
 )
 from ...morphology.bits import Layout, locate
 from ...regression.observations import Observations, Place, read_scaled, weight_at
+from ...regression.solve import squared_distance
 from ..fitted import Marks, keep_score, mark
 from ..lighting import IN_USE, Pair, position
 from .model import (
+    INDEPENDENT,
     LARGEST_SHARE,
     SHARE,
     STEEP,
@@ -126,8 +128,14 @@ def _distances(data: Observations, place: Place, pixels: _Pixels) -> Pair:
 
 
 @element
-def _most_share(model: Model, terms: Pointer, distance: Lanes) -> Lanes:
+def _most_share(model: Model, terms: Pointer, residuals: Pointer) -> Lanes:
     """An upper bound on `score_share`."""
+    if model.scalars[INDEPENDENT] != 0:
+        total = model.band_bounds[0] * residuals[0] * residuals[0]
+        for band in range(1, model.y_bands):
+            total += model.band_bounds[band] * residuals[band] * residuals[band]
+        return total
+    distance = squared_distance(model.whitening, residuals, model.y_bands)
     if model.scalars[STEEP] != 0:
         return distance * model.scalars[SHARE] / flat_variance(model, terms)
     return distance * model.scalars[LARGEST_SHARE]
@@ -143,9 +151,9 @@ def screen_pixels(
     limit = lanes(scorer.limits[span.item], np.float32) * (1 - 1e-4)  # to allow for rounding
     for step in range((span.length + LANES - 1) // LANES):
         place = Place(span.item, span.row, span.column + step * LANES)
-        distances = _distances(data, place, pixels)
-        bound = _most_share(pixels.forward, pixels.v, distances.first)
-        bound += _most_share(pixels.backward, pixels.u, distances.second)
+        _distances(data, place, pixels)
+        bound = _most_share(pixels.forward, pixels.v, pixels.u_residuals)
+        bound += _most_share(pixels.backward, pixels.u, pixels.v_residuals)
         mark(marks, span, step, weight_at(data, place, np.float32) > 0, bound > limit)
 
 
