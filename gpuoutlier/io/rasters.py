@@ -16,6 +16,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 
 from ..errors import FileError
 from .grid import Grid
+from .inputs import require_file
 from .orientation import read_orientation, upright
 
 UNCHANGED, UNKNOWN, CHANGED = 0, 128, 255
@@ -52,10 +53,7 @@ def _gdal(action: str) -> Iterator[None]:
 
 
 def read_raster(path: Path) -> Raster:
-    if not path.is_file():
-        raise FileError(
-            f"cannot read {path}: {'it is a folder' if path.is_dir() else 'no such file'}"
-        )
+    require_file(path)
     with _gdal(f"read {path} as an image; it may be damaged or cut short"):
         with rasterio.open(path.absolute()) as dataset:
             _check_size(path, dataset)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FileError
+from .inputs import require_file
 from .numerals import MARKS, parse
 
 _DELIMITERS = "\t;,| "  # in the order in which they win a tie
@@ -42,9 +43,7 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    if not path.is_file():
-        cause = "it is a folder" if path.is_dir() else "no such file"
-        raise FileError(f"cannot read {path}: {cause}")
+    require_file(path)
     # Bytes that are not UTF-8 pass through unchanged.
     text = path.read_bytes().decode("utf-8", "surrogateescape")
     if "\0" in text:
