@@ -18,11 +18,16 @@ class Measurements(NamedTuple):
     skipped: dict[int, str]  # and why
 
 
-def measurements(table: Table, wanted: Sequence[str], mark: str | None) -> Measurements:
-    """The wanted columns or, with none, all that hold numbers."""
+def measurements(
+    table: Table, wanted: Sequence[str], mark: str | None, *, any_unit: bool = True
+) -> Measurements:
+    """The wanted columns or, with none, all that hold numbers.
+
+    With `any_unit`, a column may come out a thousand times too large or small.
+    """
     marks = MARKS if mark is None else (mark,)
     readings, skipped = {}, {}
-    for index in [_index_of(table, name) for name in wanted] or range(table.width):
+    for index in [index_of(table.names, name) for name in wanted] or range(table.width):
         cells = table.column(index)
         probe = [cell for cell in cells if cell.strip()]
         probe = probe[:: 1 + len(probe) // _PROBED]
@@ -42,19 +47,19 @@ def measurements(table: Table, wanted: Sequence[str], mark: str | None) -> Measu
         if len(found) == 1 or usual:
             values[index] = readings[index][found[0] if len(found) == 1 else str(usual)][0]
         else:
-            values[index] = _either_way(table, index, *(readings[index][each][0] for each in found))
+            by_point, by_comma = (readings[index][each][0] for each in found)
+            values[index] = _either_way(table, index, by_point, by_comma, any_unit)
     if not wanted:
-        for index in [index for index, column in values.items() if _counts_rows(column)]:
+        for index in [index for index, column in values.items() if counts_rows(column)]:
             skipped[index] = "it numbers the rows"
             del values[index]
     return Measurements(values, mark or usual or ".", skipped)
 
 
-def _index_of(table: Table, name: str) -> int:
-    names = table.names
+def index_of(names: list[str], name: str) -> int:
     if names.count(name) == 1:
         return names.index(name)
-    if name not in names and name.isdecimal() and 1 <= int(name) <= table.width:
+    if name not in names and name.isdecimal() and 1 <= int(name) <= len(names):
         return int(name) - 1
     problem = "several columns are" if name in names else "no column is"
     raise InputError(f"{problem} named {name!r}; give a position or one of {names}")
@@ -72,9 +77,11 @@ def _possible_marks(
     )
 
 
-def _either_way(table: Table, index: int, by_point: np.ndarray, by_comma: np.ndarray) -> np.ndarray:
+def _either_way(
+    table: Table, index: int, by_point: np.ndarray, by_comma: np.ndarray, any_unit: bool
+) -> np.ndarray:
     """The mark does not matter if it changes only the column's unit."""
-    for factor in (1, 1000, 0.001):
+    for factor in (1, 1000, 0.001) if any_unit else (1,):
         if np.allclose(by_point * factor, by_comma, rtol=1e-12, atol=0, equal_nan=True):
             return by_point
     row = int(np.argmax(abs(by_point - by_comma) > 0))
@@ -89,5 +96,5 @@ def _cell(table: Table, index: int, row: int) -> str:
     return f"line {line}, column {table.names[index]!r}, holds {cell[:40]!r}"
 
 
-def _counts_rows(column: np.ndarray) -> bool:
+def counts_rows(column: np.ndarray) -> bool:
     return len(column) > 2 and bool((np.diff(column) == 1).all())

@@ -6,7 +6,7 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,19 +44,27 @@ class Table:
 
 def read_table(path: Path) -> Table:
     require_file(path)
+    return parse_table(path, text_lines(path, path.read_bytes()), is_number)
+
+
+def text_lines(path: Path, data: bytes) -> list[str]:
     # Bytes that are not UTF-8 pass through unchanged.
-    text = path.read_bytes().decode("utf-8", "surrogateescape")
+    text = data.decode("utf-8", "surrogateescape")
     if "\0" in text:
         raise FileError(f"cannot read {path}: it is a workbook or UTF-16; save it as CSV UTF-8")
-    lines = io.StringIO(text, newline="").readlines()
-    delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(lines, candidate))
+    return io.StringIO(text, newline="").readlines()
+
+
+def parse_table(path: Path, lines: list[str], is_value: Callable[[str], bool]) -> Table:
+    """The layout is that in which most cells pass `is_value`."""
+    delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(lines, candidate, is_value))
     try:
         texts, cells, starts = _records(lines, delimiter)
     except csv.Error as error:
         raise FileError(f"cannot read {path}: {error}") from error
 
     filled = [k for k, record in enumerate(cells) if _holds_data(record)]
-    header, first = _find_header(cells, filled)
+    header, first = _find_header(cells, filled, is_value)
     if first is None:
         raise FileError(f"cannot read {path}: it has no rows of numbers")
     repeated = None if header is None else cells[header]
@@ -99,13 +107,15 @@ def _records(
     return texts, cells, starts
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return any(
         value is not None and not math.isnan(value) for value in (parse(cell, m) for m in MARKS)
     )
 
 
-def _fitness(lines: list[str], delimiter: str) -> tuple[float, bool]:
+def _fitness(
+    lines: list[str], delimiter: str, is_value: Callable[[str], bool]
+) -> tuple[float, bool]:
     """The right delimiter leaves no digit stuck to another cell, in rows of one width."""
     try:
         records = [cells for cells in _records(lines, delimiter, _PROBED)[1] if _holds_data(cells)]
@@ -113,17 +123,19 @@ def _fitness(lines: list[str], delimiter: str) -> tuple[float, bool]:
         return 0.0, False
     widths = collections.Counter(map(len, records))
     width = max(widths, key=widths.__getitem__, default=0)
-    numeric = sum(len(cells) == width and any(map(_is_number, cells)) for cells in records)
-    headed = any(len(cells) == width and not any(map(_is_number, cells)) for cells in records[:20])
+    numeric = sum(len(cells) == width and any(map(is_value, cells)) for cells in records)
+    headed = any(len(cells) == width and not any(map(is_value, cells)) for cells in records[:20])
     # Without a header to agree, commas may be decimal marks and spaces part of the text.
     trust = 1.0 if headed or (width > 1 and delimiter not in ", ") else 0.8 if width > 1 else 0.7
     return numeric * (trust if width > 1 else trust - 0.1), width > 1
 
 
-def _find_header(cells: list[list[str]], filled: list[int]) -> tuple[int | None, int | None]:
+def _find_header(
+    cells: list[list[str]], filled: list[int], is_value: Callable[[str], bool]
+) -> tuple[int | None, int | None]:
     """The header, if any, and the first record of data. Titles and notes may come before."""
     probed = filled[:_PROBED]
-    kinds = {k: {i for i, cell in enumerate(cells[k]) if _is_number(cell)} for k in probed}
+    kinds = {k: {i for i, cell in enumerate(cells[k]) if is_value(cell)} for k in probed}
     counts = collections.Counter(i for kind in kinds.values() for i in kind)
     numeric = {i for i, count in counts.items() if 2 * count >= max(counts.values())}
 
@@ -172,10 +184,18 @@ def write_table(
     added = dict(zip(table.body, rows, strict=True))
     if table.header is not None:
         added[table.header] = names
-    delimiter, texts = table.delimiter, list(table.texts)
+    texts = list(table.texts)
     for k, cells in added.items():
-        content = texts[k].rstrip("\r\n")
         padding = [""] * (table.width - len(table.cells[k]))
-        quoted = (f'"{cell}"' if delimiter in cell else cell for cell in cells)
-        texts[k] = delimiter.join([content, *padding, *quoted]) + texts[k][len(content) :]
-    path.write_bytes("".join(texts).encode("utf-8", "surrogateescape"))
+        texts[k] = extended(texts[k], [*padding, *cells], table.delimiter)
+    write_lines(path, texts)
+
+
+def extended(line: str, cells: Iterable[str], delimiter: str) -> str:
+    content = line.rstrip("\r\n")
+    quoted = [f'"{cell}"' if delimiter in cell else cell for cell in cells]
+    return delimiter.join([content, *quoted]) + line[len(content) :]
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_bytes("".join(lines).encode("utf-8", "surrogateescape"))
