@@ -1,0 +1,136 @@
+"""A cloud from a file of any format."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import FileError, GpuOutlierError, InputError
+from ..columns import counts_rows
+from ..inputs import require_file
+from ..outputs import staged
+from .axes import AXES, given_columns, leading_columns, named_columns, normal_columns
+from .conversion import convert
+from .formats import check_cloud_output, format_of, is_own_format
+from .source import FormatError, Source
+
+_LABEL_TYPES = (np.uint8, np.int32, np.float32)
+_LABEL_NAME = re.compile(r"[A-Za-z]\w{0,27}", re.ASCII)  # LAS allows 32 bytes, with any number
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """`points` and `normals` have a row for each record of the file, in its order."""
+
+    path: Path
+    points: np.ndarray
+    normals: np.ndarray | None
+    columns: tuple[str, ...]  # the file's names for the coordinates
+    _source: Source = field(repr=False)
+
+    def write(
+        self,
+        path: str | Path,
+        *,
+        keep: np.ndarray | None = None,
+        labels: Mapping[str, np.ndarray] | None = None,
+        overwrite: bool = False,
+    ) -> dict[str, str]:
+        """Write the kept records with each label as an attribute; returns the name each got."""
+        path, rows = Path(path), len(self.points)
+        check_cloud_output(self.path, path, labelled=bool(labels))
+        keep = np.ones(rows, bool) if keep is None else _per_row("keep", keep, rows, [np.bool_])
+        added = {name: _label(name, values, rows)[keep] for name, values in (labels or {}).items()}
+        with staged([path], inputs=[self.path], overwrite=overwrite) as drafts:
+            try:
+                if is_own_format(self.path, path):
+                    names = self._source.label_names(added)
+                    renamed = dict(zip(names, added.values(), strict=True))
+                    self._source.write(drafts[path], keep, renamed)
+                else:
+                    names = convert(self._source, drafts[path], keep, added)
+            except (FormatError, OSError) as error:
+                raise FileError(f"cannot write {path.name}: {_cause(error)}") from error
+        return dict(zip(added, names, strict=True))
+
+
+def read_cloud(
+    path: str | Path,
+    *,
+    width: int | None = None,
+    columns: Sequence[str] | None = None,
+    decimal: str | None = None,
+) -> Cloud:
+    """Read points of `width` 2 or 3, or matches of `width` 4 or 6; by default, 3 if there is a z.
+
+    `columns` are the coordinates' names, or positions from 1. `decimal` is the decimal mark of
+    text that could be read with either.
+    """
+    path = Path(path)
+    if width is not None and width not in AXES:
+        raise InputError(f"width must be 2, 3, 4 or 6, not {width!r}")
+    require_file(path)
+    kind = format_of(path)
+    try:
+        if (width or len(columns or ())) in (4, 6) and not kind.holds_matches:
+            raise InputError("it holds points; matches come from text or .npy files")
+        source = kind.read(path, decimal) if kind.is_text else kind.read(path)
+        return _cloud(path, source, width, columns)
+    except InputError as error:
+        raise InputError(f"cannot use {path}: {error}") from error
+    except GpuOutlierError:
+        raise
+    except (FormatError, OSError) as error:
+        raise FileError(f"cannot read {path}: {_cause(error)}") from error
+
+
+def _cloud(path: Path, source: Source, width: int | None, columns: Sequence[str] | None) -> Cloud:
+    names = source.names
+    if columns:
+        indices = given_columns(names, columns, width)
+    elif source.named:
+        indices = named_columns(names, width)
+    else:
+        indices = leading_columns(len(names), width)
+    source.axes, count = indices, len(indices)
+    values = source.numbers(indices + (normal_columns(names) if count <= 3 else []))
+    if not columns and not source.named and len(names) > count and counts_rows(values[0]):
+        raise InputError(
+            "its first column has no name, and seems to number the rows; choose "
+            f"{' '.join(AXES[count])} with --column"
+        )
+    normals = _stacked(values[count:]) if values[count:] else None
+    chosen = tuple(names[index] for index in indices)
+    return Cloud(path, _stacked(values[:count]), normals, chosen, source)
+
+
+def _stacked(columns: list[np.ndarray]) -> np.ndarray:
+    if any(column.ndim != 1 or column.dtype.kind not in "iuf" for column in columns):
+        raise InputError("a coordinate must be one real number in each record")
+    single = all(column.dtype.kind == "f" and column.itemsize == 4 for column in columns)
+    with np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.
+        return np.stack(columns, axis=1, dtype=np.float32 if single else np.float64)
+
+
+def _label(name: str, values: np.ndarray, rows: int) -> np.ndarray:
+    if not _LABEL_NAME.fullmatch(name):
+        raise InputError(f"a label's name must be up to 28 letters, digits and _, not {name!r}")
+    values = np.asarray(values)
+    values = values.astype(np.uint8) if values.dtype == bool else values
+    return _per_row(f"label {name!r}", values, rows, _LABEL_TYPES)
+
+
+def _per_row(what: str, values: np.ndarray, rows: int, types: Sequence[type]) -> np.ndarray:
+    values = np.asarray(values)
+    if values.shape != (rows,) or values.dtype not in types:
+        allowed = " or ".join(np.dtype(each).name for each in types)
+        raise InputError(
+            f"{what} must be {allowed} of shape ({rows},), not {values.dtype} of {values.shape}"
+        )
+    return values
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
