@@ -27,7 +27,7 @@ _WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
 class TextFile(Source):
     def __init__(self, path: Path, mark: str | None) -> None:
         self.path, self.data, self.given_mark = path, path.read_bytes(), mark
-        self.mark = mark or "."
+        self.mark, self.rows = mark or ".", 0
         head = b"".join(itertools.islice(io.BytesIO(self.data), PROBED))
         try:  # Lines that end in a bare carriage return are for the table reader.
             self._lay_out(self.data if re.search(rb"\r(?!\n)", head) else head)
@@ -46,8 +46,9 @@ class TextFile(Source):
                 self._lay_out(self.data)
             _check_lengths(self.table, max(indices) + 1)
             columns = self._by_table(indices)
-        if self.counts and sum(self.counts.values()) != len(columns[0]):
-            raise miscounted(sum(self.counts.values()), len(columns[0]))
+        self.rows = len(columns[0])
+        if self.counts and sum(self.counts.values()) != self.rows:
+            raise miscounted(sum(self.counts.values()), self.rows)
         return columns
 
     def _by_table(self, indices: Sequence[int]) -> list[np.ndarray]:
@@ -94,17 +95,20 @@ class TextFile(Source):
             stream.readline()
         return max(stream.tell(), 3 * self.data.startswith(b"\xef\xbb\xbf"))
 
-    def _spans(self, lines: list[str]) -> list[tuple[int, int, int]]:
+    def _spans(self, lines: list[str]) -> tuple[Sequence[int], Sequence[int], Sequence[int]]:
         """For each point: its first and last line, from 0, and how many cells it lacks."""
         table = self.table
         if not self.whole:
-            rest = range(table.lines[table.body[0]] - 1, len(lines))
-            return [(k, k, 0) for k in rest if lines[k].strip() and not COMMENT.match(lines[k])]
+            rest: Sequence[int] = range(table.lines[table.body[0]] - 1, len(lines))
+            if len(rest) != self.rows:
+                rest = [k for k in rest if lines[k].strip() and not COMMENT.match(lines[k])]
+            return rest, rest, [0] * len(rest)
         starts = [*table.lines, len(lines) + 1]
-        return [
-            (starts[k] - 1, starts[k + 1] - 2, table.width - len(table.cells[k]))
-            for k in table.body
-        ]
+        return (
+            [starts[k] - 1 for k in table.body],
+            [starts[k + 1] - 2 for k in table.body],
+            [table.width - len(table.cells[k]) for k in table.body],
+        )
 
     def attributes(self, as_text: bool) -> list[tuple[str, np.ndarray]]:
         if self.whole:
@@ -112,7 +116,7 @@ class TextFile(Source):
         else:
             lines = text_lines(self.path, self.data.removeprefix(b"\xef\xbb\xbf"))
             delimiter = self.table.delimiter.strip(" ") or None
-            rows = (lines[k].rstrip("\r\n").split(delimiter) for k, _, _ in self._spans(lines))
+            rows = (lines[k].rstrip("\r\n").split(delimiter) for k in self._spans(lines)[0])
             cells = list(itertools.chain.from_iterable(rows))
             columns = [cells[index :: self.table.width] for index in range(self.table.width)]
         arrays = [
@@ -126,15 +130,18 @@ class TextFile(Source):
 
     def write(self, path: Path, keep: np.ndarray, labels: Columns) -> None:
         lines, table = text_lines(self.path, self.data), self.table
-        added = [cells_of(column) for column in labels.values()]
-        if self.mark == ",":
-            added = [[cell.replace(".", ",") for cell in column] for column in added]
-        rows, gap = zip(*added, strict=True), "nan" if table.delimiter == " " else ""
-        for (first, last, lacking), kept in zip(self._spans(lines), keep.tolist(), strict=True):
+        delimiter = table.delimiter
+        gap = delimiter + "nan" * (delimiter == " ")
+        added = map(delimiter.join, zip(*map(self._cells, labels.values()), strict=True))
+        for first, last, lacking, kept in zip(*self._spans(lines), keep.tolist(), strict=True):
             if not kept:
                 lines[first : last + 1] = [""] * (last + 1 - first)
-            elif labels:
-                lines[last] = extended(lines[last], (gap,) * lacking + next(rows), table.delimiter)
+            elif labels:  # Calling `extended` for each of millions of lines takes seconds.
+                line = lines[last]
+                content = line.rstrip("\r\n")
+                lines[last] = (
+                    f"{content}{gap * lacking}{delimiter}{next(added)}{line[len(content) :]}"
+                )
         if labels and table.header is not None:
             last = table.lines[table.header + 1] - 2
             padding = [""] * (table.width - len(table.cells[table.header]))
@@ -143,6 +150,13 @@ class TextFile(Source):
             for number, k in enumerate(self.counts):  # Several scans become one.
                 lines[k] = "" if number else re.sub(r"\d+", str(keep.sum()), lines[k])
         write_lines(path, lines)
+
+    def _cells(self, label: np.ndarray) -> list[str]:
+        cells = cells_of(label)
+        if self.mark == ".":
+            return cells
+        form = '"{}"' if self.table.delimiter == "," else "{}"
+        return [form.format(cell.replace(".", ",")) if "." in cell else cell for cell in cells]
 
 
 def _check_lengths(table: Table, needed: int) -> None:
