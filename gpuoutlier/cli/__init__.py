@@ -8,16 +8,17 @@ import typer
 from ..errors import GpuOutlierError
 from .changes import changes
 from .demo import demo
+from .fit import fit
 from .info import info
 from .outliers import outliers
 
 app = typer.Typer(
-    help="Find outliers in large images and tables with nothing to tune.",
+    help="Find outliers in large images, point clouds and tables with nothing to tune.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _command in (changes, outliers, demo, info):
+for _command in (changes, fit, outliers, demo, info):
     app.command()(_command)
 
 

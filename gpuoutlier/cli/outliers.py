@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..options import one_of
-from .shared import DeviceOption, JsonOption, OverwriteOption
+from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption
 
 _LINES_SHOWN = 20
 
@@ -23,7 +22,7 @@ def outliers(
         list[str] | None,
         typer.Option("--column", "-c", help="A name or position to use; repeat it for more."),
     ] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if ambiguous.")] = None,
+    decimal: DecimalOption = None,
     level: Annotated[float, typer.Option(help="One less the share of clean rows flagged.")] = 0.975,
     cutoff: Annotated[str, typer.Option(help="fsrmcd, irmcd, hardin-rocke or chi2.")] = "fsrmcd",
     overwrite: OverwriteOption = False,
@@ -33,8 +32,6 @@ def outliers(
     """Find the rows of a table that are outliers."""
     from ..api.table_files import flag_table
 
-    if decimal is not None:
-        one_of(decimal, "--decimal", (".", ","))
     summary = flag_table(
         table, output, plot, columns=column or [], decimal=decimal, overwrite=overwrite,
         level=level, cutoff=cutoff, device=device,

@@ -58,9 +58,9 @@ def normal_columns(names: Sequence[str]) -> list[int]:
     return [indices[0] for indices in found] if all(found) else []
 
 
-def given_columns(names: list[str], columns: Sequence[str], width: int | None) -> list[int]:
-    if len(columns) not in (AXES if width is None else [width]):
-        needed = width or "2, 3, 4 or 6"
+def given_columns(names: list[str], columns: Sequence[str], widths: Sequence[int]) -> list[int]:
+    if len(columns) not in widths:
+        needed = " or ".join(map(str, widths))
         raise InputError(f"{needed} columns are needed, but --column gives {len(columns)}")
     folded = {name.lower(): name for name in names}
     spelled = (name if name in names else folded.get(name.lower(), name) for name in columns)
@@ -70,8 +70,9 @@ def given_columns(names: list[str], columns: Sequence[str], width: int | None) -
     return indices
 
 
-def named_columns(names: list[str], width: int | None) -> list[int]:
-    axes = AXES[width or (3 if _has(names, ["z"]) else 2)]
+def named_columns(names: list[str], widths: Sequence[int]) -> list[int]:
+    width = max(widths) if _has(names, AXES[max(widths)][-1:]) else min(widths)
+    axes = AXES[width]
     found = [_find(names, _SPELLINGS[axis]) for axis in axes]
     if width == 4 and _has(names, AXES[6]):
         problem = "it holds 3-D matches, but 2-D ones are needed"
@@ -83,15 +84,15 @@ def named_columns(names: list[str], width: int | None) -> list[int]:
     else:
         # Names such as time and voltage leave no doubt if there are just enough of them.
         rest = [index for index, name in enumerate(names) if not _OTHER.fullmatch(_key(name))]
-        if len(rest) == len(axes) and not any(_has(names, [axis]) for axis in _SPELLINGS):
+        if len(rest) == width and not any(_has(names, [axis]) for axis in _SPELLINGS):
             return rest
         missing = [axis for axis, indices in zip(axes, found, strict=True) if not indices]
         problem = f"no column is named {' or '.join(missing)}"
     raise InputError(f"{problem}; choose {' '.join(axes)} with --column from {names}")
 
 
-def leading_columns(count: int, width: int | None) -> list[int]:
-    width = width or (3 if count > 2 else 2)
+def leading_columns(count: int, widths: Sequence[int]) -> list[int]:
+    width = max(widths) if count >= max(widths) else min(widths)
     if count < width:
         raise InputError(
             f"{width} columns are needed ({' '.join(AXES[width])}), but it has {count}"

@@ -40,7 +40,7 @@ class Cloud:
     ) -> dict[str, str]:
         """Write the kept records with each label as an attribute; returns the name each got."""
         path, rows = Path(path), len(self.points)
-        check_cloud_output(self.path, path, labelled=bool(labels))
+        check_cloud_output(self.path, path, labelled=bool(labels), matches=self.points.shape[1] > 3)
         keep = np.ones(rows, bool) if keep is None else _per_row("keep", keep, rows, [np.bool_])
         added = {name: _label(name, values, rows)[keep] for name, values in (labels or {}).items()}
         with staged([path], inputs=[self.path], overwrite=overwrite) as drafts:
@@ -59,25 +59,26 @@ class Cloud:
 def read_cloud(
     path: str | Path,
     *,
-    width: int | None = None,
+    width: int | Sequence[int] = (2, 3),
     columns: Sequence[str] | None = None,
     decimal: str | None = None,
 ) -> Cloud:
-    """Read points of `width` 2 or 3, or matches of `width` 4 or 6; by default, 3 if there is a z.
+    """Read points of `width` 2 or 3, or matches of `width` 4 or 6; of two, the wider if it can.
 
     `columns` are the coordinates' names, or positions from 1. `decimal` is the decimal mark of
     text that could be read with either.
     """
     path = Path(path)
-    if width is not None and width not in AXES:
+    widths = list(width) if isinstance(width, Sequence) else [width]
+    if not widths or any(each not in AXES for each in widths):
         raise InputError(f"width must be 2, 3, 4 or 6, not {width!r}")
     require_file(path)
     kind = format_of(path)
     try:
-        if (width or len(columns or ())) in (4, 6) and not kind.holds_matches:
+        if min(widths) > 3 and not kind.holds_matches:
             raise InputError("it holds points; matches come from text or .npy files")
         source = kind.read(path, decimal) if kind.is_text else kind.read(path)
-        return _cloud(path, source, width, columns)
+        return _cloud(path, source, widths, columns)
     except InputError as error:
         raise InputError(f"cannot use {path}: {error}") from error
     except GpuOutlierError:
@@ -86,14 +87,14 @@ def read_cloud(
         raise FileError(f"cannot read {path}: {_cause(error)}") from error
 
 
-def _cloud(path: Path, source: Source, width: int | None, columns: Sequence[str] | None) -> Cloud:
+def _cloud(path: Path, source: Source, widths: list[int], columns: Sequence[str] | None) -> Cloud:
     names = source.names
     if columns:
-        indices = given_columns(names, columns, width)
+        indices = given_columns(names, columns, widths)
     elif source.named:
-        indices = named_columns(names, width)
+        indices = named_columns(names, widths)
     else:
-        indices = leading_columns(len(names), width)
+        indices = leading_columns(len(names), widths)
     source.axes, count = indices, len(indices)
     values = source.numbers(indices + (normal_columns(names) if count <= 3 else []))
     if not columns and not source.named and len(names) > count and counts_rows(values[0]):

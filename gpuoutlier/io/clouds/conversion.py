@@ -9,18 +9,16 @@ import numpy as np
 from ...errors import InputError
 from .axes import AXES, named_columns
 from .formats import format_of
-from .source import Columns, FormatError, Source, free_names
+from .source import Columns, Source, free_names
 
 
 def convert(source: Source, path: Path, keep: np.ndarray, labels: Columns) -> list[str]:
     """Returns the names under which the labels were written."""
     kind, indices = format_of(path), source.axes
     assert kind.export
-    if len(indices) > 3 and not kind.holds_matches:
-        raise FormatError("it holds points, not matches; write .csv or .npy")
     if len(indices) == 2 and source.named:  # A z that was not asked for is still the z.
         with contextlib.suppress(InputError):
-            whole = named_columns(source.names, 3)
+            whole = named_columns(source.names, [3])
             indices = whole if whole[:2] == indices else indices
 
     # Other programs look for the coordinates first, and under their usual names.

@@ -46,7 +46,11 @@ def is_own_format(source: Path, target: Path) -> bool:
 
 
 def check_cloud_output(
-    source_path: str | Path, target_path: str | Path, *, labelled: bool = False
+    source_path: str | Path,
+    target_path: str | Path,
+    *,
+    labelled: bool = False,
+    matches: bool = False,
 ) -> None:
     """Raise, from the names alone, if a cloud from the one cannot be written to the other."""
     source, target = Path(source_path), Path(target_path)
@@ -69,3 +73,5 @@ def check_cloud_output(
             f"{cause}. The name must end in {', '.join(offered)}"
         )
     check_suffix(target, f"points from {source.name}", offered)
+    if matches and format_of(source).holds_matches and not _FORMATS[suffix].holds_matches:
+        raise FileError(f"cannot write {target}: it holds points, not matches; write .csv or .npy")
