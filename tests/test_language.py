@@ -5,10 +5,11 @@ import math
 import numpy as np
 import pytest
 
-from gpuoutlier.backend import choose, to_host
+from gpuoutlier.backend import CPU, choose, to_host
 from gpuoutlier.backend.language import (
     Crew,
     Fixed,
+    append,
     as_lanes,
     element,
     kernel,
@@ -146,3 +147,35 @@ def test_the_cache_key_sees_a_callees_constants(monkeypatch):
     before = fingerprint(calls_scaled)
     monkeypatch.setitem(globals(), "SCALE", 3.0)
     assert fingerprint(calls_scaled) != before
+
+
+@element
+def _halved(values):
+    return values / 2
+
+
+@kernel(Crew.WARP)
+def _keep_positive(index, change, source, divisor, target, counts):
+    values = change(load(source, 1, 0, 32))
+    counts[0] = append(target, 3, values * (0.75 / divisor), values > 0)
+
+
+def test_appending_a_passed_function_and_a_float_over_a_fixed(device):
+    chosen, source = choose(device, [], 0).device, np.random.default_rng(0).normal(size=32)
+    target, counts = chosen.xp.zeros(40), chosen.xp.zeros(1, np.int64)
+    chosen.run(_keep_positive, 1, _halved, chosen.put(source), Fixed(3), target, counts, cost=1)
+    kept = source[source > 0] / 8
+    assert to_host(counts)[0] == 3 + len(kept)
+    assert np.array_equal(to_host(target), np.pad(kept, (3, 37 - len(kept))))
+
+
+@kernel(Crew.THREAD)
+def _misspelt(index, target):
+    target[0] = no_such_name  # noqa: F821
+
+
+def test_a_function_that_does_not_compile_is_named_briefly():
+    with pytest.raises(TranslationError, match=r"^_misspelt does not compile") as caught:
+        CPU.run(_misspelt, 1, np.zeros(1), cost=1)
+    assert "no_such_name" in str(caught.value)
+    assert len(str(caught.value)) < 1000

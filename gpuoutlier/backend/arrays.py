@@ -38,6 +38,12 @@ def adopt(value: Any, name: str) -> Array:
     return array
 
 
+def adopt_missing(value: Any, name: str) -> Array:
+    """`adopt`, with NaN where a masked array is masked."""
+    array = adopt(value, name)
+    return np.where(value.mask, np.nan, array) if np.ma.is_masked(value) else array
+
+
 def gpu_index(value: Any) -> int | None:
     """The GPU on which an array lies, if any."""
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):

@@ -12,12 +12,14 @@ import numba
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 
 from .language import ELEMENTS, Kernel
 from .numba_types import Call, define, numba_type
 from .primitives import claim
-from .signature import Kind, fingerprint, reachable
+from .signature import Kind, fingerprint, needed
+from .translate import TranslationError
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _BACKEND_SOURCE = [
@@ -62,14 +64,14 @@ def _drive(
 def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
     """Return `_drive` for this kernel. Several threads may run it at once."""
     with global_compiler_lock:
-        for function in reachable(kernel.body):
+        for function in needed(kernel.body, kinds):
             _register(function)
+        arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
         driver = FunctionType(_drive.__code__, {**globals(), "body": kernel.body})
         # Numba names its cache files after the function, and cannot see edits to callees.
-        digest = fingerprint(kernel.body, kinds, _BACKEND_SOURCE)
+        digest = fingerprint(kernel.body, arguments.name, _BACKEND_SOURCE)
         driver.__qualname__ = f"{kernel.body.__name__}_{digest}"
         dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(driver)
-        arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
         progress, integer = numba_type("int64"), numba_type(int)
         return dispatcher.compile((progress, integer, integer, arguments, progress, integer))
 
@@ -96,7 +98,11 @@ def _compile_element(function: FunctionType, argument_types: tuple[Any, ...]) ->
     flags.error_model, flags.forceinline = "numpy", ELEMENTS[function]
     contexts = cpu_target.typing_context, cpu_target.target_context
     library = _Unoptimised(cpu_target.target_context.codegen(), function.__name__)
-    return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+    try:
+        return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+    except (NumbaError, NameError) as error:
+        # Numba would wrap an error of its own once more for every caller on the way here.
+        raise TranslationError(f"{function.__name__} does not compile: {error}") from None
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
             yield from _leaves(argument)
         elif isinstance(argument, float):
             yield np.float64(argument)
-        elif not isinstance(argument, Fixed):
+        elif not isinstance(argument, Fixed | FunctionType):
             yield np.int64(argument) if isinstance(argument, int) else argument
 
 

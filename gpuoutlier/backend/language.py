@@ -6,6 +6,7 @@ Values in an element function are of four kinds:
 * a `Pointer` to a contiguous array: `p[i]`, `p[i] = x` and `p + offset`, with no bounds check;
 * `Lanes`, 32 values side by side: SIMD registers on the CPU, one value a thread of a warp on the
   GPU. A scalar beside them takes their type; two `Lanes` must already have the same type;
+* element functions, passed to a kernel that is then compiled for them;
 * named tuples of these.
 
 The functions marked `@primitive` have no Python body: `primitives.py` builds them for the CPU
@@ -26,7 +27,7 @@ LANES = 32
 
 
 class Fixed(int):
-    """An integer argument that the kernel is compiled for, so that its loops unroll."""
+    """An integer argument or constant that the kernel is compiled for, so that its loops unroll."""
 
 
 class Crew(enum.Enum):
@@ -162,6 +163,11 @@ def prefetch(source: Pointer) -> None:
 @primitive
 def store(target: Pointer, start: int, length: int, values: Lanes) -> None:
     """Write lane i to `target[start + i]`, unless that index is `length` or more."""
+
+
+@primitive
+def append(target: Pointer, count: int, values: Lanes, condition: Lanes) -> int:
+    """Write the lanes where the condition holds from `target[count]` on. Returns the new count."""
 
 
 @primitive

@@ -3,17 +3,27 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from types import FunctionType
+from typing import Any, ClassVar
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import lower_constant
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import NativeValue, lower_builtin, lower_cast, models, register_model, unbox
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
 
 from .language import LANES, Fixed
-from .signature import Kind
+from .signature import Kind, fingerprint
 
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 
@@ -36,13 +46,38 @@ class FixedType(types.Type):
         super().__init__(f"Fixed[{value}]")
 
     def can_convert_to(self, context: Any, other: Any) -> Any:
-        return Conversion.promote if other == types.int64 else None
+        # With no way to a float, Numba would turn a float beside it into an integer instead.
+        return {types.int64: Conversion.promote, types.float64: Conversion.safe}.get(other)
 
     def unify(self, context: Any, other: Any) -> Any:
         return types.int64 if isinstance(other, types.Integer | FixedType) else None
 
 
+class ElementType(types.Callable):
+    """An element function as a value. It holds only a name, which Numba's cache can compare."""
+
+    functions: ClassVar[dict[str, FunctionType]] = {}
+
+    @classmethod
+    def of(cls, function: FunctionType) -> "ElementType":
+        name = f"{function.__module__}.{function.__name__}.{fingerprint(function)}"
+        cls.functions[name] = function
+        return cls(name)
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        known = context.resolve_value_type(self.get_impl_key(None))
+        return known.get_call_type(context, arguments, keywords)
+
+    def get_call_signatures(self) -> tuple[list[Any], bool]:
+        return [], True
+
+    def get_impl_key(self, call_signature: Any) -> FunctionType:
+        return self.functions[self.name]
+
+
 def numba_type(kind: Kind) -> Any:
+    if isinstance(kind, FunctionType):
+        return ElementType.of(kind)
     if isinstance(kind, str):
         return PointerType(getattr(types, kind))
     if not isinstance(kind, tuple):
@@ -64,6 +99,7 @@ def _item_type(manager: Any, kind: Any) -> Any:
 
 
 _represent(FixedType, lambda manager, kind: I64)
+_represent(ElementType, lambda manager, kind: I8)
 _represent(PointerType, lambda manager, kind: _item_type(manager, kind).as_pointer())
 _represent(LanesType, lambda manager, kind: ir.VectorType(_item_type(manager, kind), LANES))
 
@@ -84,8 +120,17 @@ def _unbox_fixed(kind: Any, value: Any, unboxer: Any) -> Any:
     return NativeValue(I64(kind.value))
 
 
-@lower_cast(FixedType, types.Integer)
-def _fixed_to_integer(context: Any, builder: Any, kind: Any, target: Any, value: Any) -> Any:
+@unbox(ElementType)
+def _unbox_element(kind: Any, value: Any, unboxer: Any) -> Any:
+    return NativeValue(I8(0))
+
+
+typeof_impl.register(Fixed)(lambda value, context: FixedType(int(value)))
+lower_constant(FixedType)(lambda context, builder, kind, value: I64(kind.value))
+
+
+@lower_cast(FixedType, types.Number)
+def _fixed_to_number(context: Any, builder: Any, kind: Any, target: Any, value: Any) -> Any:
     return context.get_constant(target, kind.value)
 
 

@@ -202,6 +202,11 @@ template <class T, class S> INLINE void store(T* target, integer start, integer 
 template <class T, class I> INLINE Lanes<T> gather(T* source, Lanes<I> places) {
   return {source[places.value]};
 }
+template <class T, class S> INLINE integer append(T* target, integer count, S values, Lanes<bool> test) {
+  unsigned chosen = __ballot_sync(WHOLE_WARP, test.value);
+  if (test.value) target[count + __popc(chosen & ((1u << lane()) - 1))] = as<T>(values);
+  return count + __popc(chosen);
+}
 template <class T> INLINE void prefetch(T*) {}
 template <class T> INLINE Lanes<float> lookup(T* table, Lanes<int> slots) {
   return {(float)table[slots.value]};

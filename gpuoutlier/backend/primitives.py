@@ -204,6 +204,20 @@ def _store(call: Call) -> None:
             cgutils.memcpy(builder, address, items, room)
 
 
+@define(language.append, lambda target, count, values, condition: types.int64)
+def _append(call: Call) -> Any:
+    builder, count, dtype = call.builder, call.integer(1), call.types[0].dtype
+    values, condition = call.argument(2, LanesType(dtype)), call.values[3]
+    item = f"{'f' if isinstance(dtype, types.Float) else 'i'}{dtype.bitwidth}"
+    address = builder.gep(call.values[0], [count])
+    kind = ir.FunctionType(ir.VoidType(), [values.type, address.type, condition.type])
+    name = f"llvm.masked.compressstore.v{LANES}{item}"
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, name), [values, address, condition]
+    )
+    return builder.add(count, builder.zext(builder.ctpop(builder.bitcast(condition, I32)), I64))
+
+
 @define(language.lookup, lambda table, slots: LanesType(types.float32))
 def _lookup(call: Call) -> Any:
     # Spelled out a register at a time, LLVM knows this as a permutation of that register.

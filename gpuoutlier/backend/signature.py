@@ -10,7 +10,8 @@ import numpy as np
 
 from .language import ELEMENTS, Fixed
 
-# int or float (the types), a dtype name (an array), (Fixed, value) or (named tuple class, *kinds)
+# int or float (the types), a dtype name (an array), an element function, (Fixed, value) or
+# (named tuple class, *kinds)
 Kind: TypeAlias = Any
 
 
@@ -24,6 +25,8 @@ def _kind_of(argument: Any) -> Kind:
         return (Fixed, argument)
     if isinstance(argument, tuple):
         return (type(argument), *kinds_of(argument))
+    if type(argument) is FunctionType:
+        return argument
     if not argument.flags.c_contiguous or not argument.ndim:
         raise TypeError("a kernel takes Python numbers and contiguous arrays only")
     return _DTYPE_NAMES[argument.dtype]
@@ -43,6 +46,20 @@ def reachable(function: FunctionType) -> list[FunctionType]:
         if isinstance(value, FunctionType) and value in ELEMENTS:
             found.update(dict.fromkeys(reachable(value)))
     return [*found, function]
+
+
+def passed(kinds: tuple[Kind, ...]) -> Iterator[FunctionType]:
+    """The element functions among a kernel's arguments."""
+    for kind in kinds:
+        if isinstance(kind, tuple):
+            yield from passed(kind)
+        elif isinstance(kind, FunctionType):
+            yield kind
+
+
+def needed(body: FunctionType, kinds: tuple[Kind, ...]) -> list[FunctionType]:
+    """The element functions of a kernel with such arguments, callees first."""
+    return list(dict.fromkeys(f for root in (*passed(kinds), body) for f in reachable(root)))
 
 
 def fingerprint(function: FunctionType, *more: object) -> str:

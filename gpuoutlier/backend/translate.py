@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .language import CUDA_FILES, ELEMENTS, PRIMITIVES, Fixed, Kernel, spread
-from .signature import Kind, reachable
+from .signature import Kind, needed, passed
 
 C_TYPES = {
     "int8": "signed char", "uint8": "unsigned char", "int16": "short", "uint16": "unsigned short",
@@ -41,7 +41,8 @@ def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...]) -> str:
     records: dict[Any, None] = {}
     parameters = ["long long count"]
     arguments = [_argument(kind, parameters, records) for kind in kinds]
-    functions = dict.fromkeys(_function_source(f, records) for f in reachable(kernel.body))
+    functions = dict.fromkeys(_function_source(f, records) for f in needed(kernel.body, kinds))
+    functions |= dict.fromkeys(map(_functor_source, passed(kinds)))
     entry = (
         f'extern "C" __global__ void {kernel.body.__name__}({", ".join(parameters)}) {{\n'
         f"  for (long long index = first_index(); index < count; index += index_step()) {{\n"
@@ -54,6 +55,8 @@ def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...]) -> str:
 
 
 def _argument(kind: Kind, parameters: list[str], records: dict[Any, None]) -> str:
+    if isinstance(kind, FunctionType):
+        return f"Call_{_c_name(kind)}{{}}"
     if isinstance(kind, tuple):
         if kind[0] is Fixed:
             return f"Fixed<{kind[1]}>{{}}"
@@ -81,6 +84,12 @@ def _record_source(record: Any) -> str:
     members = " ".join(f"T{i} {field}_;" for i, field in enumerate(record._fields))
     kinds = ", ".join(f"T{i}" for i in range(len(record._fields)))
     return f"{head} struct {name} {{ {members} }};\n{head} {name}({kinds}) -> {name}<{kinds}>;"
+
+
+def _functor_source(function: FunctionType) -> str:
+    name = _c_name(function)
+    call = f"INLINE auto operator()(T... values) const {{ return {name}(values...); }}"
+    return f"struct Call_{name} {{ template <class... T> {call} }};"
 
 
 def _function_source(function: FunctionType, records: dict[Any, None]) -> str:
@@ -204,6 +213,8 @@ class _Translator:
                 return self.infix(connective, operands)
             case ast.IfExp(test, chosen, otherwise):
                 return "({} ? {} : {})".format(*map(self.expression, (test, chosen, otherwise)))
+            case ast.Call(function, arguments, []) if not self.is_global(function):
+                return f"{self.expression(function)}({', '.join(map(self.expression, arguments))})"
             case ast.Call(function, arguments, []):
                 return self.call(node, self.resolve(function), arguments)
         self.reject(node)
@@ -227,6 +238,8 @@ class _Translator:
     def constant(self, node: ast.expr, value: Any) -> str:
         if isinstance(value, bool):
             return str(value).lower()
+        if isinstance(value, Fixed):
+            return f"Fixed<{value}>{{}}"
         if isinstance(value, int):
             return f"({value}LL)"
         if isinstance(value, float) and not math.isinf(value):

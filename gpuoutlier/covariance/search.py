@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, Device
+from ..backend.hashing import random_bits
 from ..backend.language import (
     LANES,
     Crew,
@@ -146,11 +147,7 @@ def _fill(table: Table, fit: Regression, rows: Pointer, count: int) -> None:
 
 @element
 def _random(chunk: int, key: int) -> Lanes:
-    """A counter-based generator: a multiply-xorshift hash of the row and the key."""
-    bits = cast(lane_index() + chunk * LANES, np.uint32) * 0x9E3779B1 + key
-    bits = (bits ^ bits >> 16) * 0x7FEB352D
-    bits = (bits ^ bits >> 15) * 0x846CA68B
-    return cast((bits ^ bits >> 16) >> 8, np.float64) + 16777216.0
+    return cast(random_bits(chunk, key) >> 8, np.float64) + 16777216.0
 
 
 @element

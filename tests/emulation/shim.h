@@ -142,5 +142,6 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
 #define __ballot_sync(mask, test) shim::ballot(test, __LINE__)
 #define __shfl_xor_sync(mask, value, distance) shim::shuffle_xor(value, distance, __LINE__)
 template <class T> T atomicAdd(T* address, T amount) { return (*address += amount) - amount; }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
