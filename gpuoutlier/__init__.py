@@ -6,8 +6,13 @@ from .api.change_results import Changes, ChangesBatch
 from .api.mcd import mcd, mcd_batch
 from .api.mcd_results import Mcd, McdBatch
 from .api.normals import Normals, estimate_normals
+from .api.ransac import ransac, ransac_batch
+from .api.ransac_results import Fit, FitBatch
 from .api.regression import polyfit
+from .api.shapes import Circle, Cylinder, Line, Plane, Sphere
+from .backend.language import element, where
 from .change.methods import Adaptive, Rerun
+from .consensus.model import Model
 from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
 
 __version__ = "0.1.0"
@@ -15,20 +20,32 @@ __all__ = [
     "Adaptive",
     "Changes",
     "ChangesBatch",
+    "Circle",
+    "Cylinder",
     "DeviceError",
     "FileError",
+    "Fit",
+    "FitBatch",
     "GpuOutlierError",
     "InputError",
+    "Line",
     "Mcd",
     "McdBatch",
+    "Model",
     "Normals",
+    "Plane",
     "ReliabilityWarning",
     "Rerun",
+    "Sphere",
     "detect_changes",
     "detect_changes_batch",
+    "element",
     "estimate_normals",
     "mcd",
     "mcd_batch",
     "morphology",
     "polyfit",
+    "ransac",
+    "ransac_batch",
+    "where",
 ]

@@ -1,9 +1,12 @@
 """Checks on options, with messages that name the option, the value and what is allowed."""
 
+import functools
 import math
 import numbers
 from collections.abc import Collection
 from typing import Any
+
+import numpy as np
 
 from .errors import InputError
 
@@ -18,6 +21,27 @@ def positive_number(value: Any, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a finite number above 0, not {value!r}")
     return float(value)
+
+
+def probability(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0.5 <= float(value) < 1:
+        raise InputError(f"{name} must be at least 0.5 and below 1, such as 0.99, not {value!r}")
+    return float(value)
+
+
+def seed_of(rng: Any) -> int:
+    """A key below 2**31 for the counter-based generator."""
+    try:
+        return _remembered_key(rng) if isinstance(rng, int) else _key(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a seed or a NumPy generator, not {rng!r}") from None
+
+
+def _key(rng: Any) -> int:
+    return int(np.random.default_rng(rng).integers(1 << 31))
+
+
+_remembered_key = functools.lru_cache(_key)  # Making a generator takes as long as a small fit.
 
 
 def one_of(value: Any, name: str, allowed: Collection[str]) -> str:

@@ -8,6 +8,7 @@ import pytest
 import gpuoutlier as go
 from gpuoutlier.backend import language
 
+from .planted import planted
 from .scenes import pair
 
 REVERSE = """
@@ -85,6 +86,7 @@ def compiled(emulated, monkeypatch):
     go.mcd(image[:40, :2], device="gpu")
     go.estimate_normals(image[:40, :3], device="gpu")
     go.polyfit(image, reference, 2, device="gpu")
+    go.ransac(planted("cylinder", 4200, 0.2).data, "cylinder", max_trials=32, device="gpu")
     return {name: ptx(sources[0]) for name, sources in emulated.sources.items()}
 
 

@@ -13,7 +13,7 @@ from ..covariance.cutoffs import RULES
 from ..covariance.estimator import Settings
 from ..covariance.support import usable_rows
 from ..errors import InputError, ReliabilityWarning
-from ..options import one_of, whole_number
+from ..options import one_of, probability, seed_of, whole_number
 from .mcd_results import Group, Mcd, McdBatch, as_table
 
 _PADDED_UP_TO = 1024  # rows; shorter tables of about one length are fitted together
@@ -99,13 +99,7 @@ def _settings(h: Any, level: Any, cutoff: Any, rng: Any) -> Settings:
         h = float(h)
     elif h is not None:
         h = whole_number(h, "h, unless a share from 0.5 to 1.0,", 1, 1 << 62)
-    if not isinstance(level, numbers.Real) or not 0.5 <= float(level) < 1:
-        raise InputError(f"level must be at least 0.5 and below 1, such as 0.975, not {level!r}")
-    try:
-        seed = int(np.random.default_rng(rng).integers(1 << 31))
-    except (TypeError, ValueError):
-        raise InputError(f"rng must be a seed or a NumPy generator, not {rng!r}") from None
-    return Settings(h, float(level), one_of(cutoff, "cutoff", RULES), seed)
+    return Settings(h, probability(level, "level"), one_of(cutoff, "cutoff", RULES), seed_of(rng))
 
 
 def _padded(members: list[tuple[int, Array]], length: int) -> tuple[np.ndarray, Array, np.ndarray]:

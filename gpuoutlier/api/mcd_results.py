@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Origin, adopt, to_host
+from ..backend import Array, Origin, adopt_missing, to_host
 from ..covariance.estimator import Fits
 from ..errors import InputError
-from .batch import Batch
+from .batch import GroupedBatch
 
 MOST_COLUMNS = 512
 _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
@@ -18,9 +18,7 @@ _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
 
 def as_table(value: Any, name: str, *, batch: bool = False) -> Array:
     """Of shape (rows, columns), after a first axis for a batch, with NaN where masked."""
-    array = adopt(value, name)
-    if np.ma.is_masked(value):
-        array = np.where(value.mask, np.nan, array)
+    array = adopt_missing(value, name)
     table = array[..., None] if array.ndim == 1 + batch else array
     if table.ndim != 2 + batch or 0 in table.shape[batch:]:
         wanted = "(tables, rows, columns), or a list" if batch else "(rows, columns)"
@@ -162,28 +160,11 @@ def _stacked_field(name: str) -> Any:
     return functools.cached_property(get)
 
 
-class McdBatch(Batch[Mcd]):
+class McdBatch(GroupedBatch[Mcd]):
     """A list of `Mcd` that also offers their fields stacked."""
 
-    def __init__(self, count: int, groups: list[Group], errors: dict[int, str]) -> None:
-        self.groups, self._errors = groups, errors
-        self._places = np.zeros((count, 2), np.int64)
-        for number, group in enumerate(groups):
-            self._places[group.positions, 0] = number
-            self._places[group.positions, 1] = np.arange(len(group.positions))
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    @property
-    def errors(self) -> dict[int, str]:
-        return self._errors
-
     def _item(self, position: int) -> Mcd:
-        if position in self.errors:
-            return Mcd(None, error=self.errors[position])
-        number, within = self._places[position].tolist()
-        return Mcd(self.groups[number], within)
+        return Mcd(*self._place(position), self.errors.get(position))
 
     location = _stacked_field("location")
     covariance = _stacked_field("covariance")

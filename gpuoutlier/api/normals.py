@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Origin, adopt, choose, to_host
+from ..backend import Origin, adopt, adopt_missing, choose, to_host
 from ..errors import InputError
 from ..neighbours.normals import find_normals
 from ..options import one_of, whole_number
@@ -40,12 +40,10 @@ def estimate_normals(
     >>> bool(np.allclose(normals, (0, 0, 1))), np.flatnonzero(outliers).tolist()
     (True, [0])
     """
-    array, count = adopt(points, "points"), whole_number(neighbours, "neighbours", 5, 1024)
+    array, count = adopt_missing(points, "points"), whole_number(neighbours, "neighbours", 5, 1024)
     robust = one_of(method, "method", ("mcd", "pca")) == "mcd"
     if array.ndim < 2 or array.shape[-1] != 3:
         raise InputError(f"points must have the shape (..., 3), not {array.shape}")
-    if np.ma.is_masked(points):
-        array = np.where(points.mask, np.nan, array)
     if viewpoint is not None:
         viewpoint = to_host(adopt(viewpoint, "viewpoint")).astype(float)
         if viewpoint.shape != (3,) or not np.isfinite(viewpoint).all():

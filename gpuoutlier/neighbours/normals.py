@@ -105,7 +105,7 @@ def _gather(table: Table, fit: Regression, points: Pointer, nearest: Pointer, co
 
 
 @element
-def _thinnest_direction(whitening: Pointer, work: Pointer, normal: Pointer) -> None:
+def thinnest_direction(whitening: Pointer, work: Pointer, normal: Pointer) -> None:
     """The top eigenvector of the inverse covariance, by squaring that matrix repeatedly."""
     for a in range(3):
         for b in range(3):
@@ -132,7 +132,7 @@ def _thinnest_direction(whitening: Pointer, work: Pointer, normal: Pointer) -> N
 @element
 def _describe_plane(estimate: Estimate, work: Pointer, plane: Pointer) -> None:
     """The normal, the plane's offset from the point, and the deviation across it."""
-    _thinnest_direction(estimate.whitening, work, plane)
+    thinnest_direction(estimate.whitening, work, plane)
     offset, precision = 0.0, 0.0
     for a in range(3):
         offset += plane[a] * estimate.coefficients[a]

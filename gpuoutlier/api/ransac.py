@@ -1,0 +1,172 @@
+"""Which points belong to a shape, and which matches to a transform."""
+
+import collections
+from typing import Any
+
+import numpy as np
+
+from ..backend import Origin, choose
+from ..consensus import estimator
+from ..consensus.estimator import CUTOFFS, Settings
+from ..consensus.limits import Limits
+from ..consensus.model import Model
+from ..consensus.rows import Stack
+from ..consensus.samplers import SAMPLERS
+from ..errors import InputError
+from ..options import one_of, positive_number, probability, seed_of, whole_number
+from .points import Points, as_points, is_pair, joined
+from .ransac_results import Fit, FitBatch, Group, origin_of
+from .shapes import resolve
+
+# Problems that can be fitted together: their model, rows, positions and masks' shapes.
+_Job = tuple[Model, Stack, np.ndarray, list[tuple[int, ...]]]
+
+
+def ransac(
+    data: Any,
+    model: Any,
+    *,
+    threshold: float | None = None,
+    confidence: float = 0.999,
+    sampler: str = "auto",
+    valid: Any = None,
+    max_trials: int | None = None,
+    cutoff: str = "mixture",
+    level: float | None = None,
+    rng: Any = 0,
+    device: str = "auto",
+) -> Fit:
+    """Fit a shape to points, or a transform to matches, however many of them are outliers.
+
+    RD-RANSAC (Ravi, 2017): the threshold comes from the MCD of the residuals.
+
+    Args:
+        data: Points of shape (..., 2) or (..., 3), or matches as (source, target). A cylinder may
+            take (points, normals). Rows that are NaN, infinite or masked are left out.
+        model: "line", "circle", "plane", "sphere", "cylinder", "rigid", "affine", "homography" or
+            "fundamental"; one with limits, such as `Plane(normal=(0, 0, 1))`; or your own `Model`.
+        threshold: The greatest distance of an inlier, in the data's units. Found, unless given.
+        confidence: The search stops when it would have met a better model with this probability.
+        sampler: "auto", "uniform", "napsac" or "inapsac".
+        valid: Boolean, for each row: which to use.
+        max_trials: The most minimal samples to draw: 100,000, or a million for a 3-D rigid fit.
+        cutoff: How the threshold is found: "mixture", or the paper's "hardin-rocke".
+        level: For "hardin-rocke", the share of true inliers to keep: 0.999 unless given.
+        rng: A seed or a NumPy generator.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> points = rng.uniform(0, 10, (1000, 3))
+    >>> points[:300, 2] = rng.normal(2, 0.001, 300)
+    >>> fit = ransac(points, "plane")
+    >>> abs(fit.params).round(2).tolist(), bool(fit.inliers[:300].mean() > 0.99)
+    ([0.0, 0.0, 1.0, 2.0], True)
+    """
+    settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
+    models, limits = resolve(model)
+    points = as_points(data, models, valid)
+    job = points.model, points.stack(), np.arange(1), [points.shape]
+    (group,) = _fit_all([job], limits, settings, origin_of(data), device)
+    if not (fit := Fit(group)).found and (errors := group.errors()):
+        raise InputError(errors[0])
+    return fit
+
+
+def ransac_batch(
+    problems: Any,
+    model: Any,
+    *,
+    threshold: float | None = None,
+    confidence: float = 0.999,
+    sampler: str = "auto",
+    valid: Any = None,
+    max_trials: int | None = None,
+    cutoff: str = "mixture",
+    level: float | None = None,
+    rng: Any = 0,
+    device: str = "auto",
+) -> FitBatch:
+    """`ransac` for a list of problems of any sizes, or for a stack with problems on its first axis.
+
+    A stack of matches is (sources, targets). `valid` is a list or a stack likewise. Item i equals
+    the single call on problem i. One that cannot be fitted spoils no other: see `Fit.error` and
+    `FitBatch.errors`.
+    """
+    settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
+    (models, limits), origin = resolve(model), origin_of(problems)
+    errors: dict[int, str] = {}
+    if isinstance(problems, list | tuple) and not is_pair(problems, models[0], 3):
+        count, jobs = len(problems), _jobs_of_list(problems, models, valid, errors)
+    else:
+        points = as_points(problems, models, valid)
+        if len(points.shape) < 2:
+            raise InputError("problems must be a list, or a stack with an axis for the problems")
+        count = points.shape[0]
+        job = points.model, points.stack(count), np.arange(count), [points.shape[1:]] * count
+        jobs = [job] if count else []
+    return FitBatch(count, _fit_all(jobs, limits, settings, origin, device), errors, origin)
+
+
+def _settings(
+    threshold: Any,
+    confidence: Any,
+    max_trials: Any,
+    sampler: Any,
+    cutoff: Any,
+    level: Any,
+    rng: Any,
+) -> Settings:
+    by_paper = one_of(cutoff, "cutoff", CUTOFFS) == "hardin-rocke"
+    if by_paper and threshold is not None:
+        raise InputError("give a threshold or cutoff='hardin-rocke', not both")
+    if level is not None and not by_paper:
+        raise InputError("level applies only to cutoff='hardin-rocke'")
+    return Settings(
+        None if threshold is None else positive_number(threshold, "threshold"),
+        probability(confidence, "confidence"),
+        None if max_trials is None else whole_number(max_trials, "max_trials", 1, 1 << 40),
+        one_of(sampler, "sampler", SAMPLERS),
+        cutoff,
+        0.999 if level is None else probability(level, "level"),
+        seed_of(rng),
+    )
+
+
+def _jobs_of_list(
+    problems: Any, models: list[Model], valid: Any, errors: dict[int, str]
+) -> list[_Job]:
+    masks = [None] * len(problems) if valid is None else valid
+    if not hasattr(masks, "__len__") or len(masks) != len(problems):
+        raise InputError(f"valid must hold one mask, or None, for each of {len(problems)} problems")
+    similar: dict[Any, dict[int, Points]] = collections.defaultdict(dict)
+    for position, problem in enumerate(problems):
+        try:
+            points = as_points(problem, models, masks[position])
+        except InputError as error:
+            errors[position] = str(error)
+            continue
+        first, absent = points.first, (points.second is None, points.valid is None)
+        similar[first.shape[1], first.dtype, type(first), absent][position] = points
+    jobs = []
+    for group in similar.values():
+        members = list(group.values())
+        shapes = [points.shape for points in members]
+        jobs.append((members[0].model, joined(members), np.array(list(group)), shapes))
+    return jobs
+
+
+def _fit_all(
+    jobs: list[_Job], limits: Limits, settings: Settings, origin: Origin, request: str
+) -> list[Group]:
+    if limits.z != 0 and any(job[0].dimension == 2 for job in jobs):
+        raise InputError("the points are 2-D, so the model's direction must be two numbers")
+    stacks = [job[1] for job in jobs]
+    arrays = [half for one in stacks for half in (one.first, one.second) if half is not None]
+    cost = sum(2e5 * len(one.starts) + 5 * len(one.first) for one in stacks)
+    device = choose(request, arrays, cost).device
+    with device.active():
+        return [
+            Group(estimator.fit(device, stack, model, limits, settings), positions, shapes, origin)
+            for model, stack, positions, shapes in jobs
+        ]

@@ -1,0 +1,194 @@
+"""What RANSAC returns."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backend import Origin
+from ..consensus import state as at
+from ..consensus.estimator import Fits
+from ..errors import InputError
+from .batch import GroupedBatch
+from .points import as_points
+
+_REASONS = {
+    at.TOO_FEW: "a {name} fit needs at least {least} finite rows, but there are {finite}",
+    at.DEGENERATE: "no sample of the rows determines a {name} within the limits: they may be "
+    "repeated, collinear or coplanar",
+    at.NO_EVIDENCE: "no {name} fits more of the rows than chance would allow",
+    at.UNDETERMINED: "the rows that fit do not determine one {name}: they are collinear, coplanar "
+    "or otherwise degenerate",
+}
+
+
+@dataclass(frozen=True)
+class Group:
+    """Problems of a batch that were fitted together."""
+
+    fits: Fits
+    positions: np.ndarray
+    shapes: list[tuple[int, ...]]  # of the masks
+    origin: Origin
+
+    @functools.cached_property
+    def params(self) -> np.ndarray:
+        return self.fits.params()
+
+    @functools.cached_property
+    def inliers(self) -> Any:
+        return self.origin.restore(self.fits.inliers)
+
+    @functools.cached_property
+    def fields(self) -> dict[str, np.ndarray]:
+        states = self.fits.states
+        found = states[:, at.STATUS] == at.FOUND
+        return {
+            "found": found,
+            "threshold": np.where(found, states[:, at.THRESHOLD], np.nan),
+            "sigma": np.where(found, states[:, at.SIGMA], np.nan),
+            "trials": states[:, at.TRIALS].astype(np.int64),
+            "capped": states[:, at.CAPPED] != 0,
+        }
+
+    def reason(self, index: int) -> str | None:
+        state, model = self.fits.states[index], self.fits.model
+        text = _REASONS.get(int(state[at.STATUS]))
+        return text and text.format(
+            name=model.name, least=model.least_rows, finite=int(state[at.FINITE])
+        )
+
+    def errors(self) -> dict[int, str]:
+        short = np.flatnonzero(self.fits.states[:, at.STATUS] == at.TOO_FEW)
+        return {int(self.positions[index]): str(self.reason(index)) for index in short.tolist()}
+
+
+def _scalar(name: str, otherwise: Any, doc: str) -> Any:
+    def get(self: Any) -> Any:
+        return self._group.fields[name][self._index].item() if self._group else otherwise
+
+    return property(get, doc=doc)
+
+
+class Fit:
+    """One model, or none; it is true if one was found. Arrays are of the caller's kind."""
+
+    def __init__(self, group: Group | None, index: int = 0, error: str | None = None) -> None:
+        self._group, self._index, self.error = group, index, error
+
+    found = _scalar("found", False, "Whether the data hold a model that chance cannot explain.")
+    threshold = _scalar("threshold", np.nan, "The distance within which a row is an inlier.")
+    sigma = _scalar("sigma", np.nan, "The inliers' deviation, in each direction of a residual.")
+    trials = _scalar("trials", 0, "How many minimal samples were drawn.")
+    capped = _scalar("capped", False, "Whether `max_trials` came before the confidence asked for.")
+
+    def _fitted(self) -> Group:
+        if self._group is None:
+            raise InputError(f"this item was not fitted: {self.error}")
+        return self._group
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no model."""
+        return self.error or self._fitted().reason(self._index)
+
+    @property
+    def params(self) -> Any:
+        """float64, laid out as docs/ransac.md says; None if there is no model."""
+        if not self.found:
+            return None
+        return self._fitted().origin.restore(self._fitted().params[self._index])
+
+    @property
+    def inliers(self) -> Any:
+        """Boolean, in the points' shape and order; all false if there is no model."""
+        group = self._fitted()
+        start, stop = group.fits.starts[self._index : self._index + 2].tolist()
+        return group.inliers[start:stop].reshape(group.shapes[self._index])
+
+    def residuals(self, data: Any) -> Any:
+        """The distances of any points or matches from the model; NaN for a missing one."""
+        if not self.found:
+            raise InputError(f"there is no model to measure from: {self.reason}")
+        fits = self._fitted().fits
+        points = as_points(data, [fits.model])
+        with fits.device.active():
+            distances = fits.distances(self._index, points.stack()).reshape(points.shape)
+        return origin_of(data).restore(distances)
+
+    def __bool__(self) -> bool:
+        return self.found
+
+    def __repr__(self) -> str:
+        if not self.found:
+            return f"Fit(found=False, reason={self.reason!r})"
+        inliers, name = self.inliers.reshape(-1), self._fitted().fits.model.name
+        counts = f"{int(inliers.sum())} inliers of {len(inliers)}"
+        return f"Fit({name}, {counts}, threshold={self.threshold:.3g})"
+
+
+def origin_of(data: Any) -> Origin:
+    while isinstance(data, tuple | list) and data:
+        data = data[0]
+    return Origin.of(data)
+
+
+def _stacked(name: str, otherwise: Any) -> Any:
+    def get(self: Any) -> Any:
+        whole = np.full(len(self), otherwise)
+        for group in self.groups:
+            whole[group.positions] = group.fields[name]
+        return self._origin.restore(whole)
+
+    get.__doc__ = f"`Fit.{name}` of all the items."
+    return functools.cached_property(get)
+
+
+class FitBatch(GroupedBatch[Fit]):
+    """A list of `Fit` that also offers their fields stacked."""
+
+    def __init__(
+        self, count: int, groups: list[Group], errors: dict[int, str], origin: Origin
+    ) -> None:
+        for group in groups:
+            errors |= group.errors()
+        super().__init__(count, groups, dict(sorted(errors.items())))
+        self._origin = origin
+
+    def _item(self, position: int) -> Fit:
+        return Fit(*self._place(position), self.errors.get(position))
+
+    found = _stacked("found", False)
+    threshold = _stacked("threshold", np.nan)
+    sigma = _stacked("sigma", np.nan)
+    trials = _stacked("trials", 0)
+    capped = _stacked("capped", False)
+
+    @functools.cached_property
+    def params(self) -> Any:
+        """NaN for an item with no model."""
+        if len(shapes := {group.params.shape[1:] for group in self.groups}) != 1:
+            raise InputError("params cannot be stacked: no item was fitted, or dimensions differ")
+        whole = np.full((len(self), *shapes.pop()), np.nan)
+        for group in self.groups:
+            whole[group.positions] = group.params
+        return self._origin.restore(whole)
+
+    @functools.cached_property
+    def inliers(self) -> Any:
+        """In the shape of a stack. For a list, a row an item, false past the item's end."""
+        if not self.groups:
+            return self._origin.restore(np.zeros((len(self), 0), bool))
+        first = self.groups[0]
+        if len(first.positions) == len(self) and len(set(first.shapes)) == 1:
+            return first.inliers.reshape(len(self), *first.shapes[0])
+        device, sizes = first.fits.device, [np.diff(group.fits.starts) for group in self.groups]
+        places = np.arange(max(map(np.max, sizes)))
+        with device.active():
+            whole = device.xp.zeros((len(self), len(places)), bool)
+            for group, lengths in zip(self.groups, sizes, strict=True):
+                filled = np.zeros(whole.shape, bool)
+                filled[group.positions] = places < lengths[:, None]
+                whole[device.put(filled)] = group.fits.inliers
+            return self._origin.restore(whole)

@@ -1,0 +1,99 @@
+"""Models with limits: ask for the floor, for any vertical wall, or for a ball of a known size."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from ..consensus.limits import Limits
+from ..consensus.model import Model
+from ..consensus.models import MODELS
+from ..errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    name: ClassVar[str]
+    limits: Limits = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "limits", self._limits())
+
+    def _limits(self) -> Limits:
+        return Limits()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plane(Shape):
+    """A plane that faces along `normal`, or runs `parallel_to` a vector, within `max_angle`.
+
+    The angle is in degrees, and 10 unless given. With z up, the floor has `normal=(0, 0, 1)`, and
+    any wall is `parallel_to=(0, 0, 1)`.
+    """
+
+    name = "plane"
+    normal: Any = None
+    parallel_to: Any = None
+    max_angle: float | None = None
+
+    def _limits(self) -> Limits:
+        return Limits().with_axis(
+            ("normal", self.normal), ("parallel_to", self.parallel_to), self.max_angle, (3,)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Directed(Shape):
+    dimensions: ClassVar[tuple[int, ...]]
+    direction: Any = None
+    perpendicular_to: Any = None
+    max_angle: float | None = None
+
+    def _limits(self) -> Limits:
+        axes = ("direction", self.direction), ("perpendicular_to", self.perpendicular_to)
+        return super()._limits().with_axis(*axes, self.max_angle, self.dimensions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Round(Shape):
+    radius: float | tuple[float, float] | None = None
+
+    def _limits(self) -> Limits:
+        return super()._limits().with_radius(self.radius)
+
+
+class Line(_Directed):
+    """A line along `direction`, or `perpendicular_to` a vector, within `max_angle` degrees (10)."""
+
+    name, dimensions = "line", (2, 3)
+
+
+class Circle(_Round):
+    """A circle whose `radius` is given, or lies within (least, most)."""
+
+    name = "circle"
+
+
+class Sphere(_Round):
+    """A sphere whose `radius` is given, or lies within (least, most)."""
+
+    name = "sphere"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cylinder(_Directed, _Round):
+    """A cylinder with the limits of a `Line` on its axis, and those of a `Circle` on its radius."""
+
+    name, dimensions = "cylinder", (3,)
+
+
+def resolve(model: Any) -> tuple[list[Model], Limits]:
+    """The definitions that the caller may mean, one for each dimension, and the limits."""
+    if isinstance(model, Model):
+        return [model], Limits()
+    if isinstance(model, Shape):
+        return MODELS[model.name], model.limits
+    if isinstance(model, str) and model in MODELS:
+        return MODELS[model], Limits()
+    raise InputError(
+        f"model must be one of {', '.join(map(repr, MODELS))}, or an object such as "
+        f"Plane(normal=(0, 0, 1)), not {model!r}"
+    )

@@ -1,0 +1,1 @@
+"""RD-RANSAC: a search that knows no geometry, and the models that it fits."""

@@ -1,0 +1,151 @@
+"""RD-RANSAC for a stack of problems: the order in which its kernels run."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backend import Array, Device, to_host
+from ..covariance.search import location_and_scatter, make_bench
+from . import state as at
+from .limits import Limits
+from .model import Model
+from .normals import SHARES, add_normals
+from .rows import Rows, Stack
+from .sample import draw_samples, pitch_for
+from .samplers import SAMPLERS
+from .search import Plan, explore, report_size, review
+from .settle import Rule, settle
+from .state import Problems, make_desks
+from .strays import MOST_ROWS
+from .sweep import read_off, refit_on_all
+from .threshold import PAPER_ROWS, START_ROWS, hardin_rocke_cuts
+
+CUTOFFS = ("mixture", "hardin-rocke")
+_SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
+_ENOUGH_INLIERS = 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    threshold: float | None
+    confidence: float
+    max_trials: int | None
+    sampler: str
+    cutoff: str
+    level: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Fits:
+    device: Device
+    model: Model
+    states: np.ndarray  # on the host
+    starts: np.ndarray
+    inliers: Array  # of all the problems, end to end
+
+    def params(self) -> np.ndarray:
+        """Stacked, with NaN where there is no model."""
+        first, form = at.BEST + at.PARAMS, self.model.form
+        states = np.where(self.states[:, at.STATUS, None] == at.FOUND, self.states, np.nan)
+        params, centres = states[:, first:][:, : form.free], states[:, at.CENTRE :][:, : form.width]
+        published = self.model.publish(params, centres, states[:, at.SCALE, None])
+        published[np.isnan(states[:, 0])] = np.nan
+        return published
+
+    def distances(self, index: int, stack: Stack) -> Array:
+        """Of the rows of one other problem, from this problem's model."""
+        device, state = self.device, self.device.put(self.states[index])
+        return read_off(device, self.model.form, stack.on(device), stack.starts, state, float)
+
+
+def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings) -> Fits:
+    form, rows, sizes = model.form, stack.on(device), np.diff(stack.starts)
+    states, pending = device.xp.empty((len(sizes), at.state_size(form.size))), np.arange(len(sizes))
+    for most in _SAMPLE_ROWS:
+        pitches = pitch_for(np.minimum(sizes[pending], most))
+        for some in _within_workspace(device, 8 * form.columns * pitches):
+            _fit_samples(
+                device, rows, model, limits, settings, states, pending[some], pitches[some], most
+            )
+        known = to_host(states)
+        partial, found = known[:, at.COMPLETE] == 0, known[:, at.STATUS] == at.FOUND
+        ample = found & (known[:, at.BEST + at.SUPPORT] >= _ENOUGH_INLIERS)
+        pending = (partial & ~ample).nonzero()[0]
+        if not len(pending):
+            break
+    if len(large := (partial & found).nonzero()[0]):
+        refit_on_all(device, form, rows, stack.starts, large, states)
+    inliers = read_off(device, form, rows, stack.starts, states, bool)
+    return Fits(device, model, to_host(states), stack.starts, inliers)
+
+
+def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:
+    ends = sizes.cumsum()
+    if ends[-1] <= device.workspace:
+        return [slice(None)]
+    cuts = [0, *(np.flatnonzero(np.diff(ends // device.workspace)) + 1), len(sizes)]
+    return list(map(slice, cuts[:-1], cuts[1:]))
+
+
+def _fit_samples(
+    device: Device, rows: Rows, model: Model, limits: Limits, settings: Settings, states: Array,
+    chosen: np.ndarray, pitches: np.ndarray, most: int,
+) -> None:  # fmt: skip
+    form, count, pitch = model.form, len(chosen), int(pitches.max())
+    ends = (pitches * form.columns).cumsum()
+    problems = Problems(
+        states, device.scratch(int(ends[-1]), np.float64), device.put(chosen), count
+    )
+    desks = make_desks(device, form, count, pitch)
+    each = pitch * count / desks.teams  # rows a team
+    device.run(
+        draw_samples, desks.teams, desks, form, problems, rows,
+        device.put(ends - pitches * form.columns), most, model.least_rows,
+        float(np.finfo(rows.first.dtype).eps) / 2, device.put(np.array(limits + Limits())),
+        settings.seed, cost=10 * each, warps=1,
+    )  # fmt: skip
+    if model.normals and not rows.paired:
+        wide = make_desks(device, form, count * SHARES, pitch)
+        cost = 0.4 * pitch * pitch * count / wide.teams
+        device.run(add_normals, wide.teams, wide, form, problems, cost=cost, warps=1)
+    _search(device, model, settings, problems, chosen, pitch)
+
+    by_paper = settings.cutoff == "hardin-rocke"
+    cuts = hardin_rocke_cuts(model.residuals, settings.level) if by_paper else np.empty(1)
+    longest = PAPER_ROWS if by_paper else MOST_ROWS if model.loose else START_ROWS
+    bench = make_bench(device, count, min(pitch, longest), form.width)
+    rule = Rule(
+        settings.threshold or 0.0, int(by_paper), device.put(cuts), bench,
+        location_and_scatter(model.residuals),
+    )  # fmt: skip
+    teams = min(desks.teams, bench.teams)
+    device.run(settle, teams, desks, form, problems, rule, cost=40 * each, warps=1)
+
+
+def _search(
+    device: Device, model: Model, settings: Settings, problems: Problems, chosen: np.ndarray,
+    pitch: int,
+) -> None:  # fmt: skip
+    form, parts = model.form, 1
+    plan = Plan(
+        settings.threshold or 0.0, -math.log1p(-settings.confidence),
+        settings.max_trials or model.max_trials, SAMPLERS.index(settings.sampler), settings.seed,
+    )  # fmt: skip
+    while True:
+        count = len(chosen)
+        desks = make_desks(device, form, count * parts, pitch)
+        reports = device.scratch(count * parts * report_size(form.size), np.float64)
+        wanted = device.xp.empty(count, np.int64)
+        cost = 6e4 * count * parts / desks.teams
+        device.run(
+            explore, desks.teams, desks, form, problems, plan, parts, reports, cost=cost, warps=1
+        )
+        device.run(review, count, form, problems, plan, parts, reports, wanted, cost=100.0 * parts)
+        wanted = to_host(wanted)  # the host's one wait in a stage
+        chosen = chosen[wanted > 0]
+        if not len(chosen):
+            return
+        parts = int(wanted.max())
+        problems = Problems(problems.states, problems.samples, device.put(chosen), len(chosen))

@@ -1,0 +1,47 @@
+"""Takes fits out of their frames, in NumPy. Each array has one row a fit."""
+
+import numpy as np
+
+
+def upright(vectors: np.ndarray, leading: int | None = None) -> np.ndarray:
+    """With the sign that makes the largest of the `leading` components positive."""
+    largest = np.nan_to_num(abs(vectors[:, :leading])).argmax(axis=1)[:, None]
+    return vectors * np.where(np.take_along_axis(vectors, largest, 1) < 0, -1, 1) + 0.0
+
+
+def hyperplanes(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    normals = params[:, :-1]
+    offsets = params[:, -1:] * scales - (normals * centres).sum(axis=1, keepdims=True)
+    return upright(np.hstack([normals, offsets]), normals.shape[1])
+
+
+def balls(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.hstack([params[:, :-1] * scales + centres, params[:, -1:] * scales])
+
+
+def axes(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """A point, a direction and any lengths that follow."""
+    points = params[:, :3] * scales + centres
+    return np.hstack([points, upright(params[:, 3:6]), params[:, 6:] * scales])
+
+
+def similarities(shifts: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Homogeneous matrices that scale and then shift."""
+    matrices = np.eye(shifts.shape[1] + 1) * factors[:, :, None]
+    matrices[:, :-1, -1], matrices[:, -1, -1] = shifts, 1
+    return matrices
+
+
+def transforms(matrices: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    source, target = np.hsplit(centres, 2)
+    return similarities(target, scales) @ matrices @ similarities(-source / scales, 1 / scales)
+
+
+def affinities(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """From a square matrix, row by row, and then a shift."""
+    size = centres.shape[1] // 2
+    linear, (source, target) = params[:, :-size].reshape(-1, size, size), np.hsplit(centres, 2)
+    shifts = params[:, -size:] * scales + target - (linear @ source[:, :, None])[:, :, 0]
+    matrices = similarities(shifts, scales)
+    matrices[:, :size, :size] = linear
+    return matrices

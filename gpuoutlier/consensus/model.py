@@ -1,0 +1,136 @@
+"""What the search needs to know about a shape or a transform."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backend.language import ELEMENTS, LANES, Fixed, Lanes, Pointer, element
+from ..errors import InputError
+from ..options import whole_number
+
+
+@element
+def _as_they_are(params: Pointer, limits: Pointer) -> None:
+    return
+
+
+@element
+def _any_thickness(params: Pointer) -> float:
+    return 1e30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """The definition of a model. docs/adding-a-model.md has an example.
+
+    The element functions see rows in a frame: less a centre, and divided by one scale. They work
+    on 32 rows or hypotheses at once, so they cannot branch on them. NaN rejects a hypothesis.
+
+    Attributes:
+        name: For messages.
+        dimension: Of the points.
+        matches: Whether a row is a source point and then a target point.
+        normals: Whether the rows that `solve` sees end with a unit normal.
+        sample_size: The fewest rows that determine the model.
+        solutions: How many models `solve` writes, one after another.
+        parameters: How many numbers a refit may change.
+        derived: How many more follow them, for `tidy` to keep up to date.
+        freedom: The degrees of freedom, if fewer than `parameters`.
+        residuals: The length of a residual: 1, 2 or 3.
+        in_target: Whether a residual is a step in the target's space alone.
+        loose: Whether compact inliers leave it free to bend towards distant clutter.
+        max_trials: The default of that option.
+        solve: `(sample, params)`: fit the rows of a minimal sample, which lie end to end.
+        residual: `(params, row, out)`: a signed vector as long as the row is far from the model.
+        tidy: `(params, limits)`: normalise in place, and keep to the caller's limits.
+        thickest: `(params)`: the noise beyond which this is no longer such a shape.
+        publish: `(params, centres, scales)`: NumPy code that takes fits, one a row, out of their
+            frames. `scales` is one column.
+    """
+
+    name: str
+    dimension: int
+    matches: bool = False
+    normals: bool = False
+    sample_size: int
+    solutions: int = 1
+    parameters: int
+    derived: int = 0
+    freedom: int | None = None
+    residuals: int = 1
+    in_target: bool = False
+    loose: bool = False
+    max_trials: int = 100_000
+    solve: Callable[..., None]
+    residual: Callable[..., None]
+    tidy: Callable[..., None] = _as_they_are
+    thickest: Callable[..., Any] = _any_thickness
+    publish: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("dimension", 2, 3), ("sample_size", 1, 16), ("solutions", 1, 16), ("residuals", 1, 3),
+            ("parameters", 1, LANES - 1), ("derived", 0, LANES),
+        ):  # fmt: skip
+            whole_number(getattr(self, name), name, least, most)
+        for name in ("solve", "residual", "tidy", "thickest"):
+            if getattr(self, name) not in ELEMENTS:
+                raise InputError(f"{name} must be a function marked with @element")
+
+    @property
+    def absorbed(self) -> int:
+        """How many rows of anything it can pass through."""
+        return max(self.sample_size, -(-(self.freedom or self.parameters) // self.residuals))
+
+    @property
+    def least_rows(self) -> int:
+        """With fewer, nothing can tell a model from chance."""
+        return max(5, self.absorbed + 1)
+
+    @functools.cached_property
+    def form(self) -> "Form":
+        width, size = self.dimension * (1 + self.matches), self.parameters + self.derived
+        columns, unknowns = width + 3 * self.normals, self.parameters + 1
+        numbers = (
+            self.dimension, width, columns, self.dimension * self.in_target, self.sample_size,
+            self.solutions, self.parameters, size, self.freedom or self.parameters, self.residuals,
+            self.loose, self.absorbed, self.sample_size * columns, self.solutions * size,
+            unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
+        )  # fmt: skip
+        return Form(self.solve, self.residual, self.tidy, self.thickest, *map(Fixed, numbers))
+
+
+class Form(NamedTuple):
+    """A model as kernels see it. They are compiled for it."""
+
+    solve: Any
+    residual: Any
+    tidy: Any
+    thickest: Any
+    dimension: Fixed
+    width: Fixed  # the coordinates of a row
+    columns: Fixed  # and its normal
+    spanned_from: Fixed  # the first column whose spread a residual shares
+    sample_size: Fixed
+    solutions: Fixed
+    free: Fixed
+    size: Fixed  # the parameters, free and derived
+    freedom: Fixed
+    residuals: Fixed
+    loose: Fixed
+    absorbed: Fixed
+    sample_cells: Fixed
+    solution_cells: Fixed
+    jacobian_cells: Fixed
+    products: Fixed  # the sums that make up the normal equations
+
+
+@element
+def squared_length(form: Form, residual: Pointer) -> Lanes:
+    total = residual[0] * residual[0]
+    for k in range(1, form.residuals):
+        total += residual[k] * residual[k]
+    return total

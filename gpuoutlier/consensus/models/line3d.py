@@ -1,0 +1,41 @@
+"""A line in space: a point and a unit direction. Two unit vectors across it are derived."""
+
+from ...backend.language import Pointer, element, where
+from ..frames import axes
+from ..limits import limited_direction
+from ..model import Model
+from ..vectors import across, cross, dot, minus, unit, vector_at, write
+
+
+@element
+def solve(sample: Pointer, params: Pointer) -> None:
+    along = minus(vector_at(sample + 3), vector_at(sample))
+    write(vector_at(sample), params)
+    write(along, params + 3)
+    steep = abs(along.z) > abs(along.x)
+    params[6] = where(steep, 0, along.y)
+    params[7] = where(steep, along.z, -along.x)
+    params[8] = where(steep, -along.y, 0)
+
+
+@element
+def tidy(params: Pointer, limits: Pointer) -> None:
+    along = limited_direction(unit(vector_at(params + 3)), limits)
+    # The old side is carried along, so that residuals change smoothly with the direction.
+    side = unit(across(vector_at(params + 6), along))
+    write(across(vector_at(params), along), params)
+    write(along, params + 3)
+    write(side, params + 6)
+    write(cross(along, side), params + 9)
+
+
+@element
+def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+    step = minus(vector_at(row), vector_at(params))
+    out[0], out[1] = dot(step, vector_at(params + 6)), dot(step, vector_at(params + 9))
+
+
+LINE_3D = Model(
+    name="line", dimension=3, sample_size=2, parameters=6, derived=6, freedom=4, residuals=2,
+    solve=solve, tidy=tidy, residual=residual, publish=axes,
+)  # fmt: skip

@@ -1,0 +1,87 @@
+"""The caller's rows, as kernels read them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import (
+    Fixed,
+    Lanes,
+    Pointer,
+    cast,
+    element,
+    lane_index,
+    load,
+)
+from ..regression.observations import LARGEST
+from .model import Form
+from .state import CENTRE, SCALE
+
+_LONGEST_STEP = 8
+
+
+class Rows(NamedTuple):
+    first: Pointer
+    first_step: int
+    second: Pointer
+    second_step: int
+    paired: int  # whether there is a second array
+    valid: Pointer
+    masked: int  # whether `valid` means anything
+    starts: Pointer
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Problems end to end: problem i is rows `starts[i]` to `starts[i + 1]`."""
+
+    first: Array  # (rows, dimension), float32 or float64
+    second: Array | None  # targets or normals, of the same type
+    valid: Array | None
+    starts: np.ndarray
+
+    def on(self, device: Device) -> Rows:
+        first = _stepped(device, self.first)
+        second = first if self.second is None else _stepped(device, self.second)
+        valid = device.xp.empty(1, bool) if self.valid is None else device.put(self.valid)
+        return Rows(
+            *first, *second, int(self.second is not None), device.xp.ascontiguousarray(valid),
+            int(self.valid is not None), device.put(self.starts),
+        )  # fmt: skip
+
+
+def _stepped(device: Device, array: Array) -> tuple[Array, Fixed]:
+    """The first columns of a wider table, such as x y z and intensity, are read in place."""
+    array = device.put(array)
+    step, column_step = (stride // array.itemsize for stride in array.strides)
+    if column_step == 1 and 0 < step <= _LONGEST_STEP and len(array) > 1:
+        return array[0], Fixed(step)
+    return device.xp.ascontiguousarray(array), Fixed(array.shape[1])
+
+
+@element
+def is_finite(form: Form, row: Pointer) -> Lanes:
+    finite = abs(row[0]) < LARGEST
+    for k in range(1, form.width):
+        finite &= abs(row[k]) < LARGEST
+    return finite
+
+
+@element
+def read_rows(
+    form: Form, rows: Rows, state: Pointer, start: int, stop: int, row: Pointer
+) -> Lanes:  # fmt: skip
+    """32 rows, in the problem's frame. Returns which of them can be used."""
+    for k in range(form.dimension):
+        row[k] = cast(load(rows.first + k, rows.first_step, start, stop), np.float64)
+    for k in range(form.width - form.dimension):
+        values = load(rows.second + k, rows.second_step, start, stop)
+        row[form.dimension + k] = cast(values, np.float64)
+    usable = is_finite(form, row) & (lane_index() < stop - start)
+    if rows.masked != 0:
+        usable &= load(rows.valid, 1, start, stop) != 0
+    for k in range(form.width):
+        row[k] = (row[k] - state[CENTRE + k]) * (1 / state[SCALE])
+    return usable

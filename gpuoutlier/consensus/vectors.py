@@ -1,0 +1,83 @@
+"""Vectors of three Lanes or scalars, for the models' arithmetic."""
+
+import math
+from typing import NamedTuple
+
+from ..backend.language import Lanes, Pointer, element
+
+
+class Vector(NamedTuple):
+    x: Lanes
+    y: Lanes
+    z: Lanes
+
+
+@element
+def vector_at(source: Pointer) -> Vector:
+    return Vector(source[0], source[1], source[2])
+
+
+@element
+def write(vector: Vector, target: Pointer) -> None:
+    target[0], target[1], target[2] = vector.x, vector.y, vector.z
+
+
+@element
+def plus(a: Vector, b: Vector) -> Vector:
+    return Vector(a.x + b.x, a.y + b.y, a.z + b.z)
+
+
+@element
+def minus(a: Vector, b: Vector) -> Vector:
+    return Vector(a.x - b.x, a.y - b.y, a.z - b.z)
+
+
+@element
+def times(a: Vector, factor: Lanes) -> Vector:
+    return Vector(a.x * factor, a.y * factor, a.z * factor)
+
+
+@element
+def dot(a: Vector, b: Vector) -> Lanes:
+    return a.x * b.x + a.y * b.y + a.z * b.z
+
+
+@element
+def cross(a: Vector, b: Vector) -> Vector:
+    return Vector(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
+
+
+@element
+def length(a: Vector) -> Lanes:
+    return math.sqrt(dot(a, a))
+
+
+@element
+def unit(a: Vector) -> Vector:
+    """NaN for a zero vector."""
+    return times(a, 1 / length(a))
+
+
+@element
+def across(a: Vector, axis: Vector) -> Vector:
+    """The part of `a` at right angles to a unit vector."""
+    return minus(a, times(axis, dot(a, axis)))
+
+
+@element
+def normalise(values: Pointer, count: int) -> None:
+    squares = values[0] * values[0]
+    for k in range(1, count):
+        squares += values[k] * values[k]
+    factor = 1 / math.sqrt(squares)
+    for k in range(count):
+        values[k] *= factor
+
+
+@element
+def cofactors(matrix: Pointer, result: Pointer) -> None:
+    """Of a 3 x 3 matrix: the transpose of its inverse, times its determinant."""
+    first, second, third = vector_at(matrix), vector_at(matrix + 3), vector_at(matrix + 6)
+    write(cross(second, third), result)
+    write(cross(third, first), result + 3)
+    write(cross(first, second), result + 6)
