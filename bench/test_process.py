@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.planted import planted
+
 from . import scenes
 
 PEAK = """
@@ -120,3 +122,27 @@ def test_outliers_in_a_file(rows, tmp_path, benchmark):
         warmup_rounds=1,
     )  # fmt: skip
     assert json.loads(output)["outlier_lines"][:10] == list(range(2, 12))
+
+
+@pytest.mark.benchmark(group="the command")
+@pytest.mark.parametrize(("rows", "first"), [(1000, True), (1000, False), (5_000_000, False)])
+def test_a_plane_in_a_file(rows, first, tmp_path, benchmark):
+    laspy, problem = pytest.importorskip("laspy"), planted("plane", rows, 0.5)
+    cloud = laspy.create(point_format=3)
+    cloud.x, cloud.y, cloud.z = problem.data.T
+    cloud.write(tmp_path / "in.las")
+    arguments = [
+        "fit",
+        "plane",
+        tmp_path / "in.las",
+        "-o",
+        tmp_path / "out.las",
+        "--overwrite",
+        "--json",
+    ]
+    output = benchmark.pedantic(
+        subprocess.check_output, ([sys.executable, "-m", "gpuoutlier", *arguments],),
+        {"env": os.environ | ({"NUMBA_CACHE_DIR": str(tmp_path)} if first else {})},
+        rounds=1 if first else 3,
+    )  # fmt: skip
+    assert json.loads(output)["inlier_count"] == pytest.approx(rows / 2, rel=0.03)

@@ -15,7 +15,7 @@ from .change.methods import Adaptive, Rerun
 from .consensus.model import Model
 from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Adaptive",
     "Changes",

@@ -12,6 +12,7 @@ from ..consensus.limits import Limits
 from ..consensus.model import Model
 from ..consensus.rows import Stack
 from ..consensus.samplers import SAMPLERS
+from ..consensus.state import STATUS, TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
 from .points import Points, as_points, is_pair, joined
@@ -68,9 +69,9 @@ def ransac(
     points = as_points(data, models, valid)
     job = points.model, points.stack(), np.arange(1), [points.shape]
     (group,) = _fit_all([job], limits, settings, origin_of(data), device)
-    if not (fit := Fit(group)).found and (errors := group.errors()):
-        raise InputError(errors[0])
-    return fit
+    if group.fits.states[0, STATUS] == TOO_FEW:
+        raise InputError(group.reason(0))
+    return Fit(group)
 
 
 def ransac_batch(

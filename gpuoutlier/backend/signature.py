@@ -21,10 +21,10 @@ def kinds_of(arguments: tuple[Any, ...]) -> tuple[Kind, ...]:
 
 
 def _kind_of(argument: Any) -> Kind:
+    if isinstance(argument, tuple):
+        return (_remembered if hasattr(argument, "compiled_in") else _record_kind)(argument)
     if type(argument) is Fixed:
         return (Fixed, argument)
-    if isinstance(argument, tuple):
-        return (type(argument), *kinds_of(argument))
     if type(argument) is FunctionType:
         return argument
     if not argument.flags.c_contiguous or not argument.ndim:
@@ -32,6 +32,12 @@ def _kind_of(argument: Any) -> Kind:
     return _DTYPE_NAMES[argument.dtype]
 
 
+def _record_kind(record: tuple[Any, ...]) -> Kind:
+    return (type(record), *kinds_of(record))
+
+
+# For a named tuple whose class has `compiled_in`: it holds only Fixed and element functions.
+_remembered = functools.cache(_record_kind)
 _NUMBERS = {int, float}
 # Strings, because a dtype compares equal to `int` or `float`.
 _DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}

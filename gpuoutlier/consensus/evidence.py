@@ -35,6 +35,7 @@ from .state import FAR, Sample, chunks_of
 
 _RUNGS = Fixed(16)
 _CONTRAST = 2.0
+_FAINT_CONTRAST, _FAINT_WIDTH = 1.25, 1 / 16
 _BOUNDED = 4.0
 THIN = 1 / 64
 _SINGLE_PRECISION = 2.0**-21
@@ -120,6 +121,12 @@ def _weigh(
         # Any bounded cloud is denser within a wide band than beside it.
         bounded = 1 + _BOUNDED * rung_width if state[at.DEPTH] == 0 else 1.0
         evidence = _excess(within - own, chance * bounded, others)
+        if rung_width <= _FAINT_WIDTH and state[at.DEPTH] == 0:
+            # A thin band needs less contrast, by a test that is exact if the clutter is smooth.
+            near = max(cast(counts[rung - 2], np.float32) - own, 1)
+            share = _FAINT_CONTRAST / (_FAINT_CONTRAST + growth * growth - 1)
+            faint = _excess(within - own, near * share, near)
+            evidence = max(evidence, min(faint, bar + (faint - bar) / 8))
         evidence = min(evidence, bar + (evidence - bar) * power(credit(rung_width), form.residuals))
         if state[at.DEPTH] > 0:  # It must also stand out from the noise of the winner around it.
             inside = _excess(within - own, max(chance, others * crowd), others)

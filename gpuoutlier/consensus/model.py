@@ -106,6 +106,8 @@ class Model:
 class Form(NamedTuple):
     """A model as kernels see it. They are compiled for it."""
 
+    compiled_in = True  # type: ignore[misc]
+
     solve: Any
     residual: Any
     tidy: Any

@@ -129,7 +129,9 @@ def _integer_count(pitch: int) -> int:
 
 
 def make_desks(device: Device, form: Form, tasks: int, pitch: int) -> Desks:
-    teams = max(1, min(tasks, 32 * device.teams, device.workspace // (20 * pitch + 1)))
+    teams = 1
+    if tasks > 1:
+        teams = min(tasks, 32 * device.teams, device.workspace // (20 * pitch + 1) + 1)
     return Desks(
         device.scratch(teams * _number_count(form), np.float64),
         device.scratch(teams * _single_count(form, pitch), np.float32),

@@ -33,6 +33,9 @@ _MOST_SEGMENTS = 2048  # of one problem, whose sums one warp adds up
 def _segments(device: Device, starts: np.ndarray, chosen: np.ndarray) -> tuple[Array, Array]:
     """(problem, start, stop) for each; and where each problem's begin. Only its size counts."""
     first, sizes = starts[chosen], starts[chosen + 1] - starts[chosen]
+    if (sizes <= device.least_segment // 8).all():  # This is most of a small call's overhead.
+        whole = np.array([chosen, first, first + sizes]).T.copy()
+        return device.put(whole), device.put(np.arange(len(chosen) + 1))
     length = np.maximum(device.least_segment // 8, -(-sizes // (_MOST_SEGMENTS * LANES)) * LANES)
     counts = -(-sizes // length)
     bounds = np.concatenate([[0], counts.cumsum()])
