@@ -17,19 +17,24 @@ class Outputs(NamedTuple):
     mask: Path | None
     overlay: Path | None
     score: Path | None
+    thumbnail: Path | None
 
 
 _SUFFIXES = {
     "mask": rasters.MASK_DRIVERS,
     "overlay": pictures.PICTURE_SUFFIXES,
+    "thumbnail": pictures.PICTURE_SUFFIXES,
     "score": rasters.SCORE_DRIVERS,
 }
 
 
-def compare_files(
-    reference: Path, image: Path, method: Method, outputs: Outputs, *, overwrite: bool, device: str
-) -> dict[str, Any]:
+def detect_changes_in_files(
+    reference: Path, image: Path, method: Method, *, mask: Path | None = None,
+    overlay: Path | None = None, score: Path | None = None, thumbnail: Path | None = None,
+    overwrite: bool = False, device: str = "auto",
+) -> dict[str, Any]:  # fmt: skip
     """Write the outputs that have a path, and return a summary fit for JSON."""
+    outputs = Outputs(mask, overlay, score, thumbnail)
     wanted = {kind: path for kind, path in outputs._asdict().items() if path is not None}
     for kind, path in wanted.items():
         check_suffix(path, f"the {kind}", _SUFFIXES[kind])
@@ -51,9 +56,12 @@ def compare_files(
             rasters.write_mask(drafts[outputs.mask], result.mask, result.valid, grid)
         if outputs.score:
             rasters.write_score(drafts[outputs.score], result.score, grid)
-        if outputs.overlay:
-            picture = pictures.overlay(after.pixels, after.shown_bands, result.mask, result.valid)
-            pictures.write_picture(drafts[outputs.overlay], picture)
+        for path, side in ((overlay, 4096), (thumbnail, 320)):
+            if path:
+                picture = pictures.overlay(
+                    after.pixels, after.shown_bands, result.mask, result.valid, side
+                )
+                pictures.write_picture(drafts[path], picture)
 
     changed, compared = (int(np.count_nonzero(mask)) for mask in (result.mask, result.valid))
     return {

@@ -43,14 +43,22 @@ def changes(
     monotone: Annotated[bool, _tuning("Rerun: make the polynomial rise.", "--monotone")] = False,
 ) -> None:
     """Find what changed between two images: PNG, JPEG, TIFF or GeoTIFF."""
-    from ..api.image_files import Outputs, compare_files  # rasterio is slow to import.
+    from ..api.image_files import detect_changes_in_files  # rasterio is slow to import.
 
     chosen = _method(
         method, threshold=threshold, footprint=footprint, cleanup=cleanup, degree=degree, trim=trim,
         compensation=compensation, monotone=monotone or None,
     )  # fmt: skip
-    outputs = Outputs(output, overlay, score)
-    summary = compare_files(reference, image, chosen, outputs, overwrite=overwrite, device=device)
+    summary = detect_changes_in_files(
+        reference,
+        image,
+        chosen,
+        mask=output,
+        overlay=overlay,
+        score=score,
+        overwrite=overwrite,
+        device=device,
+    )
     typer.echo(json.dumps(summary) if as_json else _in_words(summary))
 
 

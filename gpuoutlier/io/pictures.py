@@ -15,10 +15,14 @@ _TINT, _OUTLINE, _UNKNOWN = (255, 0, 60), (255, 235, 0), (70, 70, 110)
 
 
 def overlay(
-    pixels: np.ndarray, shown_bands: tuple[int, ...], mask: np.ndarray, valid: np.ndarray
+    pixels: np.ndarray,
+    shown_bands: tuple[int, ...],
+    mask: np.ndarray,
+    valid: np.ndarray,
+    side: int = _LONGEST_SIDE,
 ) -> np.ndarray:
     """An image of shape (bands, height, width) with its changes tinted and outlined."""
-    step = -(-max(mask.shape) // _LONGEST_SIDE)
+    step = -(-max(mask.shape) // side)
     if step > 1:  # A small change must not fall between the pixels that are kept.
         mask, valid = dilation(mask, step + 1, device="cpu")[::step, ::step], valid[::step, ::step]
     bands = [pixels[band, ::step, ::step] for band in shown_bands]
