@@ -32,3 +32,21 @@ def upright(array: np.ndarray, orientation: int) -> np.ndarray:
     rows = -1 if orientation in (3, 4, 7, 8) else 1
     columns = -1 if orientation in (2, 3, 6, 7) else 1
     return np.ascontiguousarray(array[..., ::rows, ::columns])
+
+
+def as_stored_view(array: np.ndarray, orientation: int) -> np.ndarray:
+    """A view of an upright array with its last two axes as the file has them."""
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    array = array[..., ::rows, ::columns]
+    return array.swapaxes(-1, -2) if orientation > 4 else array
+
+
+def stored_corner(
+    window: tuple[int, int, int, int], height: int, width: int, orientation: int
+) -> tuple[int, int]:
+    """Where (top, left, rows, columns) of an upright picture of this size starts in the file."""
+    top, left, rows, columns = window
+    top = height - top - rows if orientation in (3, 4, 7, 8) else top
+    left = width - left - columns if orientation in (2, 3, 6, 7) else left
+    return (left, top) if orientation > 4 else (top, left)

@@ -1,0 +1,10 @@
+"""Reads two dates of a scene by windows, on one grid.
+
+A pixel's value and validity never depend on the window in which it is read.
+"""
+
+from .environment import gdal_errors
+from .pair import Pair, open_pair
+from .sources import Source, files_of
+
+__all__ = ["Pair", "Source", "files_of", "gdal_errors", "open_pair"]

@@ -1,0 +1,192 @@
+"""One file, read by windows as it is meant to be seen."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+
+from ...errors import FileError, InputError
+from ..grid import Grid
+from ..orientation import as_stored_view, read_orientation, stored_corner
+from .environment import gdal_errors
+from .formats import identify, open_dataset
+from .handles import Handles
+from .nodata import as_stored, differs
+from .windows import Window, both
+
+MOST_PIXELS, MOST_BANDS = 1 << 40, 512
+COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_CELL = 512
+
+
+class Band(NamedTuple):
+    number: int  # in the file, from 1; in a palette, the row of its table
+    dtype: np.dtype
+    meaning: ColorInterp
+    description: str
+
+
+class RasterFile:
+    """Its bands leave out alpha, and are a palette's colours unless `indexes` are asked for."""
+
+    def __init__(self, path: Path, nodata: float | None = None, *, indexes: bool = False) -> None:
+        self.path = path
+        self._action = f"read {path} as an image; it may be damaged or cut short"
+        with gdal_errors(self._action):
+            self._format = identify(path)
+            dataset = open_dataset(path, self._format)
+            self._handles = Handles(dataset, functools.partial(open_dataset, path, self._format))
+            try:
+                _check_header(path, dataset)
+                self._find_bands(dataset, indexes)
+                self._find_masks(dataset, nodata)
+                self._find_layout(dataset)
+            except BaseException:
+                self.close()
+                raise
+
+    def _find_bands(self, dataset: Any, indexes: bool) -> None:
+        facts = zip(dataset.dtypes, dataset.colorinterp, dataset.descriptions, strict=True)
+        self._stored = {
+            number: Band(number, np.dtype(dtype), meaning, description or "")
+            for number, (dtype, meaning, description) in enumerate(facts, 1)
+        }
+        stored = list(self._stored.values())
+        self.bands = [band for band in stored if band.meaning != ColorInterp.alpha] or stored
+        self._data = [band.number for band in self.bands]
+        self._alphas = [number for number in self._stored if number not in self._data]
+        self.palette: np.ndarray | None = None
+        first = self.bands[0]
+        is_palette = len(self.bands) == 1 and first.meaning == ColorInterp.palette
+        if is_palette and not indexes and first.dtype.char in "BH":
+            self.palette = table = np.zeros((4, np.iinfo(first.dtype).max + 1), np.uint8)
+            for entry, colour in dataset.colormap(first.number).items():
+                table[:, entry] = colour
+            meanings = [ColorInterp.gray] if (table[:3] == table[0]).all() else COLOURS
+            self.bands = [Band(k, table.dtype, kind, "") for k, kind in enumerate(meanings)]
+
+    def _find_masks(self, dataset: Any, supplied: float | None) -> None:
+        self._nodata: dict[int, Any] = {}
+        self._masks: dict[int, int] = {}  # the band whose mask band hides each
+        self._colour_key: dict[int, Any] = {}  # one colour that stands for no data
+        self.refusals: dict[int, str] = {}  # An unchosen band need not hold the supplied value.
+        all_flags, tags = dataset.mask_flag_enums, dataset.nodatavals
+        for number in self._data:
+            flags, dtype = set(all_flags[number - 1]), self._stored[number].dtype
+            value = tags[number - 1]
+            if flags == {MaskFlags.per_dataset, MaskFlags.nodata}:
+                key = dataset.tags()["NODATA_VALUES"].split()
+                self._colour_key[number] = as_stored(float(key[number - 1]), dtype)
+                continue
+            if flags <= {MaskFlags.per_dataset}:
+                self._masks[number] = self._data[0] if flags else number
+            if value is None and supplied is not None:
+                value = supplied
+                if as_stored(value, dtype) is None:
+                    self.refusals[number] = f"{self.path} holds {dtype} values"
+            if value is not None and (stored := as_stored(value, dtype)) is not None:
+                self._nodata[number] = stored
+
+    def _find_layout(self, dataset: Any) -> None:
+        self.grid, self.driver = Grid.of(dataset), dataset.driver
+        self.pages = max(len(dataset.subdatasets), 1)
+        self._whole = Window(0, 0, dataset.height, dataset.width)
+        listed = [Path(name) for name in dataset.files[1:]]
+        self.files = [self.path, *self._format.sources, *filter(Path.is_file, listed)]
+        self.block = (_CELL, _CELL) if self._format.resamples else dataset.block_shapes[0]
+        self.is_interleaved = self.driver in ("JPEG", "PNG")
+        if self.is_interleaved:
+            self.block = (1, dataset.width)
+        # Georeferencing describes the pixels as they are stored.
+        self._orientation = 1 if self.grid.is_located else read_orientation(self.path, self.driver)
+        if self._orientation > 4:
+            self.grid = Grid(dataset.width, dataset.height, self.grid.crs)
+            self.block = self.block[::-1]
+        if self._orientation > 2 and self.is_interleaved:  # These decode only downwards.
+            self.block = (self.grid.height, self.grid.width)
+
+    def require_nodata(self, numbers: Sequence[int], nodata: float | None) -> None:
+        for number in numbers if self.palette is None else self._data:
+            if number in self.refusals:
+                raise InputError(f"nodata cannot be {nodata:g}: {self.refusals[number]}")
+
+    def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> np.ndarray | None:
+        """Fills `out` with bands of one type, and returns where they are valid."""
+        if self._orientation == 1:
+            return self._read_stored(numbers, window, out)
+        stored = as_stored_view(out, self._orientation)
+        corner = stored_corner(window, self.grid.height, self.grid.width, self._orientation)
+        pixels = np.empty(stored.shape, out.dtype)
+        found = self._read_stored(numbers, Window(*corner, *stored.shape[1:]), pixels)
+        stored[...] = pixels
+        if found is None:
+            return None
+        valid = np.empty(window.shape, bool)
+        as_stored_view(valid, self._orientation)[...] = found
+        return valid
+
+    def _read_stored(
+        self, numbers: Sequence[int], window: Window, out: np.ndarray
+    ) -> np.ndarray | None:
+        shown = list(numbers) if self.palette is None else self._data
+        # Asked for together, the bands of a block are decoded once.
+        needed = list(dict.fromkeys([*shown, *self._colour_key, *self._alphas]))
+        is_direct = self.palette is None and needed == shown
+        planes: dict[int, np.ndarray] = {}
+        valid = None
+        with gdal_errors(self._action), self._handles.borrow(window) as dataset:
+            for dtype, run in itertools.groupby(needed, lambda number: self._stored[number].dtype):
+                group = list(run)
+                pixels = out if is_direct else np.empty((len(group), *window.shape), dtype)
+                self._decode(dataset.read, group, window, pixels)
+                planes.update(zip(group, pixels, strict=True))
+            for number in {self._masks[number] for number in shown if number in self._masks}:
+                mask = np.empty((1, *window.shape), np.uint8)
+                self._decode(dataset.read_masks, [number], window, mask)
+                valid = both(valid, mask[0] != 0)
+        for number in self._alphas:
+            valid = both(valid, planes[number] != 0)
+        for number in self._nodata.keys() & shown:
+            valid = both(valid, differs(planes[number], self._nodata[number]))
+        if self._colour_key:
+            others = (planes[number] != value for number, value in self._colour_key.items())
+            valid = both(valid, functools.reduce(np.logical_or, others))
+        if self.palette is not None:
+            entries = planes[shown[0]]
+            valid = both(valid, self.palette[3][entries] != 0)
+            planes = {row: self.palette[row][entries] for row in numbers}
+        if not is_direct:
+            for plane, number in zip(out, numbers, strict=True):
+                plane[...] = planes[number]
+        return valid
+
+    def _decode(self, read: Any, numbers: list[int], window: Window, out: np.ndarray) -> None:
+        if not self._format.resamples:
+            read(numbers, out=out, window=window.ranges)
+            return
+        # GDAL's resampling depends on the request, so the requests are always the same.
+        for top in range(window.top // _CELL * _CELL, window.bottom, _CELL):
+            for left in range(window.left // _CELL * _CELL, window.right, _CELL):
+                cell = Window(top, left, _CELL, _CELL).meet(self._whole)
+                if cell and (part := cell.meet(window)):
+                    pixels = read(numbers, window=cell.ranges)
+                    out[:, *part.within(window)] = pixels[:, *part.within(cell)]
+
+    def close(self) -> None:
+        self._handles.close()
+
+
+def _check_header(path: Path, dataset: Any) -> None:
+    if dataset.count == 0:
+        raise FileError(f"cannot read {path}: it has no image bands of its own")
+    if dataset.height * dataset.width > MOST_PIXELS or dataset.count > MOST_BANDS:
+        raise FileError(
+            f"cannot read {path}: it claims {dataset.width} x {dataset.height} pixels in "
+            f"{dataset.count} bands, and the limit is {MOST_PIXELS:,} pixels and {MOST_BANDS} bands"
+        )
+    if any("complex" in dtype for dtype in dataset.dtypes):
+        raise FileError(f"cannot read {path}: its values are complex; take their magnitude first")

@@ -1,0 +1,109 @@
+"""Opens a dataset with drivers that stay on this machine."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import rasterio
+from rasterio.io import DatasetReader
+
+from ...errors import FileError
+
+_SIGNATURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG": "PNG"}
+_COMMON = (*_SIGNATURES, b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP  ", b"\xffO\xffQ")
+# These read a local file that names a server. VRT does too, but its sources are checked.
+_REMOTE_DRIVERS = {
+    "DAAS", "EEDAI", "GDALG", "GTI", "HTTP", "KMLSUPEROVERLAY", "NGW", "OGCAPI", "PLMOSAIC",
+    "STACIT", "STACTA", "VRT", "WCS", "WMS", "WMTS",
+}  # fmt: skip
+_SUBDATASET = re.compile(r'(?:NETCDF|HDF5):"([^"]+)":[^"]*', re.IGNORECASE)
+_DEEPEST = 16
+
+
+class Format(NamedTuple):
+    drivers: tuple[str, ...]
+    sources: tuple[Path, ...] = ()  # of a VRT, at any depth
+    resamples: bool = False  # whether a VRT does, which makes its values depend on the window
+
+
+def identify(path: Path, depth: int = 0) -> Format:
+    head = _head(path)
+    for signature, driver in _SIGNATURES.items():
+        if head.startswith(signature):
+            return Format((driver,))
+    if b"<VRTDataset" in head and not head.startswith(_COMMON):
+        return _virtual(path, depth)
+    return Format(_local_drivers())
+
+
+def open_dataset(path: Path, kind: Format) -> Any:
+    name = str(path.absolute())
+    name = f"/.{name}" if name.startswith("/vsi") else name
+    return DatasetReader(name, driver=list(kind.drivers), sharing=False)
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        return file.read(1024)
+
+
+@functools.cache
+def _local_drivers() -> tuple[str, ...]:
+    with rasterio.Env() as environment:
+        return tuple(name for name in environment.drivers() if name not in _REMOTE_DRIVERS)
+
+
+def _virtual(path: Path, depth: int) -> Format:
+    """GDAL may open a VRT's sources as soon as the VRT, so they are checked before."""
+    if depth > _DEEPEST:
+        raise FileError(f"cannot read {path}: it is among its own sources")
+    try:
+        root = ElementTree.parse(path).getroot()
+    except ElementTree.ParseError as error:
+        raise FileError(f"cannot read {path}: it is damaged or cut short: {error}") from error
+    sources: dict[Path, None] = {}
+    resamples = False
+    for parent in root.iter():
+        # GDAL takes names in any case, and attributes for elements.
+        fields = [(_plain(k), v, {}) for k, v in parent.items()]
+        fields += [(_plain(c.tag), c.text or "", _attributes(c)) for c in parent]
+        kind = _attributes(parent).get("subclass", "")
+        resamples |= kind == "VRTWarpedDataset" or _rescales({n: a for n, _, a in fields})
+        for name, text, attributes in fields:
+            if name not in ("sourcefilename", "sourcedataset", "dempath"):
+                continue
+            source = _local(path, text.strip(), attributes.get("relativetovrt", "0") != "0")
+            if source not in sources and kind != "VRTRawRasterBand":
+                inner = identify(source, depth + 1)
+                if inner.drivers != ("VRT",) and not _head(source).startswith(_COMMON):
+                    open_dataset(source, inner).close()
+                sources |= dict.fromkeys(inner.sources)
+                resamples |= inner.resamples
+            sources[source] = None
+    return Format(("VRT",), tuple(sources), resamples)
+
+
+def _plain(name: str) -> str:
+    return name.rpartition("}")[2].lower()
+
+
+def _attributes(element: ElementTree.Element) -> dict[str, str]:
+    return {_plain(name): value for name, value in element.items()}
+
+
+def _rescales(fields: dict[str, dict[str, str]]) -> bool:
+    read, written = (
+        [float(fields.get(name, {}).get(key, 0)) for key in ("xoff", "yoff", "xsize", "ysize")]
+        for name in ("srcrect", "dstrect")
+    )
+    return read[2:] != written[2:] or not all(value.is_integer() for value in read + written)
+
+
+def _local(vrt: Path, name: str, is_relative: bool) -> Path:
+    inner = match[1] if (match := _SUBDATASET.fullmatch(name)) else name
+    source = vrt.parent / inner if is_relative else Path(inner)
+    if "://" in inner or inner.startswith("/vsi") or not source.is_file():
+        raise FileError(f"cannot read {vrt}: its source {name} is not a local file")
+    return source

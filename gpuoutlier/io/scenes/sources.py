@@ -1,0 +1,65 @@
+"""From what the user typed to local files."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from ...errors import FileError, InputError
+from ..inputs import require_file
+
+Name: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Name | Sequence[Name]
+
+_SELECTOR = re.compile(r"(.+):(\w+=[^:/\\]*)", re.DOTALL)
+_REMOTE = re.compile(r"[A-Za-z][\w+.-]+:[/\\]|[/\\]vsi")
+_SIDECARS = (".aux.xml", ".ovr", ".msk", ".prj", ".hdr", ".wld", ".tfw", ".jgw", ".pgw", ".j2w")
+
+
+def names_of(source: Source) -> list[str]:
+    names = [source] if isinstance(source, str | os.PathLike) else source
+    return [os.fspath(name) for name in names]
+
+
+def files_of(source: Source) -> list[Path]:
+    """The files of a date or of things to ignore, with patterns expanded. None is opened."""
+    return [path for name in names_of(source) for path in expand(split_selector(name)[0])]
+
+
+def split_selector(name: str) -> tuple[str, str | None]:
+    """`SCL.jp2:classes=3,8` is a file and a selector, unless a file has that very name."""
+    match = _SELECTOR.fullmatch(name)
+    if match and len(match[1]) > 1 and not os.path.exists(name):  # One letter is a drive.
+        return match[1], match[2]
+    return name, None
+
+
+def expand(name: str) -> list[Path]:
+    if os.path.isfile(name):
+        return [Path(name)]
+    if not name:
+        raise InputError("a file's name is empty")
+    if not os.path.exists(name):
+        if _REMOTE.match(name):
+            raise FileError(f"cannot read {name}: only local files are read; download it first")
+        if re.search(r"[*?[]", name):
+            return _matches(name)
+    require_file(Path(name))
+    return [Path(name)]
+
+
+def _matches(pattern: str) -> list[Path]:
+    found = glob.glob(pattern, recursive=True)
+    found = [n for n in found if os.path.isfile(n) and not n.lower().endswith(_SIDECARS)]
+    if not found:
+        raise FileError(f"cannot read {pattern}: no such file, and none matches it as a pattern")
+    return [Path(name) for name in sorted(found, key=_natural)]
+
+
+def _natural(name: str) -> tuple[list[str | int], str]:
+    """B2 before B10, and B08 before B8A before B09."""
+    parts = re.split(r"([0-9]+)", name.lower())
+    # Without the mark, B08_10m would follow B8A_20m.
+    return [int(p) if k % 2 else p.replace("_", ".") for k, p in enumerate(parts)], name
