@@ -62,6 +62,17 @@ class Device(abc.ABC):
         """A flat array, not initialised."""
         return self.xp.empty(count, dtype)
 
+    def staging(self, count: int, dtype: Any) -> np.ndarray:
+        """A flat array on the host, of the kind that `upload` sends fastest."""
+        return memory.scratch(count, dtype)
+
+    def upload(self, array: np.ndarray) -> Array:
+        """`put` a contiguous array from any thread, without holding up the kernels of another."""
+        return array
+
+    def wait(self) -> None:  # noqa: B027
+        """Until the kernels launched so far are done, and their uploaded arrays may be let go."""
+
 
 class Cpu(Device):
     name = "cpu"

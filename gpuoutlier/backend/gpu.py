@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
@@ -30,6 +31,7 @@ class Gpu(Device):
         properties = cupy.cuda.runtime.getDeviceProperties(index)
         self.model = properties["name"].decode()
         self._processors = properties["multiProcessorCount"]
+        self._uploading = threading.Lock()
         self._functions: dict[tuple[Kernel, tuple[Kind, ...]], Any] = {}
 
     @property
@@ -66,6 +68,26 @@ class Gpu(Device):
 
     def put(self, array: Array) -> Array:
         return self.xp.asarray(array)
+
+    def staging(self, count: int, dtype: Any) -> np.ndarray:
+        with self.active():
+            pinned = self.xp.cuda.alloc_pinned_memory(count * np.dtype(dtype).itemsize)
+        return np.frombuffer(pinned, dtype, count)
+
+    def upload(self, array: np.ndarray) -> Array:
+        with self.active(), self._uploading, self._upload_stream as stream:
+            result = self.xp.empty(array.shape, array.dtype)
+            result.set(array, stream)
+            stream.synchronize()
+        return result
+
+    @functools.cached_property
+    def _upload_stream(self) -> Any:
+        """One for all threads: they share the bus anyway, and CuPy pools memory by stream."""
+        return self.xp.cuda.Stream(non_blocking=True)
+
+    def wait(self) -> None:
+        self.xp.cuda.get_current_stream().synchronize()
 
     def active(self) -> contextlib.AbstractContextManager[Any]:
         return self.xp.cuda.Device(self.index)

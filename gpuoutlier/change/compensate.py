@@ -34,7 +34,7 @@ def predict_spans(
     for step in range((span.length + LANES - 1) // LANES):
         place = Place(span.item, span.row, span.column + step * LANES)
         valid = weight_at(data, place, np.float32) > 0
-        local_light = gain_and_offset(light, position(light, place))
+        local_light = gain_and_offset(light, position(light, data, place))
         for band in range(data.y.bands):
             plane = span.item * data.y.bands + band
             weights = powers + plane * (1 + degree * bands)

@@ -15,6 +15,7 @@ from .adaptive import method as adaptive
 from .compensate import compensate
 from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
+from .scene import Piece, Scene, Whole
 
 Method = Adaptive | Rerun
 
@@ -27,6 +28,7 @@ class Detection:
     images: Array
     fitted: Fitted
     canvas: Canvas
+    corner: tuple[int, int]  # within the scene
 
     @property
     def device(self) -> Device:
@@ -62,7 +64,8 @@ class Detection:
         return compensate(self.device, self._pixels(), self.canvas.layout, self.report)
 
     def _pixels(self) -> Observations:
-        return Observations.of(self.device, self.images, self.references, self.valid[..., None])
+        valid = self.valid[..., None]
+        return Observations.of(self.device, self.images, self.references, valid, *self.corner)
 
 
 def items_at_once(device: Device, method: Method, references: Array, images: Array) -> int:
@@ -76,12 +79,25 @@ def detect(
     device: Device, references: Array, images: Array, valid: Array | None, method: Method
 ) -> tuple[Detection, Array]:
     """Takes arrays of shape (items, height, width, bands); returns the packed masks too."""
-    data = Observations.of(device, images, references, valid)
+    scene = Whole(references, images, valid)
+    return apply(device, fit(device, scene, method), scene.piece, method)
+
+
+def fit(device: Device, scene: Scene, method: Method) -> Fitted:
     if isinstance(method, Adaptive):
-        fitted = adaptive.fit(device, data, method)
-    else:
-        fitted = rerun.fit(device, data, method)
-    footprint = method.checked_footprint
+        return adaptive.fit(device, scene, method)
+    return rerun.fit(device, scene, method)
+
+
+def halo(method: Method) -> int:
+    """How far from a pixel lie the others that its mask depends on."""
+    steps = {"none": 0, "majority": 1, "open-close": 4}[method.cleanup]
+    return 1 + steps * max(method.checked_footprint.reach)  # A score looks at four neighbours.
+
+
+def apply(device: Device, fitted: Fitted, piece: Piece, method: Method) -> tuple[Detection, Array]:
+    """Scan and clean up. Within its core, a piece with that halo gets the whole scene's mask."""
+    data, footprint = piece.observations(device), method.checked_footprint
     layout = Layout.of((data.items, data.height, data.width), footprint.reach)
     canvas = Canvas.blank(device, layout)
     bits = new_plane(device, layout)
@@ -91,8 +107,8 @@ def detect(
         return Marks(*planes, device.xp.empty(1, np.float32), 0)  # type: ignore[call-arg]
 
     needed, survivors = bits, None
-    if fitted.screen:
-        fitted.screen(data, layout, marks(needed))
+    if fitted.screens:
+        fitted.scan(data, layout, marks(needed), roughly=True)
         # Fewer flags never give the clean-up more, so only those near a survivor matter.
         if method.cleanup == "majority":
             survivors = packed.majority(canvas, bits, footprint)
@@ -104,4 +120,4 @@ def detect(
         bits = packed.majority(canvas, bits, footprint, survivors)
     elif method.cleanup == "open-close":
         bits = packed.closing(canvas, packed.opening(canvas, bits, footprint), footprint)
-    return Detection(references, images, fitted, canvas), bits
+    return Detection(piece.references, piece.images, fitted, canvas, (piece.top, piece.left)), bits

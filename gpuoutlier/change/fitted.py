@@ -1,9 +1,8 @@
 """What a method learns from a stack of image pairs, in a form that both methods share."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..backend import Array
 from ..backend.language import LANES, Lanes, Pointer, ballot, element, leader, store, where
@@ -19,9 +18,6 @@ class Marks(NamedTuple):
     needed: Pointer  # after a screen, the pixels that the scan must revisit
     scores: Pointer
     scored: int
-
-
-Scan = Callable[[Observations, Layout, Marks], None]
 
 
 @dataclass(frozen=True)
@@ -43,12 +39,22 @@ class Report:
         )
 
 
-@dataclass(frozen=True)
-class Fitted:
-    screen: Scan | None  # a quicker scan that flags too much
-    scan: Scan
-    usable: Array  # for each item, whether it has a valid pixel
-    report: Callable[[], Report]  # Most callers want only the mask.
+class Fitted(Protocol):
+    """It can be pickled, and so sent to the workers that scan a scene's pieces."""
+
+    @property
+    def screens(self) -> bool:
+        """Whether it has a rough scan: quicker, and flagging too much."""
+
+    @property
+    def usable(self) -> Array:
+        """For each item, whether it has a valid pixel."""
+
+    def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
+        """Mark the pixels of the scene, or of any piece of it."""
+
+    def report(self) -> Report:
+        """Made on request, since most callers want only the mask."""
 
 
 @element

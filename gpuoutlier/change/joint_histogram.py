@@ -1,6 +1,8 @@
 """A pair of 8-bit bands, reduced to the count of each pair of values."""
 
 import functools
+import operator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -29,13 +31,18 @@ from ..regression.observations import (
 CELLS = 256 * 256
 
 
-def suits(data: Observations) -> bool:
+def suits(data: Observations, pixels: int) -> bool:
     is_byte = all(array.bands == 1 and array.first.dtype.char in "?B" for array in (data.x, data.y))
-    return is_byte and data.height * data.width > 2 * CELLS
+    return is_byte and pixels > 2 * CELLS
 
 
-def as_histogram(device: Device, data: Observations) -> Observations:
+def as_histogram(device: Device, parts: Iterable[Observations], pixels: int) -> Observations:
     """A 256 x 256 pair that holds each pair of values once, weighted by its count."""
+    counts = (_count(device, data, np.int32 if pixels < 1 << 31 else np.int64) for data in parts)
+    return Observations.of(device, *_levels(device), functools.reduce(operator.add, counts))
+
+
+def _count(device: Device, data: Observations, dtype: type) -> Array:
     pixels = data.height * data.width
     # Counts are exact, so how they are split does not change the result. None may pass 2^31.
     segments = max(
@@ -44,9 +51,9 @@ def as_histogram(device: Device, data: Observations) -> Observations:
     counts = device.scratch(data.items * segments * CELLS, np.int32)
     device.run(count_pairs, data.items * segments, data, segments, counts, cost=pixels / segments)
     tables = counts.reshape(data.items, segments, 256, 256, 1)
-    dtype = np.int32 if pixels < 1 << 31 else np.int64
-    weights = tables.sum(axis=1, dtype=dtype) if segments > 1 else tables[:, 0]
-    return Observations.of(device, *_levels(device), weights)
+    return (
+        tables.sum(axis=1, dtype=dtype) if segments > 1 else tables[:, 0].astype(dtype, copy=False)
+    )
 
 
 @functools.cache

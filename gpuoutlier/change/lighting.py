@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend.language import Lanes, Pointer, cast, element, lane_index, lanes
-from ..regression.observations import Place
+from ..regression.observations import Observations, Place
 
 SHAPES = 6  # 1, x, y, x^2, x y, y^2
 IN_USE, POSITION_FRAMES, GAIN = 0, 1, 5
@@ -29,10 +29,11 @@ def light_size(bands: int) -> int:
 
 
 @element
-def position(light: Pointer, place: Place) -> Pair:
+def position(light: Pointer, data: Observations, place: Place) -> Pair:
     """Across and down, with mean 0 and variance 1 over the valid pixels."""
     frames = light + POSITION_FRAMES
-    column, row = cast(lane_index() + place.column, np.float32), lanes(place.row, np.float32)
+    column = cast(lane_index() + (data.left + place.column), np.float32)
+    row = lanes(data.top + place.row, np.float32)
     return Pair((column - frames[0]) * frames[1], (row - frames[2]) * frames[3])
 
 

@@ -1,11 +1,13 @@
 """Kim's iteration on every pixel. A step is one pass that trims and sums, then a small solve."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Device
+from ..backend import Array, Device
 from ..backend.language import LANES, Crew, Pointer, element, kernel, local
 from ..errors import InputError
 from ..morphology.bits import Layout, locate
@@ -23,8 +25,11 @@ from ..regression.powers import chebyshev_to_powers
 from ..regression.solve import DEPENDENT, regress, whiten_residuals
 from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
 from . import joint_histogram
-from .fitted import Fitted, Marks, Report, keep_score, mark
+from .fitted import Marks, Report, keep_score, mark
 from .methods import Rerun
+from .scene import Scene, Window
+
+STRIP_VALUES = 1 << 25
 
 
 class Progress(NamedTuple):
@@ -45,19 +50,90 @@ def item_bytes(pixels: int, reference_bands: int, image_bands: int) -> int:
     return min(1 << 21, 16 * pixels) + (1 << 10) * (reference_bands + image_bands) ** 2
 
 
-def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
-    xp, items, bands = device.xp, pixels.items, int(pixels.y.bands)
+@dataclass(frozen=True)
+class RerunFit:
+    device: Device
+    design: Design
+    progress: Progress
+    limit: float
+    screens = False
+
+    @property
+    def usable(self) -> Array:
+        return self.progress.history[:, 0] > 0
+
+    def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
+        design, progress = self.design, self.progress
+        self.device.run(
+            scan_rerun, layout.spans, data, layout, design, progress.screen, progress.shrinkage,
+            self.limit, marks, cost=50 + 0.1 * layout.span_pixels * design.terms * data.y.bands,
+        )  # fmt: skip
+
+    def report(self) -> Report:
+        xp, design, progress = self.device.xp, self.design, self.progress
+        coefficients = progress.screen.coefficients
+        items, bands, terms = coefficients.shape
+        variances = progress.covariance.reshape(items, -1)[:, :: bands + 1]
+        return Report(
+            threshold=xp.full(items, math.sqrt(self.limit)),
+            sigma=xp.sqrt(variances / progress.shrinkage[:, None]) / design.y_frames[:, :, 1],
+            powers=chebyshev_to_powers(self.device, coefficients, (terms - 1) // design.degree),
+            x_frames=design.x_frames,
+            y_frames=design.y_frames,
+            light=None,
+            framed_history=progress.history,
+            converged=progress.converged,
+        )
+
+
+class _Strips:
+    """The scene in bands of rows that depend on its shape alone, so that its sums do too."""
+
+    def __init__(self, device: Device, scene: Scene) -> None:
+        self.device, self.scene, self.kept = device, scene, dict[int, Array]()
+        rows, height = max(1, STRIP_VALUES // max(scene.bands, 8) // scene.width), scene.height
+        self.windows = [
+            Window(top, 0, min(top + rows, height), scene.width) for top in range(0, height, rows)
+        ]
+        (self.first,) = self._read(self.windows[:1])
+        self.whole: Observations | None = self.first
+        if joint_histogram.suits(self.first, height * scene.width):
+            pieces = (piece.observations(device) for piece in scene.cover(0))
+            self.whole = joint_histogram.as_histogram(device, pieces, height * scene.width)
+        elif len(self.windows) > 1:
+            self.whole = None
+
+    def _read(self, windows: list[Window]) -> Iterator[Observations]:
+        return (piece.observations(self.device) for piece in self.scene.cut(windows))
+
+    def __iter__(self) -> Iterator[Observations]:
+        return self._read(self.windows) if self.whole is None else iter([self.whole])
+
+    def grams(self, design: Design, progress: Progress) -> Array:
+        total = None
+        for number, data in enumerate(self):
+            if number not in self.kept:
+                words = data.items * data.height * words_a_row(data)
+                self.kept[number] = self.device.scratch(words, np.uint32)
+            screen = progress.screen._replace(kept=self.kept[number])
+            own = gram_matrices(self.device, data, design, progress.running, screen=screen)
+            total = own if total is None else total + own
+        return total
+
+
+def fit(device: Device, scene: Scene, method: Rerun) -> RerunFit:
+    strips = _Strips(device, scene)
+    xp, items, bands = device.xp, strips.first.items, int(strips.first.y.bands)
     trim = chi_square_point(bands, method.trim)
-    shrinkage = _shrinkage(method, pixels, trim)
-    data = joint_histogram.as_histogram(device, pixels) if joint_histogram.suits(pixels) else pixels
-    design = Design.of(data, method.degree, *frames(device, data))
+    shrinkage = _shrinkage(method, strips.first, trim)
+    design = Design.of(strips.first, method.degree, *frames(device, strips))
     terms = int(design.terms)
     # A whitening of zeros lets every pixel into the first fit.
     screen = Screen(
         xp.zeros((items, bands, terms)),
         xp.zeros((items, bands, bands)),
         xp.ones(items),
-        device.scratch(items * data.height * words_a_row(data), np.uint32),
+        xp.empty(1, np.uint32),  # Each strip has its own.
         xp.ones(items, bool),
     )
     progress = Progress(
@@ -76,39 +152,19 @@ def fit(device: Device, pixels: Observations, method: Rerun) -> Fitted:
     sizes, cost = (bands, terms, work.shape[1]), (terms + bands) ** 3
 
     for step in range(method.max_iterations):
-        grams = gram_matrices(device, data, design, progress.running, screen=screen)
+        grams = strips.grams(design, progress)
         device.run(
             solve_step, items, grams, *sizes, step, trim, float(method.tolerance),
             design.y_frames, constraints, constraint_count, progress, work, cost=cost,
         )  # fmt: skip
         if step == 0 and method.compensation == "empirical":
-            grams = gram_matrices(device, data, design, progress.running, screen=screen)
+            grams = strips.grams(design, progress)
             device.run(measure_shrinkage, items, grams, *sizes, progress, work, cost=cost)
         if not bool(progress.running.any()):  # The host waits for the device here.
             break
 
-    limit = chi_square_point(bands, method.threshold)
-
-    def scan(data: Observations, layout: Layout, marks: Marks) -> None:
-        device.run(
-            scan_rerun, layout.spans, data, layout, design, screen, progress.shrinkage, limit,
-            marks, cost=50 + 0.1 * layout.span_pixels * terms * bands,
-        )  # fmt: skip
-
-    def report() -> Report:
-        variances = progress.covariance.reshape(items, -1)[:, :: bands + 1]
-        return Report(
-            threshold=xp.full(items, math.sqrt(limit)),
-            sigma=xp.sqrt(variances / progress.shrinkage[:, None]) / design.y_frames[:, :, 1],
-            powers=chebyshev_to_powers(device, screen.coefficients, (terms - 1) // method.degree),
-            x_frames=design.x_frames,
-            y_frames=design.y_frames,
-            light=None,
-            framed_history=progress.history[:, : step + 1],
-            converged=progress.converged,
-        )
-
-    return Fitted(None, scan, progress.history[:, 0] > 0, report)
+    progress = progress._replace(history=progress.history[:, : step + 1])
+    return RerunFit(device, design, progress, chi_square_point(bands, method.threshold))
 
 
 def _shrinkage(method: Rerun, data: Observations, trim: float) -> float:

@@ -1,6 +1,7 @@
 """Reading paired values, x and y, of any number of bands, layout and type."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,13 +44,18 @@ class Observations(NamedTuple):
     items: int
     height: int
     width: int
+    top: int  # where they lie within a larger scene
+    left: int
 
     @classmethod
-    def of(cls, device: Device, x: Array, y: Array, weights: Array | None) -> "Observations":
+    def of(
+        cls, device: Device, x: Array, y: Array, weights: Array | None, top: int = 0, left: int = 0
+    ) -> "Observations":
         given = _everything(device) if weights is None else weights
         items = max(len(x), len(y), len(given))
         weighted, (height, width) = int(weights is not None), x.shape[1:3]
-        return cls(Strided.of(x), Strided.of(y), Strided.of(given), weighted, items, height, width)
+        arrays = Strided.of(x), Strided.of(y), Strided.of(given)
+        return cls(*arrays, weighted, items, height, width, top, left)
 
     def segments(self, device: Device, sums: int) -> int:
         """Into how many parts to split an item, if each gives this many sums."""
@@ -129,16 +135,21 @@ def advance(start: Place, steps: int) -> Place:
     return Place(start.item, start.row, start.column + steps * LANES)
 
 
-def frames(device: Device, data: Observations) -> tuple[Array, Array]:
+def frames(device: Device, parts: Iterable[Observations]) -> tuple[Array, Array]:
     """For x and for y: each item's and band's frame, which maps its usable values onto [-1, 1]."""
-    bands = data.x.bands + data.y.bands
-    segments = data.segments(device, 2 * bands)
-    extremes = device.xp.empty((data.items, segments, bands, 2))
-    cost = 30 + 0.2 * data.height * data.width * bands / segments
-    device.run(
-        find_extremes, data.items * segments, data, Fixed(2 * bands), segments, extremes, cost=cost
-    )
-    result = extremes.max(axis=1) if segments > 1 else extremes[:, 0]
+    result = None
+    for data in parts:
+        bands = data.x.bands + data.y.bands
+        segments = data.segments(device, 2 * bands)
+        extremes = device.xp.empty((data.items, segments, bands, 2))
+        cost = 30 + 0.2 * data.height * data.width * bands / segments
+        device.run(
+            find_extremes, data.items * segments, data, Fixed(2 * bands), segments, extremes,
+            cost=cost,
+        )  # fmt: skip
+        own = extremes.max(axis=1) if segments > 1 else extremes[:, 0]
+        result = own if result is None else device.xp.maximum(result, own)
+    assert result is not None
     device.run(make_frames, data.items * bands, result, cost=5)
     return result[:, : data.x.bands].copy(), result[:, data.x.bands :].copy()
 

@@ -50,7 +50,7 @@ def fit_polynomials(
     guesses = degree <= 4 and data.width >= 16 * _ENDS
     x_frames = _frames_of_ends(device, x, weights) if guesses else y_frames
     if not (guesses and settles(x_frames, 0)):
-        x_frames = xp.where(unsettled[:, None, None], frames(device, data)[0], x_frames)
+        x_frames = xp.where(unsettled[:, None, None], frames(device, [data])[0], x_frames)
         for number in range(_MOST_PASSES):
             if settles(x_frames, number):
                 break
@@ -64,7 +64,7 @@ def _frames_of_ends(device: Device, x: Array, weights: Array | None) -> Array:
 
     few = ends(x)
     data = Observations.of(device, few, few, None if weights is None else ends(weights))
-    return frames(device, data)[0]
+    return frames(device, [data])[0]
 
 
 @kernel(Crew.THREAD)

@@ -81,6 +81,11 @@ class ndarray:
     def get(self):
         return self.wrapped.copy()
 
+    def set(self, arr, stream=None):
+        assert (arr.shape, arr.dtype) == (self.wrapped.shape, self.wrapped.dtype)
+        assert arr.flags.c_contiguous
+        self.wrapped[...] = arr
+
     def __getattr__(self, name):
         if name.startswith("_") or not hasattr(real_cupy.ndarray, name):
             raise AttributeError(name)

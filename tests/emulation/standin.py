@@ -36,7 +36,18 @@ def asarray(array):
     return array if isinstance(array, ndarray) else to_device(np.array(array))
 
 
+class _Stream(contextlib.nullcontext):
+    def __init__(self, non_blocking=False):
+        super().__init__(self)
+
+    def synchronize(self):
+        pass
+
+
 cuda = SimpleNamespace(
+    Stream=_Stream,
+    get_current_stream=_Stream,
+    alloc_pinned_memory=bytearray,
     Device=lambda index: contextlib.nullcontext(),
     runtime=SimpleNamespace(
         getDeviceCount=lambda: 1,

@@ -1,16 +1,17 @@
 """Puts the steps of `Adaptive` together."""
 
-import functools
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...backend import Array, Device
-from ...backend.language import LANES, Fixed, Kernel
+from ...backend.language import LANES, Fixed
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
-from ..fitted import Fitted, Marks, Report
+from ..fitted import Marks, Report
 from ..lighting import light_size
 from ..methods import Adaptive
+from ..scene import Scene
 from .fit import Fits, fit_both_ways, team_bytes
 from .model import DEGREE, KNOTS, ROWS, SCALARS
 from .sample import chunk_count, draw_sample
@@ -27,15 +28,38 @@ def item_bytes(pixels: int, reference_bands: int, image_bands: int) -> int:
     return sample + 2 * team_bytes(chunks, max(reference_bands, image_bands))
 
 
-def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
-    xp, p, q = device.xp, int(data.y.bands), int(data.x.bands)
-    frame_type = np.result_type(data.x.first.dtype, data.y.first.dtype, np.float32)
-    sample = draw_sample(device, data, frame_type)
+@dataclass(frozen=True)
+class AdaptiveFit:
+    device: Device
+    fits: Fits
+    scorer: Scorer
+    thresholds: Array
+    reference_bands: int
+    image_bands: int
+    screens = True
+
+    @property
+    def usable(self) -> Array:
+        return self.fits.models[:, 0, ROWS] > 0
+
+    def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
+        cost = 50 + layout.span_pixels * (0.2 + 0.1 * self.reference_bands * self.image_bands)
+        kernel = screen_pixels if roughly else score_pixels
+        self.device.run(kernel, layout.spans, data, layout, self.scorer, marks, cost=cost)
+
+    def report(self) -> Report:
+        bands = self.reference_bands, self.image_bands
+        return _report(self.device, self.fits, self.scorer.frames, self.thresholds, *bands)
+
+
+def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
+    sample, data = draw_sample(device, scene)
+    p, q = int(data.y.bands), int(data.x.bands)
     fits, scores = fit_both_ways(device, sample, data.items)
     if method.threshold is None:
         thresholds = choose_thresholds(device, sample, fits, scores, data.items)
     else:
-        thresholds = xp.full(data.items, min(float(method.threshold), 1e18))
+        thresholds = device.xp.full(data.items, min(float(method.threshold), 1e18))
     scorer = Scorer(
         fits.models.astype(np.float32),
         fits.model_size,
@@ -43,14 +67,7 @@ def fit(device: Device, data: Observations, method: Adaptive) -> Fitted:
         (thresholds * thresholds).astype(np.float32),
         Fixed(2 + (DEGREE + 1) * (p + q)),
     )
-
-    def scan(kernel: Kernel, data: Observations, layout: Layout, marks: Marks) -> None:
-        cost = 50 + layout.span_pixels * (0.2 + 0.1 * p * q)
-        device.run(kernel, layout.spans, data, layout, scorer, marks, cost=cost)
-
-    screen, score = (functools.partial(scan, kernel) for kernel in (screen_pixels, score_pixels))
-    report = functools.partial(_report, device, fits, sample.frames, thresholds, p, q)
-    return Fitted(screen, score, fits.models[:, 0, ROWS] > 0, report)
+    return AdaptiveFit(device, fits, scorer, thresholds, p, q)
 
 
 def _report(device: Device, fits: Fits, frames: Array, thresholds: Array, p: int, q: int) -> Report:

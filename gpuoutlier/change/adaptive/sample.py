@@ -23,7 +23,13 @@ from ...backend.language import (
     where,
 )
 from ...regression.observations import LARGEST, Observations
+from ..scene import Piece, Scene, Window
+from .territory import PATCHES, Territory, patch, shuffled, suits_patches
 
+_UNFILLED = 1 << 62
+_CHOSEN = 2.0  # a filled slot whose values are not yet copied
+_LEAST_FILLED = 0.4  # of the slots, or the patches have missed the valid part of the scene
+_PATCH_ATTEMPTS = 32
 _LEAST_SLOTS = 8192
 _SLOTS_PER_BAND = 512
 _MOST_SLOTS = 32768
@@ -63,44 +69,47 @@ def chunk_count(pixels: int, bands: int) -> int:
     return -(-min(slots, pixels) // LANES)
 
 
-def draw_sample(device: Device, data: Observations, frame_type: Array) -> Sample:
-    pixels, bands = data.height * data.width, data.y.bands + data.x.bands
-    chunks = chunk_count(pixels, bands)
-    slots = chunks * LANES
-    sample = Sample(
-        device.scratch(data.items * slots * (2 * bands + 3), np.float64),
-        chunks,
-        int(data.y.bands),
-        bands,
-        device.xp.empty((data.items, bands + 2, 2), frame_type),
-        device.xp.empty((data.items, bands + 2, TRAITS)),
-    )
-    half_bits = max(1, ((pixels - 1).bit_length() + 1) // 2)
-    device.run(choose_pixels, data.items * slots, data, sample, half_bits, cost=20)
-    device.run(copy_pixels, data.items * slots, data, sample, cost=40 + 5 * bands)
-    device.run(describe_bands, data.items * (bands + 2), sample, cost=2.0 * slots)
-    return sample
+def draw_sample(device: Device, scene: Scene) -> tuple[Sample, Observations]:
+    """Also returns some of the scene, which tells its bands and types."""
+    if suits_patches(scene.height, scene.width):
+        sample, data, attempts = _draw(device, scene, Territory.of(scene.height, scene.width, True))
+        if int((attempts < _UNFILLED).sum()) >= _LEAST_FILLED * len(attempts):
+            return sample, data
+    return _draw(device, scene, Territory.of(scene.height, scene.width, False))[:2]
 
 
-@element
-def _shuffled(index: int, count: int, half_bits: int) -> int:
-    """A fixed permutation of `range(count)`: a Feistel network, repeated until it lands inside."""
-    mask = (1 << half_bits) - 1
-    while True:
-        left, right = index >> half_bits, index & mask
-        for key in range(2):
-            left ^= _mix(right + 2 * key) & mask
-            right ^= _mix(left + 2 * key + 1) & mask
-        index = left << half_bits | right
-        if index < count:
-            break
-    return index
+def _draw(device: Device, scene: Scene, territory: Territory) -> tuple[Sample, Observations, Array]:
+    xp, sample = device.xp, None
+    for piece in scene.cover(1, territory.windows()):
+        data, first = piece.observations(device), int(sample is None)
+        if sample is None:
+            bands = data.y.bands + data.x.bands
+            chunks = chunk_count(scene.height * scene.width, bands)
+            slots = data.items * chunks * LANES
+            frame_type = np.result_type(data.x.first.dtype, data.y.first.dtype, np.float32)
+            sample = Sample(
+                device.scratch(slots * (2 * bands + 3), np.float64), chunks, int(data.y.bands),
+                bands, xp.empty((data.items, bands + 2, 2), frame_type),
+                xp.empty((data.items, bands + 2, TRAITS)),
+            )  # fmt: skip
+            attempts = xp.empty(slots, np.int64)
+        core = piece.core
+        if core.shape != (scene.height, scene.width) and not _has_valid(device, piece):
+            core = Window(0, 0, 0, 0)  # Every slot would search the whole scene in vain.
+        device.run(choose_pixels, slots, data, sample, territory, core, first, attempts, cost=20)
+        device.run(copy_pixels, slots, data, sample, cost=40 + 5 * bands)
+    assert sample is not None
+    cost = 2.0 * chunks * LANES
+    device.run(describe_bands, data.items * (bands + 2), sample, cost=cost)
+    return sample, data, attempts
 
 
-@element
-def _mix(value: int) -> int:
-    product = (value + 0x1F35) * 0x5BD1E995 & 0xFFFFFFFF
-    return (product ^ product >> 15) * 0x2C1B3C6D >> 20
+def _has_valid(device: Device, piece: Piece) -> bool:
+    valid = device.xp.ones(1, bool) if piece.valid is None else piece.valid[..., 0] != 0
+    for array in (piece.references, piece.images):
+        if array.dtype.kind == "f":
+            valid = valid & (abs(array[..., 0]) < LARGEST)
+    return bool(valid.any())
 
 
 @element
@@ -154,35 +163,59 @@ def _cell(sample: Sample, index: int) -> Pointer:
 
 
 @kernel(Crew.THREAD)
-def choose_pixels(index: int, data: Observations, sample: Sample, half_bits: int) -> None:
-    """Slot i takes the first valid pixel among positions i, i + slots, ... of the permutation."""
-    slots, pixels = sample.chunks * LANES, data.height * data.width
-    item, attempt, cell = index // slots, index % slots, _cell(sample, index)
-    for k in range(filled_column(sample) + 1):
-        cell[k * LANES] = 0.0
-    while attempt < pixels:
-        place = _shuffled(attempt, pixels, half_bits)
-        row, column = place // data.width, place % data.width
-        if _is_valid(data, item, row, column):
+def choose_pixels(
+    index: int, data: Observations, sample: Sample, territory: Territory, core: Window, first: int,
+    attempts: Pointer,
+) -> None:  # fmt: skip
+    """Slot i takes the first valid pixel among positions i, i + slots, ... of the permutation.
+
+    In patches, each has its own slots. `attempts` holds the earliest that any piece has offered.
+    """
+    slots, cell = sample.chunks * LANES, _cell(sample, index)
+    item, attempt, step = index // slots, index % slots, slots
+    if first != 0:
+        attempts[index] = _UNFILLED
+        for k in range(filled_column(sample) + 1):
+            cell[k * LANES] = 0.0
+    area, end = Window(0, 0, territory.height, territory.width), territory.places
+    if territory.patched != 0:
+        # A step of 97 spreads the first few slots, which the early fits use, over the scene.
+        area, step = patch(territory, attempt * 97 % (PATCHES * PATCHES)), 1
+        end = min(attempt // (PATCHES * PATCHES) * _PATCH_ATTEMPTS + _PATCH_ATTEMPTS, end)
+        attempt = attempt // (PATCHES * PATCHES) * _PATCH_ATTEMPTS
+    if min(area.bottom, core.bottom) <= max(area.top, core.top):
+        return
+    while attempt < min(end, attempts[index]):
+        place, width = shuffled(territory, attempt), area.right - area.left
+        row, column = area.top + place // width, area.left + place % width
+        inside = row >= core.top and row < core.bottom and column >= core.left
+        if (
+            inside
+            and column < core.right
+            and _is_valid(data, item, row - data.top, column - data.left)
+        ):
             cell[sample.bands * LANES], cell[(sample.bands + 1) * LANES] = column, row
-            cell[filled_column(sample) * LANES] = 1.0
+            cell[filled_column(sample) * LANES], attempts[index] = _CHOSEN, attempt
             return
-        attempt += slots
+        attempt += step
 
 
 @kernel(Crew.THREAD)
 def copy_pixels(index: int, data: Observations, sample: Sample) -> None:
     slots = sample.chunks * LANES
     item, cell = index // slots, _cell(sample, index)
+    if cell[filled_column(sample) * LANES] != _CHOSEN:
+        return
     if index - item * slots + _AHEAD < slots:
         later = _cell(sample, index + _AHEAD) + sample.bands * LANES
+        across = min(max(int(later[0]) - data.left, 0), data.width - 1)
         for k in range(3):
-            near = min(max(int(later[LANES]) + k - 1, 0), data.height - 1)
-            prefetch(_pixel(data.y, item, near, int(later[0])))
-            prefetch(_pixel(data.x, item, near, int(later[0])))
-    if cell[filled_column(sample) * LANES] == 0:
-        return
-    column, row = int(cell[sample.bands * LANES]), int(cell[(sample.bands + 1) * LANES])
+            near = min(max(int(later[LANES]) - data.top + k - 1, 0), data.height - 1)
+            prefetch(_pixel(data.y, item, near, across))
+            prefetch(_pixel(data.x, item, near, across))
+    cell[filled_column(sample) * LANES] = 1.0
+    column = int(cell[sample.bands * LANES]) - data.left
+    row = int(cell[(sample.bands + 1) * LANES]) - data.top
     neighbours = 0
     for k in range(4):
         if _is_valid(data, item, row + neighbour_down(k), column + neighbour_right(k)):

@@ -120,7 +120,7 @@ def _distances(data: Observations, place: Place, pixels: _Pixels) -> Pair:
     _read_terms(data.x, place, data.width, pixels.frames + 2 * data.y.bands, pixels.v)
     at = Pair(pixels.u[0], pixels.u[0])  # unused unless the light is
     if pixels.forward.light[IN_USE] != 0 or pixels.backward.light[IN_USE] != 0:
-        at = position(pixels.forward.light, place)
+        at = position(pixels.forward.light, data, place)
     return Pair(
         find_residuals(pixels.forward, pixels.v, pixels.u + 1, at, pixels.u_residuals),
         find_residuals(pixels.backward, pixels.u, pixels.v + 1, at, pixels.v_residuals),

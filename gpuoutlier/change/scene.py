@@ -1,0 +1,73 @@
+"""A stack of pairs as a fit sees it: in memory, or as pieces that come and go."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from ..backend import Array, Device
+from ..regression.observations import Observations
+
+
+class Window(NamedTuple):
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    def grown(self, halo: int, height: int, width: int) -> "Window":
+        top, left = max(self.top - halo, 0), max(self.left - halo, 0)
+        return Window(top, left, min(self.bottom + halo, height), min(self.right + halo, width))
+
+    def within(self, top: int = 0, left: int = 0) -> tuple[slice, slice]:
+        """Its place in an array whose corner lies there."""
+        return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
+
+
+class Piece(NamedTuple):
+    """Arrays of shape (items, rows, columns, bands), on the device: a core and its halo."""
+
+    references: Array
+    images: Array
+    valid: Array | None
+    core: Window
+    top: int = 0
+    left: int = 0
+
+    def observations(self, device: Device) -> Observations:
+        arrays = self.images, self.references, self.valid
+        return Observations.of(device, *arrays, self.top, self.left)
+
+
+class Scene(Protocol):
+    height: int
+    width: int
+    bands: int  # of both images
+
+    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Iterator[Piece]:
+        """Whichever pieces suit the scene. Their cores hold each pixel, or each window, once."""
+
+    def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
+        """Exactly these windows, in order."""
+
+
+class Whole:
+    """A scene in memory."""
+
+    def __init__(self, references: Array, images: Array, valid: Array | None) -> None:
+        self.height, self.width = images.shape[1:3]
+        self.bands = references.shape[3] + images.shape[3]
+        self.piece = Piece(references, images, valid, Window(0, 0, self.height, self.width))
+
+    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Iterator[Piece]:
+        yield self.piece
+
+    def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
+        for window in windows:
+            rows, columns = window.within()
+            references, images, valid = (
+                None if array is None else array[:, rows, columns] for array in self.piece[:3]
+            )
+            yield Piece(references, images, valid, window, window.top, window.left)
