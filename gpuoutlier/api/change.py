@@ -42,7 +42,7 @@ def detect_changes(
     >>> bool(found[22:38, 32:48].all()), bool(found[45:].any())
     (True, False)
     """
-    _check_method(method)
+    check_method(method)
     result = _compare(reference, image, method, valid, channel_axis, device, batch=False)[0]
     if result.error:
         raise InputError(result.error)
@@ -68,7 +68,7 @@ def detect_changes_batch(
 
     A pair that cannot be compared spoils no other: see `Changes.error` and `ChangesBatch.errors`.
     """
-    _check_method(method)
+    check_method(method)
     choose(device, [], 0)  # A wrong device is a fault of the call, not of a pair.
     if not hasattr(references, "__len__") or not hasattr(images, "__len__"):
         raise InputError("references and images must be lists of images or stacks of them")
@@ -96,9 +96,15 @@ def detect_changes_batch(
     return ChangesBatch(parts)
 
 
-def _check_method(method: Any) -> None:
+def check_method(method: Any) -> None:
     if not isinstance(method, Adaptive | Rerun):
         raise InputError(f"method must be Adaptive(...) or Rerun(...), not {method!r}")
+
+
+def cost_of(method: Method, pixels: int, reference_bands: int, image_bands: int) -> float:
+    """In nanoseconds on one core."""
+    passes = 1 if isinstance(method, Adaptive) else 10
+    return passes * pixels * image_bands * (0.2 + 0.1 * reference_bands)
 
 
 def _compare(
@@ -110,8 +116,8 @@ def _compare(
     check_sizes(references, images)
     wanted, origin = valid_stack(valid, images), Origin.among(image, reference)
     arrays = [references.values, images.values]
-    passes = 1 if isinstance(method, Adaptive) else 10
-    cost = passes * images.values.size * (0.2 + 0.1 * references.values.shape[3])
+    bands = references.values.shape[3], images.values.shape[3]
+    cost = cost_of(method, images.values.size // bands[1], *bands)
     device = choose(request, arrays, cost).device
 
     count, parts = len(images.values), []
