@@ -3,6 +3,7 @@
 from . import morphology
 from .api.change import detect_changes, detect_changes_batch
 from .api.change_results import Changes, ChangesBatch
+from .api.image_files import detect_changes_in_files
 from .api.mcd import mcd, mcd_batch
 from .api.mcd_results import Mcd, McdBatch
 from .api.normals import Normals, estimate_normals
@@ -39,6 +40,7 @@ __all__ = [
     "Sphere",
     "detect_changes",
     "detect_changes_batch",
+    "detect_changes_in_files",
     "element",
     "estimate_normals",
     "mcd",

@@ -3,6 +3,7 @@
 import functools
 import math
 import numbers
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -21,6 +22,22 @@ def positive_number(value: Any, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a finite number above 0, not {value!r}")
     return float(value)
+
+
+def non_negative_number(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number from 0, not {value!r}")
+    return float(value)
+
+
+def byte_count(value: Any, name: str) -> int:
+    """From a number, or from text such as "512MB" or "1.5 GiB"."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", str(value).lower())
+    if match:
+        unit = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+        if (count := int(float(match[1]) * unit)) >= 1_000_000:
+            return count
+    raise InputError(f"{name} must be a size of at least 1MB, such as '2GB', not {value!r}")
 
 
 def probability(value: Any, name: str) -> float:

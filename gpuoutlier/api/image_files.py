@@ -1,92 +1,121 @@
-"""Change detection from two files to a mask."""
+"""Change detection from files to files, for scenes of any size."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from ..backend import choose
+from ..backend import Device, choose, to_host
+from ..change import detection
 from ..change.detection import Method
+from ..change.fitted import Fitted
+from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
-from ..io import pictures, rasters
-from ..io.outputs import check_suffix, staged
-from .change import detect_changes
+from ..options import byte_count, non_negative_number, whole_number
+from .change import check_method, cost_of
+from .change_results import NO_VALID_PIXEL
 
-
-class Outputs(NamedTuple):
-    mask: Path | None
-    overlay: Path | None
-    score: Path | None
-    thumbnail: Path | None
-
-
-_SUFFIXES = {
-    "mask": rasters.MASK_DRIVERS,
-    "overlay": pictures.PICTURE_SUFFIXES,
-    "thumbnail": pictures.PICTURE_SUFFIXES,
-    "score": rasters.SCORE_DRIVERS,
-}
+_DEFAULT = Adaptive()
+Name = str | os.PathLike[str]
 
 
 def detect_changes_in_files(
-    reference: Path, image: Path, method: Method, *, mask: Path | None = None,
-    overlay: Path | None = None, score: Path | None = None, thumbnail: Path | None = None,
-    overwrite: bool = False, device: str = "auto",
-) -> dict[str, Any]:  # fmt: skip
-    """Write the outputs that have a path, and return a summary fit for JSON."""
-    outputs = Outputs(mask, overlay, score, thumbnail)
-    wanted = {kind: path for kind, path in outputs._asdict().items() if path is not None}
-    for kind, path in wanted.items():
-        check_suffix(path, f"the {kind}", _SUFFIXES[kind])
-    choose(device, [], 0)  # Refuse a wrong device before reading gigabytes.
-    with staged(list(wanted.values()), inputs=[reference, image], overwrite=overwrite) as drafts:
-        before, after = rasters.read_raster(reference), rasters.read_raster(image)
-        if not before.grid.matches(after.grid):
-            raise InputError(
-                f"the images are on different grids. {reference}: {before.grid}. {image}: "
-                f"{after.grid}. Resample one onto the other's grid first"
-            )
-        masks = [raster.valid for raster in (before, after) if raster.valid is not None]
-        valid = masks[0] & masks[-1] if masks else None
-        result = detect_changes(
-            before.pixels, after.pixels, method, valid=valid, channel_axis=0, device=device
+    reference: Any,
+    image: Any,
+    method: Method = _DEFAULT,
+    *,
+    mask: Name | None = None,
+    overlay: Name | None = None,
+    score: Name | None = None,
+    thumbnail: Name | None = None,
+    regions: Name | None = None,
+    min_area: float = 0.0,
+    bands: Sequence[int | str] | None = None,
+    nodata: float | None = None,
+    ignore: Name | Sequence[Name] = (),
+    buffer: float = 0.0,
+    align: bool = False,
+    background: Name | Sequence[Name] = (),
+    memory: int | str = "512MB",
+    tile: int | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """`detect_changes` for rasters in files, which are streamed if they are large.
+
+    The mask is that of the same pixels in memory, bit for bit. The outputs appear whole or not at
+    all, on the reference's grid. Returns a summary fit for JSON.
+
+    Args:
+        reference, image: A path; or, for one file a band, a pattern or a list.
+        method: `Adaptive(...)` or `Rerun(...)`.
+        mask, overlay, score, thumbnail, regions: The outputs to write; see docs/cli.md.
+        min_area: Of a region, in map units.
+        bands, nodata, ignore, buffer: What to read; see docs/products.md.
+        align, background: Remove a shift; further frames of the empty scene. See docs/cameras.md.
+        memory: For pixels, in bytes or as text such as "2GB".
+        tile: Stream in squares of this side, whatever the files' blocks and the memory.
+        overwrite: Replace existing outputs. An input is never replaced.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+    """
+    # These import rasterio, which is slow.
+    from ..io.outputs import staged
+    from ..io.scenes import open_pair
+    from ..jobs.tiles import Tiles, block_cache
+    from ..jobs.tiles_outputs import Outputs, Result, checked_paths
+
+    check_method(method)
+    paths = checked_paths(
+        mask=mask, overlay=overlay, score=score, thumbnail=thumbnail, regions=regions
+    )
+    budget, min_area = byte_count(memory, "memory"), non_negative_number(min_area, "min_area")
+    side = None if tile is None else whole_number(tile, "tile", 1, 1 << 20)
+    ignore = [ignore] if isinstance(ignore, str | os.PathLike) else ignore
+    choose(device, [], 0)
+    with contextlib.ExitStack() as stack:
+        pair = stack.enter_context(
+            open_pair(reference, image, bands=bands, nodata=nodata, ignore=ignore, buffer=buffer)
         )
-        grid = before.grid if before.grid.is_located else after.grid
-        if outputs.mask:
-            rasters.write_mask(drafts[outputs.mask], result.mask, result.valid, grid)
-        if outputs.score:
-            rasters.write_score(drafts[outputs.score], result.score, grid)
-        for path, side in ((overlay, 4096), (thumbnail, 320)):
-            if path:
-                picture = pictures.overlay(
-                    after.pixels, after.shown_bands, result.mask, result.valid, side
-                )
-                pictures.write_picture(drafts[path], picture)
+        grid, notes, shift = pair.grid, list(pair.notes), None
+        drafts = stack.enter_context(
+            staged(list(paths.values()), inputs=pair.files, overwrite=overwrite)
+        )
+        # Decoding outweighs a copy to a GPU, which goes on meanwhile.
+        chosen = choose(device, [], cost_of(method, grid.height * grid.width, *pair.bands)).device
+        stack.enter_context(chosen.active())
+        outputs = Outputs(
+            chosen, pair, {kind: drafts[path] for kind, path in paths.items()}, min_area
+        )
+        tiles = Tiles(chosen, pair, budget, side, outputs.pixel_bytes)
+        stack.enter_context(
+            block_cache(pair, budget, ample=isinstance(method, Rerun) or bool(side))
+        )
+        scene = tiles.whole() if tiles.fits else tiles
+        fitted = detection.fit(chosen, scene, method)
+        if not to_host(fitted.usable)[0]:
+            raise InputError(NO_VALID_PIXEL)
+        with outputs.opened(streamed=not tiles.fits):
+            for piece in stack.enter_context(
+                contextlib.closing(scene.cover(detection.halo(method)))
+            ):
+                outputs.add(Result(piece, *detection.apply(chosen, fitted, piece, method)))
+        return {
+            "width": grid.width,
+            "height": grid.height,
+            **outputs.counts(),
+            **_describe(chosen, method, fitted),
+            "shift": shift,
+            "notes": notes,
+            "outputs": {kind: str(path) for kind, path in paths.items()},
+        }
 
-    changed, compared = (int(np.count_nonzero(mask)) for mask in (result.mask, result.valid))
+
+def _describe(device: Device, method: Method, fitted: Fitted) -> dict[str, Any]:
+    report = fitted.report()
     return {
-        "width": grid.width,
-        "height": grid.height,
-        "valid_pixels": compared,
-        "changed_pixels": changed,
-        "changed_share": changed / compared,
         "method": type(method).__name__.lower(),
-        "threshold": result.threshold,
-        "sigma": np.atleast_1d(result.sigma).tolist(),
-        "converged": result.converged,
-        "device": result.device,
-        "notes": _notes({reference: before, image: after}),
-        "outputs": {kind: str(path) for kind, path in wanted.items()},
+        "threshold": float(to_host(report.threshold)[0]),
+        "sigma": to_host(report.sigma)[0].tolist(),
+        "converged": bool(to_host(report.converged)[0]),
+        "device": device.name,
     }
-
-
-def _notes(read: dict[Path, rasters.Raster]) -> list[str]:
-    notes, grids = [], [raster.grid for raster in read.values()]
-    for path, raster in read.items():
-        if raster.pages > 1:
-            notes.append(f"{path} has {raster.pages} pages; the first was compared")
-        if not raster.grid.is_located and any(grid.is_located for grid in grids):
-            notes.append(f"{path} is not georeferenced; it was taken to lie on the other's grid")
-        elif not raster.grid.crs and any(grid.crs for grid in grids):
-            notes.append(f"{path} has no CRS; it was taken to have the other's")
-    return notes

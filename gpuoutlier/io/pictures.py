@@ -10,28 +10,18 @@ from ..errors import FileError
 from ..morphology import dilation
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-_LONGEST_SIDE = 4096
 _TINT, _OUTLINE, _UNKNOWN = (255, 0, 60), (255, 235, 0), (70, 70, 110)
 
 
-def overlay(
-    pixels: np.ndarray,
-    shown_bands: tuple[int, ...],
-    mask: np.ndarray,
-    valid: np.ndarray,
-    side: int = _LONGEST_SIDE,
-) -> np.ndarray:
-    """An image of shape (bands, height, width) with its changes tinted and outlined."""
-    step = -(-max(mask.shape) // side)
-    if step > 1:  # A small change must not fall between the pixels that are kept.
-        mask, valid = dilation(mask, step + 1, device="cpu")[::step, ::step], valid[::step, ::step]
-    bands = [pixels[band, ::step, ::step] for band in shown_bands]
-    if pixels.dtype != np.uint8 or len(pixels) > 3:
-        bands = [_stretched(band, valid) for band in bands]
+def overlay(shown: np.ndarray, mask: np.ndarray, valid: np.ndarray, stretch: bool) -> np.ndarray:
+    """One band or three, of shape (bands, height, width), with the changes tinted and outlined."""
+    bands = [_stretched(band, valid) if stretch else band for band in shown]
     picture = np.dstack(bands * (3 // len(bands)))
-    picture[mask] = 0.5 * picture[mask] + 0.5 * np.array(_TINT)
-    picture[dilation(mask, 3, device="cpu") & ~mask] = _OUTLINE
-    picture[~valid] = _UNKNOWN
+    dots = picture.reshape(-1, 3)  # Indices are several times as quick as a Boolean mask.
+    changed = np.flatnonzero(mask)
+    dots[changed] = (dots[changed] + np.array(_TINT)) // 2
+    dots[np.flatnonzero(dilation(mask, 3, device="cpu") > mask)] = _OUTLINE
+    dots[np.flatnonzero(~valid)] = _UNKNOWN
     return picture
 
 
@@ -56,9 +46,9 @@ def side_by_side(panels: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.asarray(sheet)
 
 
-def write_picture(path: Path, picture: np.ndarray) -> None:
+def write_picture(path: Path, picture: np.ndarray, **options: object) -> None:
     try:
-        Image.fromarray(picture).save(path)
+        Image.fromarray(picture).save(path, None, **options)
     except OSError as error:
         raise FileError(f"cannot write {path.name}: {error.strerror or error}") from error
 

@@ -1,0 +1,197 @@
+"""What is made of each tile's result: files, pictures and counts."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..backend import Array, Device, to_host
+from ..change.detection import Detection
+from ..change.scene import Piece
+from ..io import pictures
+from ..io.band_files import (
+    MASK_SUFFIXES,
+    SCORE_SUFFIXES,
+    UNKNOWN,
+    band_writer,
+    mask_values,
+    write_band,
+)
+from ..io.grid import Grid
+from ..io.outputs import check_suffix
+
+if TYPE_CHECKING:
+    from ..io.scenes import Pair
+
+PICTURE_SIDES = {"overlay": 4096, "thumbnail": 320}
+_BANDS = {"mask": (np.uint8, UNKNOWN), "score": (np.float32, np.nan)}
+_SUFFIXES = {
+    "mask": MASK_SUFFIXES,
+    "score": SCORE_SUFFIXES,
+    "regions": (".geojson", ".csv"),
+    **dict.fromkeys(PICTURE_SIDES, pictures.PICTURE_SUFFIXES),
+}
+
+
+def checked_paths(**given: Any) -> dict[str, Path]:
+    paths = {kind: Path(path) for kind, path in given.items() if path is not None}
+    for kind, path in paths.items():
+        check_suffix(path, f"the {kind}", _SUFFIXES[kind])
+    return paths
+
+
+def _write_whole(path: Path, grid: Grid, nodata: float, top: int, left: int, values: Array) -> None:
+    write_band(path, grid, values, nodata)
+
+
+class Result:
+    """One piece's, within its core. What is on the host can be handed to another thread."""
+
+    def __init__(self, piece: Piece, detection: Detection, bits: Array) -> None:
+        self.core, self.detection = piece.core, detection
+        self.rows, self.columns = piece.core.within(piece.top, piece.left)
+        self.on_device = self.cropped(detection.canvas.unpack(bits))
+        self.mask = to_host(self.on_device)
+        floats = piece.references.dtype.kind == "f" or piece.images.dtype.kind == "f"
+        everywhere = piece.valid is None and not floats
+        self.valid = None if everywhere else to_host(self.cropped(detection.valid))
+
+    def cropped(self, array: Array) -> Array:
+        return array[0, self.rows, self.columns]
+
+    @functools.cached_property
+    def score(self) -> Array:
+        return self.cropped(self.detection.score)
+
+
+class _Picture:
+    """The scene at every `step`th pixel. A change anywhere in a cell shows."""
+
+    def __init__(self, pair: "Pair", side: int) -> None:
+        self.pair, self.step = pair, -(-max(pair.grid.height, pair.grid.width) // side)
+        shape = -(-pair.grid.height // self.step), -(-pair.grid.width // self.step)
+        self.bands = np.empty((len(pair.shown_bands), *shape), pair.dtypes[1])
+        self.mask, self.valid = np.zeros(shape, bool), np.ones(shape, bool)
+
+    def add(self, result: Result) -> None:
+        core, step = result.core, self.step
+        taken = slice(-core.top % step, None, step), slice(-core.left % step, None, step)
+        top, left, bottom, right = (-(-edge // step) for edge in core)
+        pixels = result.cropped(result.detection.images)[taken]
+        for small, band in zip(self.bands, self.pair.shown_bands, strict=True):
+            small[top:bottom, left:right] = to_host(pixels[..., band])
+        if result.valid is not None:
+            self.valid[top:bottom, left:right] = result.valid[taken]
+        rows = np.flatnonzero(result.mask.any(axis=1))
+        down, across = result.mask[rows].nonzero()
+        self.mask[(core.top + rows[down]) // step, (core.left + across) // step] = True
+
+    def write(self, path: Path) -> None:
+        stretch = self.bands.dtype != np.uint8 or self.pair.bands[1] > 3
+        pictures.write_picture(path, pictures.overlay(self.bands, self.mask, self.valid, stretch))
+
+
+class Outputs:
+    def __init__(
+        self, device: Device, pair: "Pair", paths: dict[str, Path], min_area: float
+    ) -> None:
+        self.device, self.pair, self.paths = device, pair, paths
+        self.changed, self.compared, self.regions = 0, 0, 0
+        self.pictures = {
+            paths[kind]: _Picture(pair, side)
+            for kind, side in PICTURE_SIDES.items()
+            if kind in paths
+        }
+        self.min_area = min_area
+        self.writers: dict[str, Any] = {}
+        self.pool: ThreadPoolExecutor | None = None
+        self.writing: list[Future[None]] = []
+
+    @property
+    def pixel_bytes(self) -> int:
+        """Masks and their copies; the score; the compensated bands."""
+        regions = "regions" in self.paths
+        return 5 + 8 * (regions or "score" in self.paths) + 8 * regions * self.pair.bands[0]
+
+    def counts(self) -> dict[str, Any]:
+        changed, compared = int(self.changed), int(self.compared)
+        return {
+            "valid_pixels": compared,
+            "changed_pixels": changed,
+            "changed_share": changed / compared,
+            "changed_area": float(changed),
+            "area_unit": "pixel",
+            "region_count": self.regions if "regions" in self.paths else None,
+        }
+
+    @contextlib.contextmanager
+    def opened(self, streamed: bool) -> Iterator[None]:
+        grid, paths = self.pair.grid, self.paths
+        with contextlib.ExitStack() as stack:
+            for kind in _BANDS.keys() & paths.keys():
+                path, (dtype, nodata) = paths[kind], _BANDS[kind]
+                if streamed:
+                    self.writers[kind] = stack.enter_context(band_writer(path, grid, dtype, nodata))
+                else:
+                    self.writers[kind] = functools.partial(_write_whole, path, grid, nodata)
+            if "regions" in paths:
+                from ..io.region_files import region_writer
+                from ..regions import RegionFinder
+
+                self.finder = RegionFinder(
+                    grid.height, grid.width, transform=grid.transform, min_area=self.min_area
+                )
+                writer = region_writer(paths["regions"], grid, self.pair.band_names)
+                self.writers["regions"] = stack.enter_context(writer)
+            if streamed:
+                self.pool = stack.enter_context(ThreadPoolExecutor(1, "gpuoutlier-writer"))
+            yield
+            for future in self.writing:
+                future.result()
+        for path, picture in self.pictures.items():
+            picture.write(path)
+
+    def add(self, result: Result) -> None:
+        score = to_host(result.score) if "score" in self.paths else None
+        regions = self._regions(result) if "regions" in self.paths else []
+        for picture in self.pictures.values():
+            picture.add(result)
+        work = functools.partial(
+            self._write, result.core[:2], result.mask, result.valid, score, regions
+        )
+        if self.pool is None:
+            return work()
+        self.writing.append(self.pool.submit(work))
+        # Enough to go on computing while a row of blocks is compressed.
+        while self.writing and (self.writing[0].done() or len(self.writing) > 8):
+            self.writing.pop(0).result()
+
+    def _regions(self, result: Result) -> list[Any]:
+        measures = [None] * 3
+        if result.mask.any():
+            detection = result.detection
+            reference = result.cropped(detection.references).transpose(2, 0, 1)
+            measures = [
+                result.score,
+                reference,
+                detection.compensated[0, :, result.rows, result.columns],
+            ]
+        return self.finder.add(self.device, *result.core[:2], result.on_device, *measures)
+
+    def _write(
+        self, corner: tuple[int, int], mask: np.ndarray, valid: np.ndarray | None,
+        score: np.ndarray | None, regions: list[Any],
+    ) -> None:  # fmt: skip
+        self.changed += np.count_nonzero(mask)
+        self.compared += mask.size if valid is None else np.count_nonzero(valid)
+        self.regions += len(regions)
+        if "mask" in self.writers:
+            self.writers["mask"](*corner, mask_values(mask, valid))
+        if score is not None:
+            self.writers["score"](*corner, score)
+        if regions:
+            self.writers["regions"](regions)
