@@ -81,6 +81,7 @@ def compiled(emulated, monkeypatch):
     reference, image, truth = pair((380, 351))
     result = go.detect_changes(reference, image, device="gpu")
     assert result.compensated.shape == result.score.shape
+    assert result.regions()
     go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
     go.morphology.opening(truth, 3, device="gpu")
     go.mcd(image[:40, :2], device="gpu")

@@ -12,6 +12,7 @@ import numpy as np
 from ..backend import Array, Origin, to_host
 from ..change.detection import Detection
 from ..errors import InputError
+from ..regions import Region, RegionFinder, rank
 from .batch import Batch
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
@@ -96,6 +97,29 @@ class Changes:
         "NumPy array: the residual variance at each step (over several bands, a geometric mean).",
         lambda steps: steps[~np.isnan(steps)],
     )
+
+    def regions(
+        self, *, min_area: float = 0, transform: Any = None, crs: Any = None
+    ) -> list[Region]:
+        """The changed areas, largest first, with their outlines and means.
+
+        Args:
+            min_area: Smaller regions are left out. In map units squared.
+            transform: From (column, row) to the map: an `Affine`, or its (a, b, c, d, e, f).
+                With None, everything is in pixels.
+            crs: Of the map. If it is geographic, areas and `min_area` are in square metres.
+        """
+        if self._part is None:
+            raise InputError(f"this pair has no regions: {self.error}")
+        detection, index = self._part.detection, self._index
+        with detection.device.active():
+            mask = self._part.masks[index]
+            finder = RegionFinder(*mask.shape, transform=transform, crs=crs, min_area=min_area)
+            if not mask.any():
+                return []
+            reference = detection.references[index % len(detection.references)].transpose(2, 0, 1)
+            values = detection.score[index], reference, detection.compensated[index]
+            return sorted(finder.add(detection.device, 0, 0, mask, *values), key=rank)
 
     def __repr__(self) -> str:
         if self.error:
