@@ -1,5 +1,6 @@
 """Where a raster lies on the ground."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,35 @@ class Grid:
         mine, theirs = (np.reshape(grid.transform, (3, 3)) for grid in (self, other))
         pixel = np.hypot(*mine[:2, :2]).min()
         return bool(np.abs((mine - theirs) @ corners).max() <= _ALIGNED * pixel)
+
+    def pixels_to(self, other: "Grid") -> np.ndarray:
+        """The six terms that take its columns and rows to the other's, within one CRS."""
+        mine, theirs = (np.array(grid.transform[:6], float).reshape(2, 3) for grid in (self, other))
+        mine[:, 2] -= theirs[:, 2]
+        return np.linalg.solve(theirs[:, :2], mine).ravel()
+
+    def offset_on(self, other: "Grid") -> tuple[int, int] | None:
+        """The row and column of its corner there, if its pixels are the other's, moved."""
+        if self.transform is None or other.transform is None or other.transform.is_degenerate:
+            return None
+        left, top = (round(place) for place in self.pixels_to(other)[[2, 5]].tolist())
+        return (
+            (top, left) if self.matches(other.cropped(top, left, self.height, self.width)) else None
+        )
+
+    def cropped(self, top: int, left: int, height: int, width: int) -> "Grid":
+        if (top, left, height, width) == (0, 0, self.height, self.width):
+            return self
+        transform = self.transform
+        if transform is not None:
+            a, b, c, d, e, f = transform[:6]
+            transform = type(transform)(a, b, c + a * left + b * top, d, e, f + d * left + e * top)
+        gcps, rpcs = tuple(map(copy.copy, self.gcps)), copy.copy(self.rpcs)
+        for point in gcps:
+            point.row, point.col = point.row - top, point.col - left
+        if rpcs is not None:
+            rpcs.line_off, rpcs.samp_off = rpcs.line_off - top, rpcs.samp_off - left
+        return Grid(height, width, self.crs, transform, gcps, rpcs)
 
     def _control(self) -> tuple[Any, ...]:
         points = [(point.row, point.col, point.x, point.y) for point in self.gcps]

@@ -12,6 +12,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from ...errors import FileError, InputError
 from ..grid import Grid
 from ..orientation import as_stored_view, read_orientation, stored_corner
+from . import shortcuts
 from .environment import gdal_errors
 from .formats import identify, open_dataset
 from .handles import Handles
@@ -73,7 +74,7 @@ class RasterFile:
         self._nodata: dict[int, Any] = {}
         self._masks: dict[int, int] = {}  # the band whose mask band hides each
         self._colour_key: dict[int, Any] = {}  # one colour that stands for no data
-        self.refusals: dict[int, str] = {}  # An unchosen band need not hold the supplied value.
+        self._unfit: set[int] = set()  # for the supplied value
         all_flags, tags = dataset.mask_flag_enums, dataset.nodatavals
         for number in self._data:
             flags, dtype = set(all_flags[number - 1]), self._stored[number].dtype
@@ -87,7 +88,7 @@ class RasterFile:
             if value is None and supplied is not None:
                 value = supplied
                 if as_stored(value, dtype) is None:
-                    self.refusals[number] = f"{self.path} holds {dtype} values"
+                    self._unfit.add(number)
             if value is not None and (stored := as_stored(value, dtype)) is not None:
                 self._nodata[number] = stored
 
@@ -98,24 +99,38 @@ class RasterFile:
         listed = [Path(name) for name in dataset.files[1:]]
         self.files = [self.path, *self._format.sources, *filter(Path.is_file, listed)]
         self.block = (_CELL, _CELL) if self._format.resamples else dataset.block_shapes[0]
-        self.is_interleaved = self.driver in ("JPEG", "PNG")
-        if self.is_interleaved:
+        self._is_sequential = self.driver in ("JPEG", "PNG")
+        if self._is_sequential:
             self.block = (1, dataset.width)
         # Georeferencing describes the pixels as they are stored.
         self._orientation = 1 if self.grid.is_located else read_orientation(self.path, self.driver)
         if self._orientation > 4:
             self.grid = Grid(dataset.width, dataset.height, self.grid.crs)
             self.block = self.block[::-1]
-        if self._orientation > 2 and self.is_interleaved:  # These decode only downwards.
+        if self._orientation > 2 and self._is_sequential:  # These decode only downwards.
             self.block = (self.grid.height, self.grid.width)
 
-    def require_nodata(self, numbers: Sequence[int], nodata: float | None) -> None:
-        for number in numbers if self.palette is None else self._data:
-            if number in self.refusals:
-                raise InputError(f"nodata cannot be {nodata:g}: {self.refusals[number]}")
+        self._is_small = dataset.height * dataset.width <= shortcuts.MOST_PIXELS
+        is_jpeg = self.driver == "JPEG" and self._is_small
+        self.has_shortcut = is_jpeg and shortcuts.is_plain_jpeg(self.path)
+        self._jpeg: shortcuts.QuickJpeg | None = None
+
+    def take_shortcut(self) -> None:
+        if self.has_shortcut:
+            self._jpeg = shortcuts.QuickJpeg(self.path, self._verify)
+
+    def _verify(self) -> None:
+        with self._handles.borrow(self._whole) as dataset:
+            dataset.read(1)
+
+    def require_nodata(self, band: Band, nodata: float | None) -> None:
+        """Only a band that is chosen must be able to hold the supplied value."""
+        stored = band if self.palette is None else self._stored[self._data[0]]
+        if stored.number in self._unfit:
+            raise InputError(f"nodata cannot be {nodata}: {self.path} holds {stored.dtype} values")
 
     def read(self, numbers: Sequence[int], window: Window, out: np.ndarray) -> np.ndarray | None:
-        """Fills `out` with bands of one type, and returns where they are valid."""
+        """Fills `out` with these bands, and returns where they are valid."""
         if self._orientation == 1:
             return self._read_stored(numbers, window, out)
         stored = as_stored_view(out, self._orientation)
@@ -135,14 +150,23 @@ class RasterFile:
         shown = list(numbers) if self.palette is None else self._data
         # Asked for together, the bands of a block are decoded once.
         needed = list(dict.fromkeys([*shown, *self._colour_key, *self._alphas]))
-        is_direct = self.palette is None and needed == shown
+        is_one_type = len({self._stored[number].dtype for number in needed}) == 1
+        is_direct = self.palette is None and needed == shown and is_one_type
         planes: dict[int, np.ndarray] = {}
         valid = None
-        with gdal_errors(self._action), self._handles.borrow(window) as dataset:
+        is_whole = self.driver == "PNG" and self._is_small and window == self._whole
+        at_once = is_whole and shortcuts.is_whole_png(self.path)
+        with (
+            gdal_errors(self._action, GDAL_PNG_WHOLE_IMAGE_OPTIM=at_once),
+            self._handles.borrow(window) as dataset,
+        ):
             for dtype, run in itertools.groupby(needed, lambda number: self._stored[number].dtype):
                 group = list(run)
                 pixels = out if is_direct else np.empty((len(group), *window.shape), dtype)
-                self._decode(dataset.read, group, window, pixels)
+                if self._jpeg:
+                    self._jpeg.read(group, window, pixels)
+                else:
+                    self._decode(dataset.read, group, window, pixels)
                 planes.update(zip(group, pixels, strict=True))
             for number in {self._masks[number] for number in shown if number in self._masks}:
                 mask = np.empty((1, *window.shape), np.uint8)

@@ -1,49 +1,146 @@
 """Two dates on one grid."""
 
 import contextlib
+import dataclasses
+import math
+import numbers
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ...errors import InputError
-from .bands import choose, shown_bands
+from .bands import Choice, choose, shown_bands
+from .dates import Date, Layer, finest
 from .file import RasterFile
-from .sources import Name, Source, files_of
+from .ignore import Ignored, check_buffer
+from .notes import notes_on
+from .placement import Base, both_grids
+from .sources import Source, expand, names_of
 from .windows import Window, both
+
+_WIDEST_BLOCK = 4096  # Sizes with no common multiple below it are not worth aligning.
 
 
 class Pair:
-    def __init__(self, files: list[RasterFile], bands: Sequence[int | str] | None) -> None:
-        self._dates = [choose([file], bands, str(file.path)) for file in files]
-        first, second = (file.grid for file in files)
-        if not first.matches(second):
-            raise InputError(f"the images are on different grids: {first}; {second}")
-        self.grid = first if first.is_located else second
-        self.notes: list[str] = []
-        self.files = [path for file in files for path in file.files]
-        self.bands = tuple(len(date) for date in self._dates)
-        self.dtypes = tuple(date[0].band.dtype for date in self._dates)
-        self.band_names = [choice.name for choice in self._dates[0]]
-        self.shown_bands = shown_bands(self._dates[1])
-        self.block, self.block_origin = files[0].block, (0, 0)
+    """What `open_pair` gives.
+
+    Attributes:
+        grid: The reference's, cropped to the overlap.
+        notes: For the summary.
+        files: All that are read, sidecars included.
+        bands, dtypes: Of the reference and of the image.
+        band_names: Of the reference.
+        shown_bands: The image's red, green and blue, or its one grey.
+        block, block_origin: Windows are cheapest if their corners, plus the origin, are
+            multiples of the block. Both are (rows, columns).
+    """
+
+    def __init__(
+        self, reference: list[Choice], image: list[Choice], opened: list[RasterFile],
+        ignore: Source, buffer: float, stack: contextlib.ExitStack,
+    ) -> None:  # fmt: skip
+        first, second = finest(reference), finest(image)
+        leader = second if second.grid.is_located and not first.grid.is_located else first
+        crs = leader.grid.crs or second.grid.crs or first.grid.crs
+        base = Base(dataclasses.replace(leader.grid, crs=crs), str(leader.path))
+        self._dates = Date(reference, base), Date(image, base)
+        layers = self._dates[0].layers + self._dates[1].layers
+        self._crop = _common_window(layers, base)
+        self._ignored = Ignored(ignore, buffer, base, self._crop, stack)
+
+        self.grid = leader.grid.cropped(*self._crop)
+        self.notes = notes_on(layers, base, self._crop) + self._ignored.notes
+        read = [path for file in opened for path in file.files]
+        self.files = list(dict.fromkeys(read + self._ignored.files))
+        self.bands = len(reference), len(image)
+        self.dtypes = self._dates[0].dtype, self._dates[1].dtype
+        self.band_names = [choice.name for choice in reference]
+        self.shown_bands = shown_bands(image)
+        self.block, self.block_origin = _blocks(layers, self._crop)
 
     def read(
         self, top: int, left: int, reference_out: np.ndarray, image_out: np.ndarray
     ) -> np.ndarray | None:
-        window, valid = Window(top, left, *reference_out.shape[1:]), None
-        for date, out in zip(self._dates, (reference_out, image_out), strict=True):
-            valid = both(valid, date[0].file.read([c.band.number for c in date], window, out))
-        return valid
+        """Fills two arrays of (bands, rows, columns) with the window of `grid` at this corner.
+
+        Returns where both dates are valid and not ignored, or None for everywhere. Several
+        threads may call it at once.
+        """
+        outs, size = (reference_out, image_out), reference_out.shape[-2:]
+        for out, bands, dtype in zip(outs, self.bands, self.dtypes, strict=True):
+            if (out.shape, out.dtype) != ((bands, *size), dtype):
+                raise InputError(
+                    f"the array to fill must be {dtype} of shape {(bands, *size)}, "
+                    f"not {out.dtype} of shape {out.shape}"
+                )
+        window = Window(int(top) + self._crop.top, int(left) + self._crop.left, *size)
+        if window.meet(self._crop) != window:
+            raise InputError(
+                f"{size[1]} x {size[0]} pixels at column {left}, row {top} are not within "
+                f"{self.grid.width} x {self.grid.height}"
+            )
+        valid = self._ignored.spared(window)
+        for date, out in zip(self._dates, outs, strict=True):
+            valid = both(valid, date.read(window, out))
+        return None if valid is None or valid.all() else valid
 
 
 @contextlib.contextmanager
 def open_pair(
     reference: Source, image: Source, *, bands: Sequence[int | str] | None = None,
-    nodata: float | None = None, ignore: Sequence[Name] = (), buffer: float = 0.0,
+    nodata: float | None = None, ignore: Source = (), buffer: float = 0.0,
 ) -> Iterator[Pair]:  # fmt: skip
+    """Each date is a path, a pattern or a sequence of them. docs/products.md has the rules."""
+    check_buffer(buffer)
+    if not (nodata is None or isinstance(nodata, numbers.Real)):
+        raise InputError(f"nodata must be a number, not {nodata!r}")
     with contextlib.ExitStack() as stack:
-        files = [
-            stack.enter_context(contextlib.closing(RasterFile(files_of(source)[0], nodata)))
-            for source in (reference, image)
-        ]
-        yield Pair(files, bands)
+        opened: list[RasterFile] = []
+        dates = []
+        for role, source in (("reference", reference), ("image", image)):
+            if not (names := names_of(source)):
+                raise InputError(f"the {role} has no files")
+            files = [
+                stack.enter_context(contextlib.closing(RasterFile(path, nodata)))
+                for name in names
+                for path in expand(name)
+            ]
+            dates.append(choose(files, bands, names[0] if len(names) == 1 else f"the {role}"))
+            opened += files
+        for file, band, _ in dates[0] + dates[1]:
+            file.require_nodata(band, nodata)
+        # Two JPEG decoders differ by a few levels, which would pass for change.
+        if all(file.has_shortcut for file in opened if file.driver == "JPEG"):
+            for file in opened:
+                file.take_shortcut()
+        yield Pair(dates[0], dates[1], opened, ignore, buffer, stack)
+
+
+def _common_window(layers: list[Layer], base: Base) -> Window:
+    crop = base.whole
+    for layer in layers:
+        if not (narrower := crop.meet(layer.covered)):
+            raise InputError(
+                f"no pixel lies in all the files, which overlap only in part. "
+                f"{both_grids(layer.file, base)}"
+            )
+        crop = narrower
+    return crop
+
+
+def _blocks(layers: list[Layer], crop: Window) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Where the files' blocks do not line up, the reference's count."""
+    shifted = [(layer.file.block, layer.offset) for layer in layers if layer.offset]
+    block, origin = [], []
+    for axis, corner in enumerate((crop.top, crop.left)):
+        size, start = shifted[0][0][axis], shifted[0][1][axis]
+        for sizes, offset in shifted[1:]:
+            other = sizes[axis]
+            if (offset[axis] - start) % other == 0:
+                common = math.lcm(size, other)
+                size = common if common <= _WIDEST_BLOCK else max(size, other)
+        block.append(size)
+        origin.append((corner - start) % size)
+    if any(layer.file.block[1] == layer.file.grid.width for layer in layers):
+        block[1], origin[1] = crop.width, 0
+    return (block[0], block[1]), (origin[0], origin[1])
