@@ -18,7 +18,8 @@ from rasterio import Affine  # noqa: E402
 from rasterio.control import GroundControlPoint  # noqa: E402
 from rasterio.warp import transform as project  # noqa: E402
 
-from gpuoutlier.io.scenes import files_of, open_pair, warp  # noqa: E402
+from gpuoutlier.io.scenes import files_of, open_pair, shortcuts, warp  # noqa: E402
+from gpuoutlier.io.scenes.windows import Window  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:Use `@`")
 UTM, EAST, NORTH = "EPSG:32633", 700_000, 5_400_000
@@ -135,7 +136,7 @@ def test_every_real_raster_reads_as_gdal_shows_it(shared_data):
         with rasterio.open(path) as dataset:
             expected, valid = dataset.read()[: found.bands[0]], dataset.read_masks().all(0)
             if "palette" in path.name:
-                table = np.array([dataset.colormap(1)[k] for k in range(expected.max() + 1)])
+                table = np.array([dataset.colormap(1)[k] for k in range(256)])
                 expected = np.moveaxis(table[expected[0], :3], 2, 0)
             elif dataset.colorinterp[-1].name == "alpha":
                 valid = dataset.read(dataset.count) != 0
@@ -225,6 +226,14 @@ def test_damage_is_refused_in_any_thread(case):
     for height in (160, 1):
         with pytest.raises(FileError, match=f"{name} as an image; it may be damaged"):
             attempt(height)
+
+
+@pytest.mark.parametrize("shape", [(40, 60), (33, 47, 3)])
+def test_a_sound_jpeg_is_decoded_once(shape):
+    Image.fromarray(noise(*shape, dtype=np.uint8)).save("a.jpg")
+    assert shortcuts.is_plain_jpeg(Path("a.jpg"))
+    quick = shortcuts.QuickJpeg(Path("a.jpg"), lambda: pytest.fail("GDAL was asked to verify it"))
+    quick.read([1], Window(0, 0, 5, 5), np.empty((1, 5, 5), np.uint8))
 
 
 def test_both_dates_go_through_one_jpeg_decoder():

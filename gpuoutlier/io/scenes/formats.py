@@ -67,6 +67,7 @@ def _virtual(path: Path, depth: int) -> Format:
     resamples = False
     for parent in root.iter():
         # GDAL takes names in any case, and attributes for elements.
+        fields: list[tuple[str, str, dict[str, str]]]
         fields = [(_plain(k), v, {}) for k, v in parent.items()]
         fields += [(_plain(c.tag), c.text or "", _attributes(c)) for c in parent]
         kind = _attributes(parent).get("subclass", "")

@@ -4,9 +4,10 @@ A box of one source pixel is bilinear interpolation, a larger one an average, an
 nearest neighbour. Places are rounded to whole fractions of a pixel, so the weights are exact.
 """
 
-from typing import NamedTuple
+from types import FunctionType
+from typing import NamedTuple, cast
 
-from ...backend.language import Crew, Pointer, element, kernel
+from ...backend.language import Crew, Kernel, Pointer, element
 
 FRACTIONS = 4096
 OUTSIDE, INVALID, VALID = 0, 1, 2
@@ -30,7 +31,7 @@ class Axis(NamedTuple):
     length: int  # of all of it, in fractions
     box: int  # in fractions
     start: int  # of the part that was read, in pixels
-    count: int
+    size: int
 
 
 @element
@@ -45,7 +46,7 @@ def _share(pixel: int, low: int, high: int) -> int:
     return min(high, (pixel + 1) * FRACTIONS) - max(low, pixel * FRACTIONS)
 
 
-@kernel(Crew.THREAD)
+@element
 def resample_row(
     row: int, mesh: Mesh, rows: Axis, columns: Axis, source: Pointer, valid: Pointer,
     has_gaps: int, bands: int, rounds: int, height: int, width: int, target: Pointer,
@@ -69,21 +70,34 @@ def resample_row(
             if has_gaps:
                 for i in range(first_row, last_row + 1):
                     for j in range(first, last + 1):
-                        if not valid[i * columns.count + j]:
+                        if not valid[i * columns.size + j]:
                             verdict = INVALID
             state[row * width + column] = verdict
+            near, high = _share(first, left, right), _share(first_row, top, bottom)
             for band in range(bands if verdict == VALID else 0):
+                line = source + ((band * rows.size + first_row) * columns.size + first)
                 total = 0.0
-                for i in range(first_row, last_row + 1):
-                    line = source + (band * rows.count + i) * columns.count
-                    part = 0.0
-                    for j in range(first, last + 1):
-                        part += float(line[j]) * _share(j, left, right)
-                    total += part * _share(i, top, bottom)
-                mean = total / (right - left) / (bottom - top)
+                if last == first + 1 and last_row == first_row + 1:  # Usual, and quicker unrolled.
+                    far, below = right - left - near, line + columns.size
+                    total = (float(line[0]) * near + float(line[1]) * far) * high
+                    total += (float(below[0]) * near + float(below[1]) * far) * (
+                        bottom - top - high
+                    )
+                else:
+                    for i in range(first_row, last_row + 1):
+                        for j in range(first, last + 1):
+                            weight = _share(i, top, bottom) * _share(j, left, right)
+                            total += (
+                                float(line[(i - first_row) * columns.size + j - first]) * weight
+                            )
+                mean = total / ((right - left) * (bottom - top))
                 if rounds:  # Storing it in an integer cuts towards zero.
                     mean += 0.5 if mean > 0 else -0.5
                 target[(band * height + row) * width + column] = mean
         phase += 1
         if phase == mesh.step:
             node, phase = node + 1, 0
+
+
+# Files are decoded on the host, so this is not among the kernels that a GPU compiles.
+RESAMPLE = Kernel(cast(FunctionType, resample_row), Crew.THREAD)

@@ -18,7 +18,7 @@ from .windows import Window
 
 MOST_PIXELS = 1 << 24  # A larger picture is streamed, to keep within the memory budget.
 _BASELINE, _RESTARTS, _SCAN, _END = 0xC0, 0xDD, 0xDA, b"\xff\xd9"
-_LOOKAHEAD = b"\x55" * 8  # libjpeg reads this far ahead; as data, these bytes do not end a block
+_LOOKAHEAD = b"\x55" * 8  # libjpeg reads this far ahead, and would wait for more
 _UNLIKELY = {"L": 3, "RGB": (3, 251, 5)}
 
 
@@ -67,9 +67,10 @@ class _WatchedJpeg(JpegImagePlugin.JpegImageFile):
         last, mark = (self.width - 1, self.height - 1), _UNLIKELY[self.mode]
         self.im.putpixel(last, mark)
         yield data[:-3]
-        is_early = self.im.getpixel(last) != mark
+        # Pillow may stop asking as soon as it has the last pixel.
+        self.is_sound = self.im.getpixel(last) == mark
         yield data[-3:-2] + _LOOKAHEAD
-        self.is_sound = not is_early and self.im.getpixel(last) != mark
+        self.is_sound &= self.im.getpixel(last) != mark
         yield _END
 
 

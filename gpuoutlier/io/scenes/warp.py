@@ -13,7 +13,7 @@ import numpy as np
 from ...backend import CPU
 from ..grid import Grid
 from . import geometry
-from .resampling import FRACTIONS, Axis, Mesh, resample_row
+from .resampling import FRACTIONS, RESAMPLE, Axis, Mesh
 from .windows import Window
 
 # Fills an array of (bands, rows, columns) with a window, and returns where it is valid.
@@ -119,7 +119,7 @@ class Warp:
         state = np.zeros(part.shape, np.uint8)
         taps = math.prod(box / FRACTIONS + 1 for box in self._boxes)
         CPU.run(
-            resample_row, part.height, mesh, rows, columns, pixels,
+            RESAMPLE, part.height, mesh, rows, columns, pixels,
             mesh.usable if valid is None else valid, int(valid is not None and not valid.all()),
             len(pixels), int(pixels.dtype.kind != "f"), *part.shape, target, state,
             cost=part.width * (5 + taps * len(pixels)),
