@@ -7,7 +7,7 @@ import contextlib
 import io
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,10 @@ class _WatchedJpeg(JpegImagePlugin.JpegImageFile):
     def load_read(self, read_bytes: int) -> bytes:
         return next(self._pieces, b"")
 
-    def _feed(self, data: bytes) -> Iterator[bytes]:
+    def load_end(self) -> None:
+        self._pieces.close()  # It refers to the picture, which would wait for the collector.
+
+    def _feed(self, data: bytes) -> Generator[bytes, None, None]:
         last, mark = (self.width - 1, self.height - 1), _UNLIKELY[self.mode]
         self.im.putpixel(last, mark)
         yield data[:-3]
@@ -79,26 +82,27 @@ class QuickJpeg:
 
     def __init__(self, path: Path, verify: Callable[[], object]) -> None:
         self._path, self._verify = path, verify
-        self._kept: list[np.ndarray] = []
+        self._kept: Any = None
         self._lock = threading.Lock()
 
     def read(self, numbers: list[int], window: Window, out: np.ndarray) -> None:
         with self._lock:
-            planes = self._kept or self._decode()
-            if window.shape != planes[0].shape:
-                self._kept = planes
+            picture = self._kept or self._decode()
+            if window.shape != picture.size[::-1]:
+                self._kept = picture
+                picture = picture.crop((window.left, window.top, window.right, window.bottom))
         for target, number in zip(out, numbers, strict=True):
-            target[...] = planes[number - 1][window.top : window.bottom, window.left : window.right]
+            band = picture.mode[number - 1]
+            target[...] = np.frombuffer(picture.tobytes("raw", band), np.uint8).reshape(
+                window.shape
+            )
 
-    def _decode(self) -> list[np.ndarray]:
+    def _decode(self) -> Any:
         try:
-            picture: Any = _WatchedJpeg(self._path.read_bytes())
+            picture = _WatchedJpeg(self._path.read_bytes())
         except SyntaxError as error:
             raise ValueError(str(error)) from None
         picture.load()
         if not picture.is_sound:
             self._verify()
-        return [
-            np.frombuffer(picture.tobytes("raw", band), np.uint8).reshape(picture.size[::-1])
-            for band in picture.mode
-        ]
+        return picture
