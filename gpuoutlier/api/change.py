@@ -1,5 +1,6 @@
 """What changed between two images, or between many pairs."""
 
+import functools
 from typing import Any
 
 from ..backend import Array, Device, Origin, choose
@@ -8,6 +9,7 @@ from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
 from ..morphology.bits import new_masks
 from .change_results import Changes, ChangesBatch, Part
+from .foreign import is_labelled, is_lazy
 from .images import Stack, check_sizes, valid_stack
 
 _DEFAULT = Adaptive()
@@ -43,6 +45,15 @@ def detect_changes(
     (True, False)
     """
     check_method(method)
+    if is_labelled(reference, image):
+        from .labelled import compare_labelled
+
+        plain = functools.partial(detect_changes, method=method, channel_axis=2, device=device)
+        return compare_labelled(reference, image, valid, channel_axis, plain)
+    if is_lazy(reference, image):
+        from .lazy import LazyChanges
+
+        return LazyChanges(reference, image, method, valid, channel_axis, device)
     result = _compare(reference, image, method, valid, channel_axis, device, batch=False)[0]
     if result.error:
         raise InputError(result.error)

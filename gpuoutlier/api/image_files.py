@@ -11,6 +11,7 @@ from ..change.detection import Method
 from ..change.fitted import Fitted
 from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
+from ..jobs.tiles_results import Result
 from ..options import byte_count, non_negative_number, whole_number
 from .change import check_method, cost_of
 from .change_results import NO_VALID_PIXEL
@@ -62,7 +63,7 @@ def detect_changes_in_files(
     from ..io.outputs import staged
     from ..io.scenes import open_pair
     from ..jobs.tiles import Tiles, block_cache
-    from ..jobs.tiles_outputs import Outputs, Result, checked_paths
+    from ..jobs.tiles_outputs import Outputs, checked_paths
 
     check_method(method)
     paths = checked_paths(
@@ -98,7 +99,7 @@ def detect_changes_in_files(
             for piece in stack.enter_context(
                 contextlib.closing(scene.cover(detection.halo(method)))
             ):
-                outputs.add(Result(piece, *detection.apply(chosen, fitted, piece, method)))
+                outputs.add(Result(chosen, fitted, piece, method))
         return {
             "width": grid.width,
             "height": grid.height,

@@ -1,6 +1,6 @@
 """A stack of pairs as a fit sees it: in memory, or as pieces that come and go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ..backend import Array, Device
@@ -46,7 +46,7 @@ class Scene(Protocol):
     width: int
     bands: int  # of both images
 
-    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Iterator[Piece]:
+    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         """Whichever pieces suit the scene. Their cores hold each pixel, or each window, once."""
 
     def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
@@ -61,7 +61,7 @@ class Whole:
         self.bands = references.shape[3] + images.shape[3]
         self.piece = Piece(references, images, valid, Window(0, 0, self.height, self.width))
 
-    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Iterator[Piece]:
+    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         yield self.piece
 
     def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:

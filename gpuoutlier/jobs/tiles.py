@@ -80,7 +80,7 @@ class Tiles:
     def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
         return self.cover(0, windows)
 
-    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Iterator[Piece]:
+    def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         if windows is None:
             yield from self._stitched(halo)
             return
@@ -115,7 +115,7 @@ class Tiles:
                 if min(core.shape) > 0:
                     yield _as_piece(planes, core, held(tile))
 
-    def _fetched(self, wanted: Iterable[tuple[Window, Window]]) -> Generator[Planes, None, None]:
+    def _fetched(self, wanted: Iterable[tuple[Window, Window]]) -> Generator[Planes]:
         """For each pair of windows: room for the second on the device, with the first filled in."""
         pool = ThreadPoolExecutor(self.readers, "gpuoutlier-reader")
         queue: collections.deque[Future[Planes]] = collections.deque()

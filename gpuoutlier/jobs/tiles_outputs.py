@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backend import Array, Device, to_host
-from ..change.detection import Detection
-from ..change.scene import Piece
 from ..io import pictures
 from ..io.band_files import (
     MASK_SUFFIXES,
@@ -23,6 +21,11 @@ from ..io.band_files import (
 )
 from ..io.grid import Grid
 from ..io.outputs import check_suffix
+from ..io.region_files import REGION_SUFFIXES, _area_unit, region_writer
+from ..regions import RegionFinder
+from ..regions.ground import Ground
+from ..regions.runs import find_runs
+from .tiles_results import Result
 
 if TYPE_CHECKING:
     from ..io.scenes import Pair
@@ -32,7 +35,7 @@ _BANDS = {"mask": (np.uint8, UNKNOWN), "score": (np.float32, np.nan)}
 _SUFFIXES = {
     "mask": MASK_SUFFIXES,
     "score": SCORE_SUFFIXES,
-    "regions": (".geojson", ".csv"),
+    "regions": REGION_SUFFIXES,
     **dict.fromkeys(PICTURE_SIDES, pictures.PICTURE_SUFFIXES),
 }
 
@@ -46,26 +49,6 @@ def checked_paths(**given: Any) -> dict[str, Path]:
 
 def _write_whole(path: Path, grid: Grid, nodata: float, top: int, left: int, values: Array) -> None:
     write_band(path, grid, values, nodata)
-
-
-class Result:
-    """One piece's, within its core. What is on the host can be handed to another thread."""
-
-    def __init__(self, piece: Piece, detection: Detection, bits: Array) -> None:
-        self.core, self.detection = piece.core, detection
-        self.rows, self.columns = piece.core.within(piece.top, piece.left)
-        self.on_device = self.cropped(detection.canvas.unpack(bits))
-        self.mask = to_host(self.on_device)
-        floats = piece.references.dtype.kind == "f" or piece.images.dtype.kind == "f"
-        everywhere = piece.valid is None and not floats
-        self.valid = None if everywhere else to_host(self.cropped(detection.valid))
-
-    def cropped(self, array: Array) -> Array:
-        return array[0, self.rows, self.columns]
-
-    @functools.cached_property
-    def score(self) -> Array:
-        return self.cropped(self.detection.score)
 
 
 class _Picture:
@@ -106,7 +89,8 @@ class Outputs:
             for kind, side in PICTURE_SIDES.items()
             if kind in paths
         }
-        self.min_area = min_area
+        self.min_area, self.area = min_area, 0.0
+        self.ground = Ground.of(pair.grid.transform, pair.grid.crs)
         self.writers: dict[str, Any] = {}
         self.pool: ThreadPoolExecutor | None = None
         self.writing: list[Future[None]] = []
@@ -118,13 +102,15 @@ class Outputs:
         return 5 + 8 * (regions or "score" in self.paths) + 8 * regions * self.pair.bands[0]
 
     def counts(self) -> dict[str, Any]:
-        changed, compared = int(self.changed), int(self.compared)
+        changed, compared = self.changed, self.compared
         return {
             "valid_pixels": compared,
             "changed_pixels": changed,
             "changed_share": changed / compared,
-            "changed_area": float(changed),
-            "area_unit": "pixel",
+            "changed_area": self.area
+            if self.ground.ellipsoid
+            else changed * abs(self.ground.determinant),
+            "area_unit": _area_unit(self.pair.grid),
             "region_count": self.regions if "regions" in self.paths else None,
         }
 
@@ -139,11 +125,12 @@ class Outputs:
                 else:
                     self.writers[kind] = functools.partial(_write_whole, path, grid, nodata)
             if "regions" in paths:
-                from ..io.region_files import region_writer
-                from ..regions import RegionFinder
-
                 self.finder = RegionFinder(
-                    grid.height, grid.width, transform=grid.transform, min_area=self.min_area
+                    grid.height,
+                    grid.width,
+                    transform=grid.transform,
+                    crs=grid.crs,
+                    min_area=self.min_area,
                 )
                 writer = region_writer(paths["regions"], grid, self.pair.band_names)
                 self.writers["regions"] = stack.enter_context(writer)
@@ -157,7 +144,11 @@ class Outputs:
 
     def add(self, result: Result) -> None:
         score = to_host(result.score) if "score" in self.paths else None
-        regions = self._regions(result) if "regions" in self.paths else []
+        regions = result.regions(self.finder) if "regions" in self.paths else []
+        if self.ground.ellipsoid and result.mask.any():  # Pixels shrink towards the poles.
+            top, left = result.core[:2]
+            runs = to_host(find_runs(self.device, result.on_device)) + np.array([top, left, left])
+            self.area += float(self.ground.areas(runs, np.zeros(len(runs), int), 1)[0])
         for picture in self.pictures.values():
             picture.add(result)
         work = functools.partial(
@@ -170,24 +161,12 @@ class Outputs:
         while self.writing and (self.writing[0].done() or len(self.writing) > 8):
             self.writing.pop(0).result()
 
-    def _regions(self, result: Result) -> list[Any]:
-        measures = [None] * 3
-        if result.mask.any():
-            detection = result.detection
-            reference = result.cropped(detection.references).transpose(2, 0, 1)
-            measures = [
-                result.score,
-                reference,
-                detection.compensated[0, :, result.rows, result.columns],
-            ]
-        return self.finder.add(self.device, *result.core[:2], result.on_device, *measures)
-
     def _write(
         self, corner: tuple[int, int], mask: np.ndarray, valid: np.ndarray | None,
         score: np.ndarray | None, regions: list[Any],
     ) -> None:  # fmt: skip
-        self.changed += np.count_nonzero(mask)
-        self.compared += mask.size if valid is None else np.count_nonzero(valid)
+        self.changed += int(np.count_nonzero(mask))
+        self.compared += mask.size if valid is None else int(np.count_nonzero(valid))
         self.regions += len(regions)
         if "mask" in self.writers:
             self.writers["mask"](*corner, mask_values(mask, valid))

@@ -1,0 +1,97 @@
+"""Change detection on Dask arrays. Nothing is computed until a result is."""
+
+import functools
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from ..backend import Origin, choose
+from ..change import detection
+from ..change.detection import Method
+from ..change.scene import Window
+from ..jobs.tiles_dask import Chunks
+from ..jobs.tiles_results import Result
+from ..regions import Region, RegionFinder, rank
+from .change_results import Changes, Part
+from .foreign import stand_in
+from .images import Stack, check_sizes, valid_stack
+
+
+class LazyChanges(Changes):
+    """`mask`, `valid`, `score` and `compensated` are Dask arrays. Any other field runs the fit."""
+
+    def __init__(
+        self, reference: Any, image: Any, method: Method, valid: Any, axis: int, device: str
+    ) -> None:
+        choose(device, [], 0)
+        given = [_lazy(reference), _lazy(image)]
+        stacks = [
+            Stack.of(stand_in(array), name, axis, batch=False)
+            for array, name in zip(given, ("reference", "image"), strict=True)
+        ]
+        check_sizes(*stacks)
+        if valid is not None:
+            valid = _lazy(np.ma.filled(valid, False) if np.ma.is_masked(valid) else valid)
+            valid_stack(stand_in(valid.astype(bool)), stacks[1])
+            valid = valid.astype(bool).reshape(*stacks[1].size, 1)
+        before, after = (
+            array[..., None] if stack.band_axis is None else da.moveaxis(array, stack.band_axis, 2)
+            for array, stack in zip(given, stacks, strict=True)
+        )
+        chunks = (after if isinstance(image, da.Array) else before).chunks[:2]
+        self._chunks = Chunks(before, after, valid, chunks, method, device)
+        self._fitted, self._band_axis = self._chunks.fitted(), stacks[0].band_axis
+        self._index, self._error = 0, None
+
+    @functools.cached_property
+    def _fit(self) -> Any:
+        return self._fitted.compute()
+
+    @functools.cached_property
+    def _part(self) -> Part:  # type: ignore[override]
+        """The result for one pixel, which has all that is known of the fit."""
+        device, fitted = self._fit
+        with device.active():
+            (piece,) = self._chunks.cut([Window(0, 0, 1, 1)])
+            found, bits = detection.apply(device, fitted, piece, self._chunks.method)
+            origin = Origin.of(self._chunks.arrays[1]._meta)
+            return Part(found, found.canvas.unpack(bits), origin, self._band_axis)
+
+    @functools.cached_property
+    def mask(self) -> Any:
+        return self._chunks.scanned(self._fitted, "mask", bool)
+
+    @functools.cached_property
+    def valid(self) -> Any:
+        return self._chunks.scanned(self._fitted, "valid", bool)
+
+    @functools.cached_property
+    def score(self) -> Any:
+        return self._chunks.scanned(self._fitted, "score", np.float32)
+
+    @functools.cached_property
+    def compensated(self) -> Any:
+        reference = self._chunks.arrays[0]
+        dtype = np.result_type(reference.dtype, np.float32)
+        bands = self._chunks.scanned(self._fitted, "compensated", dtype, reference.shape[2])
+        return bands[..., 0] if self._band_axis is None else da.moveaxis(bands, 2, self._band_axis)
+
+    def regions(self, **options: Any) -> list[Region]:
+        """As for arrays in memory. The chunks come to this process, a few at a time."""
+        chunks, (device, fitted), found = self._chunks, self._fit, []
+        finder = RegionFinder(chunks.height, chunks.width, **options)
+        with device.active():
+            for piece in chunks.cover(detection.halo(chunks.method)):
+                found += Result(device, fitted, piece, chunks.method).regions(finder)
+        return sorted(found, key=rank)
+
+    def __repr__(self) -> str:
+        return f"Changes(lazy, {self._chunks.height} x {self._chunks.width})"
+
+
+def _lazy(value: Any) -> Any:
+    if isinstance(value, da.Array):
+        return value
+    array = value if hasattr(value, "shape") else np.asarray(value)
+    return da.from_array(array, name=False, asarray=False)  # Naming it would hash every pixel.
