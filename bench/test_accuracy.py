@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from gpuoutlier.io.rasters import read_raster
 from tests.conftest import SHARED_DATA
-from tests.scenes import f1, kappa
+from tests.scenes import f1, kappa, read_raster
 
 FOLDERS = pytest.mark.parametrize(
     "folder", sorted(SHARED_DATA.glob("change/*/")), ids=lambda folder: folder.name

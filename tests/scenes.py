@@ -1,5 +1,7 @@
 """Made image pairs with known changes, and ways to judge a mask."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from scipy import ndimage
 
@@ -74,3 +76,13 @@ def noisy_box(count, noise=0.2, strays=0.05, seed=0):
 
 def degrees_between(normals, others):
     return np.degrees(np.arccos(np.minimum(abs(np.sum(normals * others, axis=-1)), 1)))
+
+
+def read_raster(path):
+    """As the commands see a file: (bands, height, width), and where it is valid or None."""
+    from gpuoutlier.io.scenes import open_pair
+
+    with open_pair(path, path) as files:
+        shape = files.bands[0], files.grid.height, files.grid.width
+        pixels, again = np.empty((2, *shape), files.dtypes[0])
+        return SimpleNamespace(pixels=pixels, valid=files.read(0, 0, pixels, again))

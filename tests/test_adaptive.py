@@ -7,7 +7,7 @@ from scipy import ndimage
 import gpuoutlier as go
 
 from . import oracles
-from .scenes import block, f1, kappa, pair, photograph, texture
+from .scenes import block, f1, kappa, pair, photograph, read_raster, texture
 
 SHAPE = (120, 160)
 
@@ -173,9 +173,9 @@ def test_impossible_options(options):
     ],
 )
 def test_real_pairs_on_both_devices(name, least, shared_data, cupy):
-    rasters = pytest.importorskip("gpuoutlier.io.rasters")
+    pytest.importorskip("rasterio")
     reference, image, truth = (
-        rasters.read_raster(next((shared_data / "change" / name).glob(f"{stem}.*"))).pixels
+        read_raster(next((shared_data / "change" / name).glob(f"{stem}.*"))).pixels
         for stem in ("reference", "image", "truth")
     )
     on_cpu, on_gpu = (

@@ -9,14 +9,12 @@ import pytest
 
 import gpuoutlier as go
 
-from .scenes import f1, pair
+from .scenes import f1, pair, read_raster
 
 rasterio = pytest.importorskip("rasterio")
 from PIL import ExifTags, Image, ImageOps  # noqa: E402
 from rasterio.control import GroundControlPoint  # noqa: E402
 from rasterio.enums import ColorInterp  # noqa: E402
-
-from gpuoutlier.io.rasters import read_raster  # noqa: E402
 
 PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 5_400_000)}
 
@@ -199,8 +197,8 @@ def test_an_image_with_no_grid_borrows_the_others_and_it_is_said(run):
         ("a.tif cut.png", "cut short"),
         ("a.tif cut.jpg", "cut short"),
         ("a.tif huge.vrt", "limit"),
-        ("a.tif small.tif", "101 x 72 pixels"),
-        ("a.tif moved.tif", "origin (500030, 5400000)"),
+        ("a.tif small.png", "101 x 72 pixels"),
+        ("a.tif moved.tif", "origin (600030, 5400000)"),
         ("a.tif zone.tif", "EPSG:32634"),
         ("a.tif empty.tif", "no pixel is valid"),
         ("a.tif a.tif --threshold -1", "threshold"),
@@ -217,11 +215,12 @@ def test_an_image_with_no_grid_borrows_the_others_and_it_is_said(run):
 def test_bad_input_gets_one_message_and_leaves_nothing(arguments, message, run, tmp_path):
     image = pair()[1]
     write("a.tif", image, **PLACE)
+    write("small.png", image[:9])
     write("small.tif", image[:9], **PLACE)
     write("empty.tif", 0 * image, nodata=0, **PLACE)
     write("zone.tif", image, **PLACE | {"crs": "EPSG:32634"})
     write(
-        "moved.tif", image, **PLACE | {"transform": rasterio.Affine(10, 0, 500_030, 0, -10, 5.4e6)}
+        "moved.tif", image, **PLACE | {"transform": rasterio.Affine(10, 0, 600_030, 0, -10, 5.4e6)}
     )
     for suffix in ("tif", "png", "jpg"):
         os.truncate(name := write(f"cut.{suffix}", image), os.path.getsize(name) * 2 // 3)

@@ -25,15 +25,6 @@ def read_orientation(path: Path, driver: str) -> int:
     return orientation if orientation in range(1, 9) else 1
 
 
-def upright(array: np.ndarray, orientation: int) -> np.ndarray:
-    """Turn the last two axes."""
-    if orientation > 4:
-        array = array.swapaxes(-1, -2)
-    rows = -1 if orientation in (3, 4, 7, 8) else 1
-    columns = -1 if orientation in (2, 3, 6, 7) else 1
-    return np.ascontiguousarray(array[..., ::rows, ::columns])
-
-
 def as_stored_view(array: np.ndarray, orientation: int) -> np.ndarray:
     """A view of an upright array with its last two axes as the file has them."""
     rows = -1 if orientation in (3, 4, 7, 8) else 1

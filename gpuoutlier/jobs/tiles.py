@@ -46,7 +46,7 @@ class Tiles:
         pixel = 1 + sum(bands * np.dtype(dtype).itemsize for bands, dtype in sizes)
         self.fits = not side and self.height * self.width * (pixel + output_bytes) <= memory * 0.6
         self.readers = (
-            1 if getattr(pair, "interleaved", False) else min(thread_count(), _MOST_READERS)
+            1 if pair.sequential else min(thread_count(), _MOST_READERS)
         )
         rows, columns = min(pair.block[0], self.height), min(pair.block[1], self.width)
         each = pixel * (self.readers + 3) + output_bytes

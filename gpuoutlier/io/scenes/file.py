@@ -99,15 +99,15 @@ class RasterFile:
         listed = [Path(name) for name in dataset.files[1:]]
         self.files = [self.path, *self._format.sources, *filter(Path.is_file, listed)]
         self.block = (_CELL, _CELL) if self._format.resamples else dataset.block_shapes[0]
-        self._is_sequential = self.driver in ("JPEG", "PNG")
-        if self._is_sequential:
+        self.is_sequential = self.driver in ("JPEG", "PNG")
+        if self.is_sequential:
             self.block = (1, dataset.width)
         # Georeferencing describes the pixels as they are stored.
         self._orientation = 1 if self.grid.is_located else read_orientation(self.path, self.driver)
         if self._orientation > 4:
             self.grid = Grid(dataset.width, dataset.height, self.grid.crs)
             self.block = self.block[::-1]
-        if self._orientation > 2 and self._is_sequential:  # These decode only downwards.
+        if self._orientation > 2 and self.is_sequential:  # These decode only downwards.
             self.block = (self.grid.height, self.grid.width)
 
         self._is_small = dataset.height * dataset.width <= shortcuts.MOST_PIXELS

@@ -31,6 +31,7 @@ class Pair:
         bands, dtypes: Of the reference and of the image.
         band_names: Of the reference.
         shown_bands: The image's red, green and blue, or its one grey.
+        sequential: Whether a file decodes only from its top, so that a second reader is no help.
         block, block_origin: Windows are cheapest if their corners, plus the origin, are
             multiples of the block. Both are (rows, columns).
     """
@@ -56,6 +57,7 @@ class Pair:
         self.dtypes = self._dates[0].dtype, self._dates[1].dtype
         self.band_names = [choice.name for choice in reference]
         self.shown_bands = shown_bands(image)
+        self.sequential = any(file.is_sequential for file in opened)
         self.block, self.block_origin = _blocks(layers, self._crop)
 
     def read(
