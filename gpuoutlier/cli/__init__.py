@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..errors import GpuOutlierError
+from .batch import batch
 from .changes import changes
 from .demo import demo
 from .fit import fit
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 for _command in (changes, fit, outliers, demo, info):
     app.command()(_command)
+app.add_typer(batch, name="batch")
 
 
 class _CompileNotice(logging.Handler):

@@ -8,7 +8,7 @@ import typer
 
 from ..consensus.models import MODELS
 from .limits import limited_model
-from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption
+from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption, taking
 
 NO_MODEL = 3  # the exit status; 1 is an error and 2 a mistyped command
 _DIGITS = 12  # These place a model within 0.1 mm when it lies 10,000 km from the origin.
@@ -22,22 +22,13 @@ def _limit(form: str, text: str) -> Any:
     return typer.Option(metavar=form, help=text, rich_help_panel="Limits")
 
 
-def fit(
+def fit_options(
     model: Annotated[str, typer.Argument(help=", ".join(MODELS) + ".")],
-    file: Annotated[Path, typer.Argument(help="LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A copy with inlier and residual added.")
-    ] = None,
-    inliers: Annotated[Path | None, typer.Option(help="A file of the inliers alone.")] = None,
-    outliers: Annotated[Path | None, typer.Option(help="A file of the outliers alone.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="A picture of the fit.")] = None,
     column: Annotated[
         list[str] | None,
         typer.Option("--column", "-c", help="A coordinate's name or position; repeat it for each."),
     ] = None,
     decimal: DecimalOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
     device: DeviceOption = "auto",
     threshold: Annotated[
         float | None, _search("An inlier's greatest distance; else found.")
@@ -52,6 +43,31 @@ def fit(
     perpendicular_to: Annotated[str | None, _limit("X,Y,Z", "Line, cylinder: across this.")] = None,
     max_angle: Annotated[str | None, _limit("DEGREES", "Leeway for those; 10 by default.")] = None,
     radius: Annotated[str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder.")] = None,
+) -> dict[str, Any]:
+    """The keywords of `fit_cloud` that do not name files."""
+    chosen = limited_model(
+        model, normal=normal, parallel_to=parallel_to, direction=direction,
+        perpendicular_to=perpendicular_to, max_angle=max_angle, radius=radius,
+    )  # fmt: skip
+    return {
+        "model": chosen, "columns": column or [], "decimal": decimal, "threshold": threshold,
+        "confidence": confidence, "sampler": sampler, "max_trials": max_trials, "rng": seed,
+        "device": device,
+    }  # fmt: skip
+
+
+@taking(options=fit_options)
+def fit(
+    options: dict[str, Any],
+    file: Annotated[Path, typer.Argument(help="LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A copy with inlier and residual added.")
+    ] = None,
+    inliers: Annotated[Path | None, typer.Option(help="A file of the inliers alone.")] = None,
+    outliers: Annotated[Path | None, typer.Option(help="A file of the outliers alone.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="A picture of the fit.")] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Fit a shape to a point cloud, or a transform to matches.
 
@@ -59,14 +75,9 @@ def fit(
     """
     from ..api.cloud_files import fit_cloud
 
-    chosen = limited_model(
-        model, normal=normal, parallel_to=parallel_to, direction=direction,
-        perpendicular_to=perpendicular_to, max_angle=max_angle, radius=radius,
-    )  # fmt: skip
     summary = fit_cloud(
-        file, chosen, output=output, inliers=inliers, outliers=outliers, plot=plot,
-        columns=column or [], decimal=decimal, overwrite=overwrite, threshold=threshold,
-        confidence=confidence, sampler=sampler, max_trials=max_trials, rng=seed, device=device,
+        file, output=output, inliers=inliers, outliers=outliers, plot=plot, overwrite=overwrite,
+        **options,
     )  # fmt: skip
     typer.echo(json.dumps(summary) if as_json else _in_words(summary))
     if not summary["found"]:

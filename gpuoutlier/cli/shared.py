@@ -1,6 +1,9 @@
 """Options that several commands have."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -17,3 +20,32 @@ DecimalOption = Annotated[
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, gpu or gpu:N.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
+
+Command = Callable[..., None]
+
+
+def taking(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Declare options once for several commands, as the parameters of a function.
+
+    The command's parameter of each group's name stands for that function's parameters, and
+    receives what the function makes of them.
+    """
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def spliced(**given: Any) -> None:
+            for name, group in groups.items():
+                given[name] = group(**{member: given.pop(member) for member in members[name]})
+            command(**given)
+
+        parameters = [
+            member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for member in members.get(name, {name: own}).values()
+        ]
+        spliced.__dict__["__signature__"] = inspect.Signature(parameters)
+        spliced.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return spliced
+
+    return decorate

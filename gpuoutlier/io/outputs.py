@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import FileError
 
+DRAFT_PREFIX = ".gpuoutlier-"  # of a folder that holds unfinished outputs
 _SIDECARS = (".aux.xml", ".ovr", ".msk")  # GDAL would apply an old file's to the new one
 
 
@@ -21,22 +22,35 @@ def staged(
     targets: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool
 ) -> Iterator[dict[Path, Path]]:
     """Give each target a path to write to, and move all into place if nothing fails."""
+    if targets and all(map(_is_draft, targets)):
+        yield {target: target for target in targets}  # Whoever made the folder will move them.
+        return
     _check(targets, inputs, overwrite)
     with contextlib.ExitStack() as cleanup:
         drafts = {}
         for target in targets:
             with _explained(target):
-                folder = tempfile.TemporaryDirectory(prefix=".gpuoutlier-", dir=target.parent)
+                folder = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent)
             drafts[target] = Path(cleanup.enter_context(folder), target.name)
         yield drafts
         _check(targets, inputs, overwrite)
         for target, draft in drafts.items():
             with _explained(target):
-                for suffix in _SIDECARS:
-                    target.with_name(target.name + suffix).unlink(missing_ok=True)
+                remove_sidecars(target)
                 for sidecar in set(draft.parent.iterdir()) - {draft}:
                     sidecar.replace(target.with_name(sidecar.name))
                 draft.replace(target)
+
+
+def remove_sidecars(target: str | Path) -> None:
+    for suffix in _SIDECARS:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{target}{suffix}")
+
+
+def _is_draft(target: Path) -> bool:
+    in_draft_folder = os.path.basename(os.path.dirname(target)).startswith(DRAFT_PREFIX)
+    return in_draft_folder and not os.path.lexists(target)
 
 
 def _check(targets: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:

@@ -1,0 +1,95 @@
+"""Jobs over many files: which items they have, and what each writes."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..io.scenes import files_of
+from ..jobs import pairs
+from ..jobs.finding import Finder, is_pattern, source_of, within
+from ..jobs.items import Item, Job
+from ..jobs.pair_list import listed
+from ..options import byte_count, non_negative_number, whole_number
+
+_SETTINGS = ("device", "memory", "tile")  # They say how to reach a result, not which.
+_PLAIN_PICTURES = (".png", ".jpg", ".jpeg")
+
+
+def pairs_of_sources(finder: Finder, before: str, after: Sequence[str]) -> list[Item]:
+    if os.path.isdir(before) or (is_pattern(before) and "," not in before):
+        return pairs.matched(finder.find([before]), finder.find(after))
+    return pairs.against(source_of(before, os.getcwd()), finder.find(after))
+
+
+def pairs_of_series(finder: Finder, series: str) -> list[Item]:
+    return pairs.consecutive(finder.find([series]), by_folder=os.path.isdir(series))
+
+
+def pairs_of_list(path: Path, ignore: Sequence[str]) -> list[Item]:
+    return listed(path, _absolute(ignore))
+
+
+def changes_job(items: Sequence[Item], extras: dict[str, str], options: dict[str, Any]) -> Job:
+    """`extras` are the suffixes of further outputs, by kind."""
+    from .image_files import detect_changes_in_files
+
+    # A mistyped option must stop the job before it has cost every item its earlier outputs.
+    for name in options.keys() & {"min_area", "buffer"}:
+        non_negative_number(options[name], f"--{name.replace('_', '-')}")
+    if "tile" in options:
+        whole_number(options["tile"], "--tile", 1, 1 << 20)
+    shared: dict[str, Any] = {
+        name: _absolute(options[name]) for name in ("ignore", "background") if name in options
+    }
+    for source in shared.values():
+        files_of(source)
+
+    def suffixes(item: Item) -> dict[str, str]:
+        sources = item.inputs["reference"], item.inputs["image"]
+        plain = all(isinstance(s, str) and s.lower().endswith(_PLAIN_PICTURES) for s in sources)
+        return {"mask": ".png" if plain else ".tif", "thumbnail": ".jpg", **extras}
+
+    return _job("changes", detect_changes_in_files, items, suffixes, shared, options)
+
+
+def fit_job(
+    finder: Finder, inputs: Sequence[str], kinds: Collection[str], suffix: str | None,
+    options: dict[str, Any],
+) -> Job:  # fmt: skip
+    """The clouds of these `kinds` are written with `suffix`, or else in their input's format."""
+    from .cloud_files import fit_cloud
+    from .ransac import ransac_batch
+
+    of_files = ("columns", "decimal", "device")  # A cluster may have a device that is not here.
+    ransac_batch([], device="cpu", **{k: v for k, v in options.items() if k not in of_files})
+
+    def suffixes(item: Item) -> dict[str, str]:
+        chosen = dict.fromkeys(kinds, suffix or os.path.splitext(item.inputs["path"])[1].lower())
+        if (
+            chosen.get("labelled") == ".bin" and not suffix
+        ):  # KITTI's files have no room for labels.
+            chosen["labelled"] = ".ply"
+        return {"plot": ".png", **chosen}
+
+    items = [file.item("path") for file in finder.find(inputs)]
+    return _job("fit", fit_cloud, items, suffixes, {}, options)
+
+
+def _absolute(names: Sequence[str]) -> list[str]:
+    """A cluster's workers have their own working folders."""
+    return [within(os.getcwd(), name) for name in names]
+
+
+def _job(
+    command: str, function: Any, items: Sequence[Item], suffixes: Any, shared: dict[str, Any],
+    options: dict[str, Any],
+) -> Job:  # fmt: skip
+    if not items:
+        raise InputError("there is nothing to compare")
+    settings = {name: options[name] for name in _SETTINGS if name in options}
+    if "memory" in settings:
+        settings["memory"] = byte_count(settings["memory"], "--memory")
+    rest = {name: value for name, value in options.items() if name not in settings | shared}
+    return Job(command, function, items, suffixes, shared, rest, settings)

@@ -1,0 +1,152 @@
+"""`gpuoutlier batch`."""
+
+import json
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..options import one_of
+from .changes import change_options
+from .fit import NO_MODEL, fit_options
+from .shared import JsonOption, taking
+
+if TYPE_CHECKING:
+    from ..jobs.finding import Finder
+    from ..jobs.items import Job
+
+SOME_FAILED, INTERRUPTED = 4, 130  # exit statuses
+
+batch = typer.Typer(
+    help="Work through many files. The same command resumes a job that was stopped.",
+    no_args_is_help=True,
+)
+
+
+def _job_options(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for the outputs and the report.")
+    ],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also replace files that no batch made there.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(help="Processes; by default one a core, if memory allows.", min=1)
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> dict[str, Any]:
+    if workers and scheduler:
+        raise typer.BadParameter("a cluster has its own workers", param_hint="--workers")
+    return {
+        "path": output, "overwrite": overwrite, "workers": workers, "scheduler": scheduler,
+        "as_json": as_json,
+    }  # fmt: skip
+
+
+@batch.command()
+@taking(running=_job_options, options=change_options)
+def changes(
+    before: Annotated[
+        str | None, typer.Argument(help="A folder or pattern to match by name, or one reference.")
+    ] = None,
+    after: Annotated[list[str] | None, typer.Argument(help="Folders, patterns or files.")] = None,
+    series: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Compare each date with the one before.")
+    ] = None,
+    pair_list: Annotated[
+        Path | None, typer.Option("--list", help="A CSV file with columns reference and image.")
+    ] = None,
+    overlay: Annotated[bool, typer.Option("--overlay", help="Write large pictures too.")] = False,
+    score: Annotated[bool, typer.Option("--score", help="Write each pixel's score too.")] = False,
+    regions: Annotated[
+        str | None, typer.Option(metavar="geojson|csv", help="Write the changed regions too.")
+    ] = None,
+    *,
+    running: dict[str, Any],
+    options: dict[str, Any],
+) -> None:
+    """Find what changed in many pairs of images."""
+    if sum(form is not None for form in (before, series, pair_list)) != 1 or (before and not after):
+        raise typer.BadParameter("give either BEFORE and AFTER, or --series, or --list")
+    from ..api import batch_files  # rasterio is slow to import.
+    from ..jobs.finding import IMAGE_SUFFIXES, Finder
+
+    extras = {"overlay": ".jpg"} if overlay else {}
+    if score:
+        extras["score"] = ".tif"
+    if regions:
+        extras["regions"] = _suffix(regions, "--regions", (".geojson", ".csv"))
+    finder = Finder(IMAGE_SUFFIXES, running["path"])
+    if pair_list:
+        items = batch_files.pairs_of_list(pair_list, options.get("ignore", ()))
+    elif series:
+        items = batch_files.pairs_of_series(finder, series)
+    else:
+        items = batch_files.pairs_of_sources(finder, before or "", after or ())
+    _run(batch_files.changes_job(items, extras, options), finder, **running)
+
+
+@batch.command()
+@taking(options=fit_options, running=_job_options)
+def fit(
+    options: dict[str, Any],
+    inputs: Annotated[list[str], typer.Argument(help="Folders, patterns or files.")],
+    labelled: Annotated[bool, typer.Option(help="Copies with inlier and residual added.")] = True,
+    inliers: Annotated[bool, typer.Option("--inliers", help="Write the inliers too.")] = False,
+    outliers: Annotated[bool, typer.Option("--outliers", help="Write the outliers too.")] = False,
+    suffix: Annotated[
+        str | None, typer.Option("--format", help="Of the clouds written; by default the input's.")
+    ] = None,
+    *,
+    running: dict[str, Any],
+) -> None:
+    """Fit a model to each of many point clouds or files of matches."""
+    from ..api.batch_files import fit_job
+    from ..io.clouds import CLOUD_SUFFIXES
+    from ..jobs.finding import Finder
+
+    wanted = {"labelled": labelled, "inliers": inliers, "outliers": outliers}
+    kinds = [kind for kind, written in wanted.items() if written]
+    suffix = suffix and _suffix(suffix, "--format", CLOUD_SUFFIXES)
+    finder = Finder(CLOUD_SUFFIXES, running["path"])
+    _run(fit_job(finder, inputs, kinds, suffix, options), finder, **running)
+
+
+def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:
+    return "." + one_of(typed.lower().removeprefix("."), option, [one[1:] for one in allowed])
+
+
+def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any) -> None:
+    from ..jobs.batch import run_batch
+    from .progress import Progress, printable
+
+    if others := list(finder.passed_over):
+        example = printable(others[0])
+        typer.echo(f"Passing over {len(others):,} of another kind, such as {example}", err=True)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as at a queue's limit
+    try:
+        with Progress() as progress:
+            tally = run_batch(job, path, progress, **running)
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The same command resumes the job.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    typer.echo(json.dumps(tally) if as_json else _in_words(tally))
+    raise typer.Exit(SOME_FAILED if tally["failed"] else NO_MODEL if tally["no_model"] else 0)
+
+
+def _in_words(tally: dict[str, Any]) -> str:
+    kept = f", {tally['kept']:,} of them in an earlier run" * bool(tally["kept"])
+    lines = [f"Done:     {tally['done']:,} of {tally['items']:,}{kept}"]
+    for count, line in (
+        ("no_model", "No model: {:,}"),
+        ("failed", "Failed:   {:,}; the same command tries them again"),
+        ("outdated", "Outdated: {:,}, which this command does not name; their outputs remain"),
+    ):
+        lines += [line.format(tally[count])] * bool(tally[count])
+    return "\n".join([*lines, f"Report:   {tally['report']}", f"Page:     {tally['page']}"])

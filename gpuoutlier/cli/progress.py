@@ -1,0 +1,74 @@
+"""A batch's progress: a bar on a terminal, and a line now and then in a log."""
+
+import datetime
+import sys
+import time
+from typing import Any, Self
+
+import typer
+
+_REDRAW_SECONDS, _LOG_SECONDS = 0.2, 30.0
+
+
+def printable(text: str) -> str:
+    """A file's name may hold control characters, or bytes that the terminal would refuse."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._total = self._finished = self._failed = self._timed = 0
+        self._first = self._shown = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def start(self, total: int, kept: int) -> None:
+        self._total, self._finished = total, kept
+        if kept == total:
+            return
+        if sys.stderr.isatty():
+            from rich import console, progress
+
+            # A thread to redraw it might hold a lock at the moment when a worker is forked.
+            self._bar = progress.Progress(
+                progress.BarColumn(), "{task.description}", auto_refresh=False,
+                console=console.Console(stderr=True),
+            )  # fmt: skip
+            self._bar.add_task("", total=total)
+            self._bar.start()
+        self._show()
+
+    def advance(self, record: dict[str, Any]) -> None:
+        now = time.monotonic()
+        self._finished += 1
+        if record["error"]:
+            self._failed += 1
+            typer.echo(printable(f"Failed: {record['name']}: {record['error']}"), file=sys.stderr)
+        # The clock starts at the first result, as starting and compiling happen only once.
+        if self._first:
+            self._timed += 1
+        elif not record["error"]:
+            self._first = now
+        pause = _REDRAW_SECONDS if self._bar else _LOG_SECONDS
+        if now - self._shown > pause or (self._bar and self._finished == self._total):
+            self._show()
+
+    def _show(self) -> None:
+        self._shown = time.monotonic()
+        text = f"{self._finished:,} of {self._total:,}"
+        if self._failed:
+            text += f", {self._failed:,} failed"
+        if self._timed:
+            left = (self._shown - self._first) / self._timed * (self._total - self._finished)
+            text += f", {datetime.timedelta(seconds=round(left))} left"
+        if self._bar:
+            (task,) = self._bar.task_ids
+            self._bar.update(task, completed=self._finished, description=text, refresh=True)
+        else:
+            typer.echo(text, err=True)

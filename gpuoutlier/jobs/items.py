@@ -1,0 +1,74 @@
+"""The items of a batch, and names for them that no file system confuses."""
+
+import collections
+import hashlib
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+
+class Item(NamedTuple):
+    name: str  # of its outputs: a relative path with forward slashes and no suffix
+    inputs: dict[str, Any]  # by keyword: an absolute path or pattern, or a list of them
+    problem: str | None = None  # why it cannot run
+    longer_names: tuple[str, ...] = ()  # to take, in turn, while another item has its name
+
+
+class Job(NamedTuple):
+    """An item is `function(**shared, **item.inputs, **options, **settings, **outputs)`."""
+
+    command: str
+    function: Callable[..., dict[str, Any]]
+    items: Sequence[Item]
+    suffixes: Callable[[Item], dict[str, str]]  # of an item's outputs, by kind
+    shared: dict[str, Any]  # inputs that every item reads
+    options: dict[str, Any]  # A change to these calls for new outputs,
+    settings: dict[str, Any]  # and a change to these does not.
+
+
+class Kind(NamedTuple):
+    folder: str
+    keyword: str
+
+
+OUTPUTS = {
+    "mask": Kind("masks", "mask"),
+    "thumbnail": Kind("thumbnails", "thumbnail"),
+    "overlay": Kind("overlays", "overlay"),
+    "score": Kind("scores", "score"),
+    "regions": Kind("regions", "regions"),
+    "labelled": Kind("labelled", "output"),
+    "inliers": Kind("inliers", "inliers"),
+    "outliers": Kind("outliers", "outliers"),
+    "plot": Kind("plots", "plot"),
+}
+
+
+def folded(name: str) -> str:
+    """Windows and macOS take names that fold alike for one file."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def distinctly_named(items: Sequence[Item]) -> list[Item]:
+    """All who share a name give it up, so that no name depends on the order of the items."""
+    named = list(items)
+    while True:
+        sharers = collections.defaultdict(list)
+        for k, item in enumerate(named):
+            sharers[folded(item.name)].append(k)
+        if len(sharers) == len(named):
+            return named
+        for group in sharers.values():
+            if len(group) > 1:
+                seen: collections.Counter[str] = collections.Counter()
+                for k in group:
+                    named[k] = _renamed(named[k], seen)
+
+
+def _renamed(item: Item, seen: collections.Counter[str]) -> Item:
+    if item.longer_names:
+        return item._replace(name=item.longer_names[0], longer_names=item.longer_names[1:])
+    inputs = ascii(item.inputs)
+    seen[inputs] += 1  # A list may hold one pair twice.
+    tag = hashlib.sha256(f"{inputs}{seen[inputs]}".encode()).hexdigest()[:6]
+    return item._replace(name=f"{item.name}~{tag}")
