@@ -368,15 +368,17 @@ def test_long_edges_bend_with_the_map(tmp_path, shapely):
         ("EPSG:4326", Affine(0.25, 0, 175, 0, -0.25, 10)),
         ("EPSG:4326", Affine(0.3, 0, -185, 0, -0.3, 10)),
         ("EPSG:4326", Affine(0.25, 0, 200, 0, -0.25, 10)),
+        ("EPSG:4326", Affine(9, 0, 0, 0, -6, 90)),
+        ("EPSG:4087", Affine(1_001_875.417, 0, -20_037_508.34, 0, -1e5, 0)),  # the whole equator
     ],
 )
-def test_geojson_is_cut_at_the_antimeridian(crs, transform, tmp_path, shapely):
+def test_longitudes_do_not_jump_at_the_antimeridian(crs, transform, tmp_path, shapely):
     records = written(tmp_path / "r.geojson", noise((30, 40), 0.6), crs, transform)
     pixel_areas = []
     for feature in records:
         geometry = shapely.geometry.shape(feature)
         assert_valid(shapely, geometry)
-        assert np.abs(geometry.bounds).max() <= 180
+        assert abs(sum(geometry.bounds[::2])) / 2 <= 180 + 1e-6
         pixel_areas.append(geometry.area / feature["properties"]["pixels"])
     assert np.ptp(pixel_areas) < 0.01 * pixel_areas[0]
 

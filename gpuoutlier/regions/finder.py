@@ -35,11 +35,14 @@ class RegionFinder:
         crs: Any = None,
         min_area: float = 0.0,
     ) -> None:
-        if not isinstance(min_area, numbers.Real) or not 0 <= float(min_area) < math.inf:
+        if not isinstance(min_area, float | numbers.Real) or not 0 <= float(min_area) < math.inf:
             raise InputError(f"min_area must be a finite number, 0 or more, not {min_area!r}")
         self._height, self._width = height, width
-        self._ground, self._min_area = Ground.of(transform, crs), float(min_area)
-        self._top = self._left = self._bottom = 0  # of the next tile
+        self._ground = Ground.of(transform, crs)
+        self._min_area = float(min_area)
+        self._top = 0  # of this row of tiles
+        self._bottom = 0
+        self._left = 0  # of the next tile
         # A piece is an open region from the rows above, or a part of a tile that meets a seam.
         self._count = 0
         self._sums: list[np.ndarray] = []
@@ -133,7 +136,8 @@ class RegionFinder:
 
 def _check_values(mask: Array, *values: Array | None) -> None:
     """The kernel checks no bounds."""
-    score, reference, compensated = shapes = [getattr(array, "shape", ()) for array in values]
+    shapes: list[tuple[int, ...]] = [getattr(array, "shape", ()) for array in values]
+    score, reference, compensated = shapes
     if not (score == reference[1:] == mask.shape and reference == compensated and reference[0]):
         raise InputError(
             f"a mask of shape {mask.shape} needs a score of that shape, and a reference and a "

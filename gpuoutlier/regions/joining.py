@@ -29,9 +29,9 @@ def touching(runs: np.ndarray, *, corners: bool) -> tuple[np.ndarray, np.ndarray
     one_row = 1 << 32
     first = np.searchsorted(stops, starts - one_row, "left" if corners else "right")
     counts = np.searchsorted(starts, stops - one_row, "right" if corners else "left") - first
-    below, above = np.repeat(np.arange(len(runs)), counts), ranges(first, counts)
     cut = np.flatnonzero(continues(runs))
-    return np.concatenate([below, cut + 1]), np.concatenate([above, cut])
+    later = np.concatenate([np.repeat(np.arange(len(runs)), counts), cut + 1], dtype=np.int32)
+    return later, np.concatenate([ranges(first, counts), cut], dtype=np.int32)
 
 
 def groups(count: int, one: np.ndarray, other: np.ndarray) -> tuple[int, np.ndarray]:

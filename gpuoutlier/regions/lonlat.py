@@ -12,8 +12,7 @@ from .region import Outline
 
 _WGS84 = "EPSG:4326"
 _LONGEST_EDGE = 64  # pixels; what is straight on the map is curved in degrees
-_PACIFIC = "+proj=eqc +lon_0=180 +datum=WGS84"
-_POLAR = "+proj=stere +lat_0={} +datum=WGS84"
+_POINTS_AT_ONCE = 1 << 16
 
 
 class LonLat:
@@ -59,33 +58,51 @@ class LonLat:
         x, y = steps.T / self._ground.determinant
         pixels = np.rint(np.abs(e * x - b * y) + np.abs(a * y - d * x)).astype(np.int64)
         parts = np.maximum(1, -(-pixels // _LONGEST_EDGE))
+        if parts.max() == 1:
+            return vertices, sizes
         shares = ranges(np.zeros_like(parts), parts) / np.repeat(parts, parts)
         vertices = np.repeat(vertices, parts, 0) + np.repeat(steps, parts, 0) * shares[:, None]
         return vertices, np.add.reduceat(parts, stops - sizes)
 
     def _within_range(self, outline: Outline) -> Outline:
-        """With longitudes from -180 to 180, and cut in two if it crosses the antimeridian."""
-        degrees = outline.vertices.copy()
-        longitudes = degrees[:, 0]
-        if self._bends and np.ptp(longitudes) > 180:
-            rings = [np.unwrap(r[:, 0], period=360) for own in outline.polygons for r in own]
-            if any(abs(ring[-1] - ring[0]) > 180 for ring in rings):
-                return _cut(outline, _POLAR.format(math.copysign(90, degrees[:, 1].mean())))
-            longitudes[:] = np.unwrap(longitudes, period=360)
-        longitudes -= 360 * np.round((longitudes.min() + longitudes.max()) / 720)
-        moved = Outline(degrees.tobytes(), outline.ring_sizes)
-        is_cut_by_pacific_map = longitudes.min() <= 0 <= longitudes.max()
-        if np.abs(longitudes).max() <= 180 + 1e-9 or is_cut_by_pacific_map:
-            return moved
-        return _cut(moved, _PACIFIC)
+        """With no jump in longitude, and with its middle from -180 to 180."""
+        if self._bends:
+            outline = Outline.of([part for rings in outline.polygons for part in _unbroken(rings)])
+        shift = np.array([360 * round(_middle(outline.vertices) / 360), 0])
+        return Outline((outline.vertices - shift).tobytes(), outline.ring_sizes)
+
+
+def _middle(points: np.ndarray) -> float:
+    return (points[:, 0].min() + points[:, 0].max()) / 2
+
+
+def _unbroken(rings: list[np.ndarray]) -> list[Any]:
+    """A polygon is not cut at the antimeridian, because GDAL's cut spoils rings that touch."""
+    unwrapped = list(map(_unwrapped, rings))
+    if any(ring[0, 0] != ring[-1, 0] for ring in unwrapped):
+        return _around_a_pole(rings)
+    middle = _middle(unwrapped[0])
+    if not np.array_equal(unwrapped[0], rings[0]):
+        middle = (middle + 180) % 360 - 180
+    shifts = (np.array([360 * round((middle - _middle(ring)) / 360), 0]) for ring in unwrapped)
+    return [[ring + shift for ring, shift in zip(unwrapped, shifts, strict=True)]]
+
+
+def _unwrapped(ring: np.ndarray) -> np.ndarray:
+    """Adds whole turns exactly, as `np.unwrap` does not, so that rings which touch still do."""
+    turns = np.cumsum(np.round(np.diff(ring[:, 0], prepend=ring[0, 0]) / 360))
+    return np.stack([ring[:, 0] - 360 * turns, ring[:, 1]], axis=1)
 
 
 def _projected(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
     from rasterio._err import CPLE_BaseError
     from rasterio.warp import transform
 
+    result = np.empty_like(points)
     try:
-        result = np.stack(transform(source, target, *points.T), axis=1)
+        for start in range(0, len(points), _POINTS_AT_ONCE):  # The answer comes as lists.
+            some = slice(start, start + _POINTS_AT_ONCE)
+            result[some, 0], result[some, 1] = transform(source, target, *points[some].T)
     except CPLE_BaseError as error:
         raise ValueError(str(error)) from error
     if not np.isfinite(result).all():
@@ -93,12 +110,14 @@ def _projected(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
     return result
 
 
-def _cut(outline: Outline, crs: str) -> Outline:
-    """GDAL cuts at the antimeridian, but only on the way from a projection that spans it."""
+def _around_a_pole(rings: list[np.ndarray]) -> list[Any]:
+    """GDAL opens such a polygon along the antimeridian, but only from a stereographic map."""
     from rasterio.warp import transform_geom
 
-    whole = Outline(_projected(outline.vertices, _WGS84, crs).tobytes(), outline.ring_sizes)
-    return Outline.of(_polygons(transform_geom(crs, _WGS84, whole.__geo_interface__)))
+    crs = f"+proj=stere +lat_0={math.copysign(90, rings[0][:, 1].mean())} +datum=WGS84"
+    polygon = Outline.of([rings])
+    polygon = Outline(_projected(polygon.vertices, _WGS84, crs).tobytes(), polygon.ring_sizes)
+    return _polygons(transform_geom(crs, _WGS84, polygon.__geo_interface__))
 
 
 def _polygons(geometry: dict[str, Any]) -> list[Any]:

@@ -29,12 +29,7 @@ def measure(
         return []
     chosen = kept[labels]
     runs, labels, areas = runs[chosen], renumbered(kept)[labels[chosen]], areas[kept]
-
-    rows, starts, stops = runs.T
-    lengths = stops - starts
-    pixels = np.bincount(labels, lengths)
-    middles = (starts + lengths / 2, rows + 0.5)
-    centroids = ground.locate(*(np.bincount(labels, lengths * m) / pixels for m in middles))
+    pixels, centroids = _moments(ground, runs, labels)
     means = sums[kept] / pixels[:, None]
     bounds, outlines = _outlines(ground, trace(runs, labels))
     fields = (
@@ -59,6 +54,14 @@ def _mended(runs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarra
     mended = runs[whole[:-1]]
     mended[:, 2] = runs[whole[1:], 2]
     return mended, labels[order[whole[:-1]]]
+
+
+def _moments(ground: Ground, runs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, starts, stops = runs.T
+    lengths = stops - starts
+    pixels = np.bincount(labels, lengths)
+    middles = (starts + lengths / 2, rows + 0.5)
+    return pixels, ground.locate(*(np.bincount(labels, lengths * m) / pixels for m in middles))
 
 
 def _tuples(table: np.ndarray) -> Iterator[Any]:

@@ -9,7 +9,7 @@ its rings pass from one to the other; where the pixels belong to two polygons, e
 its own. So no ring touches itself and no interior is cut in two, as the OGC rules demand.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,11 @@ class Rings(NamedTuple):
 
 def trace(runs: np.ndarray, labels: np.ndarray) -> Rings:
     """Takes whole runs, not cut at seams, in reading order."""
+    from scipy.sparse import csgraph
+
     count, polygons = groups(len(runs), *touching(runs, corners=False))
     following = _following(runs, polygons)
-    rings, ring_of = groups(len(following), np.arange(len(following), dtype=np.int32), following)
+    rings, ring_of = csgraph.connected_components(_graph(following), connection="strong")
     heads = first_members(ring_of, rings)
     first_runs = first_members(polygons, count)[polygons[heads // 2]]
     heads = heads[np.lexsort((heads, first_runs, labels[heads // 2]))]
@@ -52,12 +54,13 @@ def trace(runs: np.ndarray, labels: np.ndarray) -> Rings:
 def _following(runs: np.ndarray, polygons: np.ndarray) -> np.ndarray:
     """The next upright edge after each."""
     count = 2 * len(runs)
-    tops = places(runs[:, :1], runs[:, 1:]).ravel()
-    ends = np.concatenate([tops, tops + (1 << 32)]) << 1
+    ends = np.tile(places(runs[:, :1], runs[:, 1:]).ravel() << 1, 2)  # the tops, then the bottoms
+    ends[count:] += 2 << 32
     ends[1::2] += 1  # At a shared corner, a left edge goes first: that joins the two pixels.
     order = np.argsort(ends, kind="stable").astype(np.int32)
-    ends = ends[order] >> 1
-    shared = 2 * np.flatnonzero(ends[1:-1:2] == ends[2::2]) + 1
+    ends >>= 1
+    shared = 2 * np.flatnonzero(ends[order[1:-1:2]] == ends[order[2::2]]) + 1
+    del ends  # One region may have millions of runs.
     apart = shared[polygons[order[shared] % count // 2] != polygons[order[shared + 1] % count // 2]]
     order[apart], order[apart + 1] = order[apart + 1], order[apart]
 
@@ -70,10 +73,16 @@ def _following(runs: np.ndarray, polygons: np.ndarray) -> np.ndarray:
 
 def _walk(following: np.ndarray, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
     """All the edges in order. With each ring tied to the next, one search visits them all."""
-    from scipy.sparse import csgraph, csr_array
+    from scipy.sparse import csgraph
 
-    path, count = following.copy(), len(following)
+    path = following.copy()
     path[tails] = np.roll(heads, -1)
+    return csgraph.breadth_first_order(_graph(path), int(heads[0]), return_predecessors=False)
+
+
+def _graph(following: np.ndarray) -> Any:
+    from scipy.sparse import csr_array
+
+    count = len(following)
     starts = np.arange(count + 1, dtype=np.int32)
-    graph = csr_array((np.ones(count), path, starts), shape=(count, count))
-    return csgraph.breadth_first_order(graph, int(heads[0]), return_predecessors=False)
+    return csr_array((np.ones(count), following, starts), shape=(count, count))
