@@ -14,7 +14,7 @@ from ..io.outputs import DRAFT_PREFIX
 from .attempt import Outcome, Task, Work, attempt, lacks_room
 from .cluster import run_on_cluster
 from .finding import natural
-from .fingerprints import Stamps, digest
+from .fingerprints import Stamps, as_json, digest
 from .folder import PAGE, REPORT, OutputFolder
 from .items import Job, distinctly_named, folded
 from .local import run_locally
@@ -96,15 +96,15 @@ def run_batch(
 
 
 def _plan(job: Job, stamps: Stamps) -> _Plan:
-    shared = stamps.of(job.shared)
-    common, plan = digest(job.command, job.options, job.shared, shared), _Plan([], [], [], [])
+    shared, options = stamps.of(job.shared), as_json(job.options)
+    common, plan = digest(job.command, options, job.shared, shared), _Plan([], [], [], [])
     items = sorted(distinctly_named(job.items), key=lambda item: natural(item.name))
     for number, item in enumerate(items):
         own, suffixes = stamps.of(item.inputs), {} if item.problem else job.suffixes(item)
         fingerprint = digest(common, item.name, item.inputs, item.problem, own, suffixes)
         inputs: dict[str, Any] = job.shared | item.inputs
         plan.tasks.append(Task(number, item.inputs, suffixes))
-        plan.blanks.append(record_of(job.command, item.name, inputs, job.options, fingerprint))
+        plan.blanks.append(record_of(job.command, item.name, inputs, options, fingerprint))
         plan.problems.append(item.problem)
         plan.sizes.append(sum(stamp.size for files in (shared | own).values() for stamp in files))
     return plan

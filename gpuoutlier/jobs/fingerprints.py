@@ -21,14 +21,18 @@ class Stamp(NamedTuple):
     modified: int
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """What JSON holds in place of a path, a method or an array."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {"kind": type(value).__name__.lower(), **dataclasses.asdict(value)}
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 
-_encode = json.JSONEncoder(default=plain, sort_keys=True).encode
+_encode = json.JSONEncoder(default=_plain, sort_keys=True).encode
+
+
+def as_json(value: Any) -> Any:
+    return json.loads(_encode(value))
 
 
 def digest(*parts: Any) -> str:
@@ -56,6 +60,8 @@ class Stamps:
     def _of_source(self, source: Any) -> list[Stamp]:
         if isinstance(source, list):
             return [stamp for part in source for stamp in self._of_source(part)]
+        if os.path.isfile(source):  # the usual case, and several times quicker
+            return self._of_file(source)
         try:
             files = files_of(source)
         except GpuOutlierError:  # The item will say what is wrong.

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FileError
-from .fingerprints import plain
 from .items import OUTPUTS, folded
 
 FORMAT, VERSION = "gpuoutlier-batch", 1
@@ -24,7 +23,7 @@ _TYPES = {
     "sizes": dict,
 }
 _OUTPUT_PATH = re.compile(f"({'|'.join(kind.folder for kind in OUTPUTS.values())})/")
-_encode = json.JSONEncoder(default=plain, allow_nan=False).encode
+_encode = json.JSONEncoder(allow_nan=False).encode
 
 
 def record_of(
@@ -42,7 +41,7 @@ def line_of(record: Record) -> bytes:
     try:
         text = _encode(record)
     except ValueError:  # JSON has no NaN or infinity.
-        text = _encode(json.loads(json.dumps(record, default=plain), parse_constant=lambda _: None))
+        text = _encode(json.loads(json.dumps(record), parse_constant=lambda _: None))
     return text.encode() + b"\n"
 
 
