@@ -1,16 +1,23 @@
 """What changed between two images, or between many pairs."""
 
+import collections
 import functools
+import warnings
 from typing import Any
 
-from ..backend import Array, Device, Origin, choose
-from ..change.detection import Method, detect, items_at_once
+from ..backend import Origin, choose
+from ..change import detection
+from ..change.camera import shift
+from ..change.camera.background import prepare_scene
+from ..change.detection import Method, cost_of
 from ..change.methods import Adaptive, Rerun
-from ..errors import InputError
+from ..change.scene import Whole
+from ..errors import InputError, ReliabilityWarning
 from ..morphology.bits import new_masks
 from .change_results import Changes, ChangesBatch, Part
 from .foreign import is_labelled, is_lazy
-from .images import Stack, check_sizes, valid_stack
+from .images import Stack, check_sizes, take, usable_pixels, valid_stack
+from .reference import Reference
 
 _DEFAULT = Adaptive()
 
@@ -22,6 +29,7 @@ def detect_changes(
     *,
     valid: Any = None,
     channel_axis: int = -1,
+    align: bool = False,
     device: str = "auto",
 ) -> Changes:
     """Find what changed between two registered images, whatever their exposure and lighting.
@@ -30,9 +38,11 @@ def detect_changes(
         reference, image: (height, width) or (height, width, bands), of Booleans, integers or
             floats. They may differ in bands and dtype. A pixel with a NaN, infinite or masked
             value in any band of either takes no part, and is neither changed nor unchanged.
+            The reference may also be a `Reference`.
         method: `Adaptive(...)` or `Rerun(...)`.
         valid: (height, width), false for further pixels to leave out.
         channel_axis: Where the bands are; 0 for arrays read by rasterio or meant for PyTorch.
+        align: Measure the image's shift from the reference, and remove it. See `Changes.shift`.
         device: "auto", "cpu", "gpu" or "gpu:N".
 
     >>> import numpy as np
@@ -45,18 +55,26 @@ def detect_changes(
     (True, False)
     """
     check_method(method)
+    _check_reference(reference, method, device)
     if is_labelled(reference, image):
         from .labelled import compare_labelled
 
-        plain = functools.partial(detect_changes, method=method, channel_axis=2, device=device)
+        plain = functools.partial(
+            detect_changes, method=method, channel_axis=2, align=align, device=device
+        )
         return compare_labelled(reference, image, valid, channel_axis, plain)
     if is_lazy(reference, image):
+        if align or isinstance(reference, Reference):
+            raise InputError("align and Reference need whole images; compute() the Dask arrays")
         from .lazy import LazyChanges
 
         return LazyChanges(reference, image, method, valid, channel_axis, device)
-    result = _compare(reference, image, method, valid, channel_axis, device, batch=False)[0]
+    notes: list[str] = []
+    options = channel_axis, align, device, notes
+    result = _compare(reference, image, method, valid, *options, batch=False)[0]
     if result.error:
         raise InputError(result.error)
+    _warn(notes, 1)
     return result
 
 
@@ -67,20 +85,24 @@ def detect_changes_batch(
     *,
     valid: Any = None,
     channel_axis: int = -1,
+    align: bool = False,
     device: str = "auto",
 ) -> ChangesBatch:
     """`detect_changes` for many pairs. Item i equals the single call on pair i.
 
     Args:
         references, images: Lists of images, or arrays with the pairs on their first axis.
-            `references` may hold just one. Stacks are faster; lists may mix sizes.
+            `references` may hold just one, or be a `Reference`. Stacks are faster; lists may mix
+            sizes.
         valid: One (height, width) mask for all the pairs, or a list or stack of them.
         channel_axis: Where the bands are within one image.
+        align: Remove each pair's shift.
 
     A pair that cannot be compared spoils no other: see `Changes.error` and `ChangesBatch.errors`.
     """
     check_method(method)
     choose(device, [], 0)  # A wrong device is a fault of the call, not of a pair.
+    references = [references] if isinstance(references, Reference) else references
     if not hasattr(references, "__len__") or not hasattr(images, "__len__"):
         raise InputError("references and images must be lists of images or stacks of them")
     if len(references) not in (1, len(images)):
@@ -88,8 +110,17 @@ def detect_changes_batch(
             f"there are {len(references)} references for {len(images)} images; give one for "
             "each, or a list of just one"
         )
-    if len(images) and not any(isinstance(x, list | tuple) for x in (references, images, valid)):
-        return _compare(references, images, method, valid, channel_axis, device, batch=True)
+    notes: list[str] = []
+    options, stacked = (channel_axis, align, device, notes), references
+    if isinstance(references, list | tuple):
+        for reference in references:
+            _check_reference(reference, method, device)
+        if len(references) == 1 and isinstance(references[0], Reference):
+            stacked = references[0]
+    if len(images) and not any(isinstance(x, list | tuple) for x in (stacked, images, valid)):
+        result = _compare(stacked, images, method, valid, *options, batch=True)
+        _warn(notes, len(images))
+        return result
 
     valid_each = isinstance(valid, list | tuple) or getattr(valid, "ndim", 0) == 3
     if valid_each and len(valid) not in (1, len(images)):
@@ -99,11 +130,10 @@ def detect_changes_batch(
         reference = references[index % len(references)]
         own = valid[index % len(valid)] if valid_each else valid
         try:
-            parts += _compare(
-                reference, image, method, own, channel_axis, device, batch=False
-            ).parts
+            parts += _compare(reference, image, method, own, *options, batch=False).parts
         except InputError as error:
             parts.append(str(error))
+    _warn(notes, len(images))
     return ChangesBatch(parts)
 
 
@@ -112,56 +142,58 @@ def check_method(method: Any) -> None:
         raise InputError(f"method must be Adaptive(...) or Rerun(...), not {method!r}")
 
 
-def cost_of(method: Method, pixels: int, reference_bands: int, image_bands: int) -> float:
-    """In nanoseconds on one core."""
-    passes = 1 if isinstance(method, Adaptive) else 10
-    return passes * pixels * image_bands * (0.2 + 0.1 * reference_bands)
+def _check_reference(reference: Any, method: Method, device: str) -> None:
+    if isinstance(reference, Reference):
+        reference._device_for(device)
+        if isinstance(method, Rerun) and reference._background.unrest is not None:
+            raise InputError(detection.RERUN_HAS_ONE_NOISE)
+
+
+def _warn(notes: list[str], pairs: int) -> None:
+    for note, count in collections.Counter(notes).items():
+        message = note if pairs == 1 else f"in {count} of {pairs} pairs, {note}"
+        warnings.warn(message, ReliabilityWarning, stacklevel=3)
 
 
 def _compare(
-    reference: Any, image: Any, method: Method, valid: Any, axis: int, request: str, *, batch: bool
-) -> ChangesBatch:
-    plural = "s" if batch else ""
-    references = Stack.of(reference, f"reference{plural}", axis, batch=batch)
+    reference: Any, image: Any, method: Method, valid: Any, axis: int, align: bool, request: str,
+    notes: list[str], *, batch: bool,
+) -> ChangesBatch:  # fmt: skip
+    """Adds to `notes` what the caller should be warned of."""
+    plural, known = "s" if batch else "", None
+    if not isinstance(reference, Reference):
+        references = Stack.of(reference, f"reference{plural}", axis, batch=batch)
     images = Stack.of(image, f"image{plural}", axis, batch=batch)
+    if isinstance(reference, Reference):
+        references, known = reference._stack(axis), reference._background
     check_sizes(references, images)
     wanted, origin = valid_stack(valid, images), Origin.among(image, reference)
     arrays = [references.values, images.values]
-    bands = references.values.shape[3], images.values.shape[3]
-    cost = cost_of(method, images.values.size // bands[1], *bands)
-    device = choose(request, arrays, cost).device
+    if known:
+        device, align = known.device, align or reference._align
+        origin = reference._origin if origin.library == "numpy" else origin
+    else:
+        bands = references.values.shape[3], images.values.shape[3]
+        cost = cost_of(method, images.values.size // bands[1], *bands)
+        device = choose(request, arrays, cost).device
 
     count, parts = len(images.values), []
     with device.active():
         arrays = [device.put(array) for array in arrays]
         masks = None
-        at_once = items_at_once(device, method, *arrays)
+        at_once = detection.items_at_once(device, method, *arrays)
+        if align:
+            at_once = min(at_once, max(1, device.workspace // shift.ITEM_BYTES))
         for start in range(0, count, at_once):
             some = slice(start, start + at_once)
-            usable = _usable(device, wanted, [references.hidden, images.hidden], some)
-            before, after = (_take(array, some) for array in arrays)
-            detection, bits = detect(device, before, after, usable, method)
-            del usable  # The masks are allocated only now, to keep the peak low.
+            usable = usable_pixels(device, wanted, [references.hidden, images.hidden], some)
+            scene = Whole(take(arrays[0], some), take(arrays[1], some), usable)
+            scene, shifts, remarks = prepare_scene(device, scene, known or (), align)
+            fitted = detection.fit(device, scene, method)
+            found, bits = detection.apply(device, fitted, scene.piece, method)
+            del usable, scene  # The masks are allocated only now, to keep the peak low.
             masks = new_masks(device, images.values.shape[:3]) if masks is None else masks
-            part_masks = detection.canvas.unpack(bits, masks[some])
-            parts.append(Part(detection, part_masks, origin, references.band_axis))
+            part_masks = found.canvas.unpack(bits, masks[some])
+            parts.append(Part(found, part_masks, origin, references.band_axis, shifts))
+            notes += remarks
     return ChangesBatch(parts, masks)
-
-
-def _take(array: Array, some: slice) -> Array:
-    return array if len(array) == 1 else array[some]
-
-
-def _usable(device: Device, wanted: Array | None, hidden: list[Any], some: slice) -> Array | None:
-    usable = None if wanted is None else device.put(_take(wanted, some))
-    masks = [_take(mask, some) for mask in hidden if mask is not None]
-    if not masks:
-        return usable
-    items = max(len(array) for array in [*masks, *([] if usable is None else [usable])])
-    missing = device.xp.zeros((items, *masks[0].shape[1:3], 1), bool)
-    if usable is not None:
-        device.xp.logical_not(usable, out=missing)
-    for mask in map(device.put, masks):
-        for band in range(mask.shape[3]):
-            missing |= mask[..., band : band + 1]
-    return device.xp.logical_not(missing, out=missing)

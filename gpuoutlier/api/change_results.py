@@ -26,6 +26,7 @@ class Part:
     masks: Array
     origin: Origin
     band_axis: int | None  # of one reference
+    shifts: np.ndarray | None = None  # (items, 2), if they were aligned
 
     @functools.cached_property
     def usable(self) -> np.ndarray:
@@ -79,6 +80,14 @@ class Changes:
     def device(self) -> str | None:
         """Where the pair was compared: "cpu" or "gpu:N"."""
         return self._part.detection.device.name if self._part else None
+
+    @property
+    def shift(self) -> tuple[float, float] | None:
+        """How far the image's content lay from the reference's: (rows, columns), with `align`."""
+        if self._part is None:
+            raise InputError(f"this pair has no shift: {self.error}")
+        shifts = self._part.shifts
+        return None if shifts is None else tuple(shifts[self._index].tolist())
 
     mask = _field("mask", "Boolean (height, width): true where the scene changed.")
     valid = _field("valid", "Boolean (height, width): false where either image has no data.")
@@ -176,6 +185,17 @@ class ChangesBatch(Batch[Changes]):
             else:
                 errors |= {start + int(k): NO_VALID_PIXEL for k in np.flatnonzero(~part.usable)}
         return errors
+
+    @functools.cached_property
+    def shift(self) -> Any:
+        """`Changes.shift` of all the pairs, of shape (pairs, 2); None without `align`."""
+        parts = [part for part in self.parts if isinstance(part, Part)]
+        if not parts or len(parts) < len(self.parts):
+            raise InputError("shift cannot be stacked: the batch is empty or has a bad pair")
+        shifts = [part.shifts for part in parts if part.shifts is not None]
+        if 0 < len(shifts) < len(parts):
+            raise InputError("shift cannot be stacked: only some of the pairs were aligned")
+        return parts[0].origin.restore(np.concatenate(shifts)) if shifts else None
 
     mask = _stacked_field("mask")
     valid = _stacked_field("valid")

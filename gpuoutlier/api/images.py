@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, adopt
+from ..backend import Array, Device, adopt
 from ..errors import InputError
 from ..options import whole_number
 
@@ -80,3 +80,26 @@ def valid_stack(valid: Any, image: Stack) -> Array | None:
         )
     array = array if array.dtype.char in "?B" else array != 0
     return (array if array.ndim == 3 else array[None])[..., None]
+
+
+def take(array: Array, some: slice) -> Array:
+    """Some of the items, unless one stands for all."""
+    return array if len(array) == 1 else array[some]
+
+
+def usable_pixels(
+    device: Device, wanted: Array | None, hidden: list[Any], some: slice
+) -> Array | None:
+    """For some of the items: the pixels that are wanted and that no mask hides."""
+    usable = None if wanted is None else device.put(take(wanted, some))
+    masks = [take(mask, some) for mask in hidden if mask is not None]
+    if not masks:
+        return usable
+    items = max(len(array) for array in [*masks, *([] if usable is None else [usable])])
+    missing = device.xp.zeros((items, *masks[0].shape[1:3], 1), bool)
+    if usable is not None:
+        device.xp.logical_not(usable, out=missing)
+    for mask in map(device.put, masks):
+        for band in range(mask.shape[3]):
+            missing |= mask[..., band : band + 1]
+    return device.xp.logical_not(missing, out=missing)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Array, Device
+from ..errors import InputError
 from ..morphology import packed
 from ..morphology.bits import Canvas, Layout, new_plane
 from ..regression.observations import Observations
@@ -15,9 +16,13 @@ from .adaptive import method as adaptive
 from .compensate import compensate
 from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
-from .scene import Piece, Scene, Whole
+from .scene import Piece, Restless, Scene, Whole
 
 Method = Adaptive | Rerun
+RERUN_HAS_ONE_NOISE = (
+    "Rerun assumes the same noise everywhere, so it cannot use several frames of the empty scene; "
+    "use Adaptive, or one frame"
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,12 @@ class Detection:
         return Observations.of(self.device, self.images, self.references, valid, *self.corner)
 
 
+def cost_of(method: Method, pixels: int, reference_bands: int, image_bands: int) -> float:
+    """In nanoseconds on one core."""
+    passes = 1 if isinstance(method, Adaptive) else 10
+    return passes * pixels * image_bands * (0.2 + 0.1 * reference_bands)
+
+
 def items_at_once(device: Device, method: Method, references: Array, images: Array) -> int:
     module = adaptive if isinstance(method, Adaptive) else rerun
     pixels = images.shape[1] * images.shape[2]
@@ -86,6 +97,8 @@ def detect(
 def fit(device: Device, scene: Scene, method: Method) -> Fitted:
     if isinstance(method, Adaptive):
         return adaptive.fit(device, scene, method)
+    if isinstance(scene, Restless) and scene.unrest is not None:
+        raise InputError(RERUN_HAS_ONE_NOISE)
     return rerun.fit(device, scene, method)
 
 

@@ -71,3 +71,22 @@ class Whole:
                 None if array is None else array[:, rows, columns] for array in self.piece[:3]
             )
             yield Piece(references, images, valid, window, window.top, window.left)
+
+
+class Unrest(NamedTuple):
+    """Each pixel's own noise, as several frames of the empty scene have shown it."""
+
+    variances: Array  # float32 (2, height, width): of brightness and of colour; 0 where ordinary
+    spreads: Array  # the unit of those deviations, for each band of the reference
+    calm: Array  # (1, height, width, 1)
+
+
+class Restless(Whole):
+    """A scene with more noise in places than a fit could learn from the pair alone."""
+
+    def __init__(
+        self, scene: Whole, calm: Whole, unrest: Unrest | None, fractions: Array | None
+    ) -> None:
+        super().__init__(*scene.piece[:3])
+        self.calm, self.unrest = calm, unrest  # `calm` is the part to fit
+        self.fractions = fractions  # (items, 2), of a pixel, by which the images were resampled

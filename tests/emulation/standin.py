@@ -7,8 +7,10 @@ from types import SimpleNamespace
 
 import cupy as real_cupy
 import numpy as np
+import scipy.fft
 import scipy.spatial
 import scipy.special
+from cupyx.scipy import fft as real_fft
 from cupyx.scipy import spatial as real_spatial
 from cupyx.scipy import special as real_special
 
@@ -71,7 +73,16 @@ class _KDTree:
         return on_device(self._tree.query)(*arguments, **keywords)
 
 
-SCIPY = {"special": _Special(), "spatial": SimpleNamespace(KDTree=_KDTree)}
+def _only(names, module, real):
+    return SimpleNamespace(**{n: on_device(getattr(module, n), getattr(real, n)) for n in names})
+
+
+linalg = _only(["solve"], np.linalg, real_cupy.linalg)
+SCIPY = {
+    "fft": _only(["rfft2", "irfft2"], scipy.fft, real_fft),
+    "special": _Special(),
+    "spatial": SimpleNamespace(KDTree=_KDTree),
+}
 
 
 class RawModule:

@@ -11,12 +11,13 @@ from ...regression.observations import Observations
 from ..fitted import Marks, Report
 from ..lighting import light_size
 from ..methods import Adaptive
-from ..scene import Scene
+from ..scene import Restless, Scene
 from .fit import Fits, fit_both_ways, team_bytes
 from .model import DEGREE, KNOTS, ROWS, SCALARS
 from .sample import chunk_count, draw_sample
 from .scan import Scorer, score_pixels, screen_pixels
 from .threshold import choose_thresholds
+from .unrest import OwnNoise
 
 _STEADY = 0.2  # change in the log of the variance; samples of two sizes differ by half this
 
@@ -36,6 +37,7 @@ class AdaptiveFit:
     thresholds: Array
     reference_bands: int
     image_bands: int
+    noise: OwnNoise
     screens = True
 
     @property
@@ -44,8 +46,8 @@ class AdaptiveFit:
 
     def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
         cost = 50 + layout.span_pixels * (0.2 + 0.1 * self.reference_bands * self.image_bands)
-        kernel = screen_pixels if roughly else score_pixels
-        self.device.run(kernel, layout.spans, data, layout, self.scorer, marks, cost=cost)
+        kernel, more = (screen_pixels, ()) if roughly else (score_pixels, (self.noise,))
+        self.device.run(kernel, layout.spans, data, layout, self.scorer, marks, *more, cost=cost)
 
     def report(self) -> Report:
         bands = self.reference_bands, self.image_bands
@@ -53,10 +55,13 @@ class AdaptiveFit:
 
 
 def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
-    sample, data = draw_sample(device, scene)
+    sample, data = draw_sample(device, scene.calm if isinstance(scene, Restless) else scene)
     p, q = int(data.y.bands), int(data.x.bands)
     fits, scores = fit_both_ways(device, sample, data.items)
+    noise = OwnNoise.of(device, scene, sample.frames) if isinstance(scene, Restless) else None
     if method.threshold is None:
+        if noise is not None:
+            noise.discount(device, sample, fits, scores)
         thresholds = choose_thresholds(device, sample, fits, scores, data.items)
     else:
         thresholds = device.xp.full(data.items, min(float(method.threshold), 1e18))
@@ -67,7 +72,11 @@ def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
         (thresholds * thresholds).astype(np.float32),
         Fixed(2 + (DEGREE + 1) * (p + q)),
     )
-    return AdaptiveFit(device, fits, scorer, thresholds, p, q)
+    if noise is None:
+        noise = OwnNoise.unknown(scorer.limits)
+    elif method.threshold is None:
+        noise = noise.under(scorer.limits)
+    return AdaptiveFit(device, fits, scorer, thresholds, p, q, noise)
 
 
 def _report(device: Device, fits: Fits, frames: Array, thresholds: Array, p: int, q: int) -> Report:

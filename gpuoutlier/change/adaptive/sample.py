@@ -157,7 +157,7 @@ def neighbour_right(k: int) -> int:
 
 
 @element
-def _cell(sample: Sample, index: int) -> Pointer:
+def sample_cell(sample: Sample, index: int) -> Pointer:
     """A slot's first column. The others follow 32 values apart."""
     return sample.values + (index // LANES * (filled_column(sample) + 1) * LANES + index % LANES)
 
@@ -171,7 +171,7 @@ def choose_pixels(
 
     In patches, each has its own slots. `attempts` holds the earliest that any piece has offered.
     """
-    slots, cell = sample.chunks * LANES, _cell(sample, index)
+    slots, cell = sample.chunks * LANES, sample_cell(sample, index)
     item, attempt, step = index // slots, index % slots, slots
     if first != 0:
         attempts[index] = _UNFILLED
@@ -203,11 +203,11 @@ def choose_pixels(
 @kernel(Crew.THREAD)
 def copy_pixels(index: int, data: Observations, sample: Sample) -> None:
     slots = sample.chunks * LANES
-    item, cell = index // slots, _cell(sample, index)
+    item, cell = index // slots, sample_cell(sample, index)
     if cell[filled_column(sample) * LANES] != _CHOSEN:
         return
     if index - item * slots + _AHEAD < slots:
-        later = _cell(sample, index + _AHEAD) + sample.bands * LANES
+        later = sample_cell(sample, index + _AHEAD) + sample.bands * LANES
         across = min(max(int(later[0]) - data.left, 0), data.width - 1)
         for k in range(3):
             near = min(max(int(later[LANES]) - data.top + k - 1, 0), data.height - 1)

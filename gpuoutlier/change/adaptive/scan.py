@@ -40,6 +40,9 @@ from .model import (
     set_band,
 )
 from .sample import neighbour_down, neighbour_right
+from .unrest import OwnNoise, calmed, is_blurred, own_variances
+
+_SMOOTH = 0.15  # of a steady slope still counts as rough
 
 
 class Scorer(NamedTuple):
@@ -89,6 +92,32 @@ def _gradient(data: Observations, place: Place, frames: Pointer, u: Pointer, v: 
             valid, _squared_step(data.x, beside, data.width, frames + 2 * data.y.bands, v), 0
         )
     return min(min(in_u * (1 / data.y.bands), in_v * (1 / data.x.bands)), WILDEST)
+
+
+@element
+def _squared_bend(
+    array: Strided, data: Observations, place: Place, axis: int, frames: Pointer, terms: Pointer
+) -> Lanes:
+    """Of the second difference along one axis, as a mean over the bands."""
+    before = Place(place.item, max(place.row - axis, 0), place.column - (1 - axis))
+    after = Place(place.item, min(place.row + axis, data.height - 1), place.column + (1 - axis))
+    total = lanes(0, np.float32)
+    for band in range(array.bands):
+        bend = _read_value(array, before, band, data.width, frames) - 2 * terms[1 + band]
+        bend += _read_value(array, after, band, data.width, frames)
+        total += bend * bend
+    return total * (1 / array.bands)
+
+
+@element
+def _roughness(
+    data: Observations, place: Place, frames: Pointer, u: Pointer, gradient: Lanes
+) -> Lanes:
+    """The part of the gradient that interpolation gets wrong; it follows a steady slope well."""
+    bends = _squared_bend(data.y, data, place, 0, frames, u)
+    bends += _squared_bend(data.y, data, place, 1, frames, u)
+    # Beside an invalid pixel the bends may be anything, or NaN, and the gradient is then the bound.
+    return where(bends < gradient, bends + _SMOOTH * (gradient - bends), gradient)
 
 
 class _Pixels(NamedTuple):
@@ -159,12 +188,14 @@ def screen_pixels(
 
 @kernel(Crew.WARP)
 def score_pixels(
-    index: int, data: Observations, layout: Layout, scorer: Scorer, marks: Marks
+    index: int, data: Observations, layout: Layout, scorer: Scorer, marks: Marks, noise: OwnNoise
 ) -> None:
     span, room = locate(layout, index), local(scorer.room, np.float32)
     pixels = _pixels_of(data, scorer, span.item, room)
     forward, backward, u, v = pixels.forward, pixels.backward, pixels.u, pixels.v
-    has_edges = minds_gradients(forward) or minds_gradients(backward)
+    has_edges = (
+        minds_gradients(forward) or minds_gradients(backward) or is_blurred(noise, span.item)
+    )
     steps = (span.length + LANES - 1) // LANES
     for first in range((steps + LANES - 1) // LANES):
         needed = ballot(load(marks.needed + span.word, 1, first * LANES, steps) != 0)
@@ -178,7 +209,14 @@ def score_pixels(
             if has_edges:
                 gradient = _gradient(data, place, pixels.frames, u, v)
             score = score_share(forward, v, u + 1, pixels.u_residuals, distances.first, gradient)
-            score += score_share(backward, u, v + 1, pixels.v_residuals, distances.second, gradient)
+            back = score_share(backward, u, v + 1, pixels.v_residuals, distances.second, gradient)
+            if noise.learnt != 0 or noise.resampled != 0:
+                if is_blurred(noise, span.item):
+                    gradient = _roughness(data, place, pixels.frames, u, gradient)
+                own, p, q = own_variances(noise, data, place, gradient), data.y.bands, data.x.bands
+                score = calmed(score, pixels.u_residuals, p, own, p > 1)
+                back = calmed(back, pixels.v_residuals, q, own, p > 1 and p == q)
+            score += back
             valid = weight_at(data, place, np.float32) > 0
             mark(marks, span, step, valid, score > scorer.limits[span.item])
             keep_score(marks, span, step, valid, score)

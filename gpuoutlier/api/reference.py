@@ -1,0 +1,118 @@
+"""A reference that is prepared once and compared with many frames."""
+
+import warnings
+from typing import Any
+
+from ..backend import Device, Origin, choose
+from ..change.camera.background import Background, Frame, learn
+from ..change.detection import cost_of
+from ..change.methods import Adaptive
+from ..errors import InputError, ReliabilityWarning
+from .images import Stack, usable_pixels, valid_stack
+
+
+class Reference:
+    """The empty scene before a fixed camera. Pass it wherever a reference image is taken.
+
+    It keeps a copy of the typical frame on its device, where every comparison with it then runs.
+    From several frames it also learns each pixel's own noise, so that foliage and screens raise
+    no alarms. Threads may share it.
+
+    Args:
+        frames: A list of images, or an array with the frames on its first axis. They must agree
+            in shape and type, but may differ in exposure, and something may pass through a few.
+        valid: One (height, width) mask for all the frames, or a list or stack of them.
+        channel_axis: Where the bands are within one frame.
+        align: Remove the shift of each frame from the first, and of every image compared later.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+
+    >>> import numpy as np
+    >>> from gpuoutlier import detect_changes
+    >>> rng = np.random.default_rng(0)
+    >>> frames = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (9, 100, 100))
+    >>> frames[:, :30] += rng.normal(0, 20, (9, 30, 100))
+    >>> bool(detect_changes(Reference(frames[:8]), frames[8]).mask.any())
+    False
+    """
+
+    def __init__(
+        self,
+        frames: Any,
+        *,
+        valid: Any = None,
+        channel_axis: int = -1,
+        align: bool = False,
+        device: str = "auto",
+    ) -> None:
+        self._align, self._count = bool(align), _count(frames)
+        stacks = [
+            Stack.of(frames[k], f"frame {k}", channel_axis, batch=False) for k in range(self._count)
+        ]
+        first, bands = stacks[0], stacks[0].values.shape[3]
+        self._banded, self._origin = first.band_axis is not None, Origin.of(frames[0])
+        # The device that suits one comparison, since those are what it is kept for.
+        cost = cost_of(Adaptive(), first.size[0] * first.size[1], bands, bands)
+        chosen = choose(device, [first.values], cost).device
+        with chosen.active():
+            given = _on_device(chosen, stacks, valid)
+            if len(given) > 1:
+                self._background, notes = learn(chosen, given, align)
+            else:
+                pixels, usable = (None if a is None else a.copy(order="K") for a in given[0])
+                self._background, notes = Background(chosen, pixels, usable), []
+            if align:
+                _ = self._background.landmarks
+            chosen.wait()  # The caller may now overwrite the frames, or use another stream.
+        for note in notes:
+            warnings.warn(note, ReliabilityWarning, stacklevel=2)
+
+    @property
+    def device(self) -> str:
+        """Where it lies: "cpu" or "gpu:N"."""
+        return self._background.device.name
+
+    def __repr__(self) -> str:
+        height, width = self._background.pixels.shape[1:3]
+        frames = f"{self._count} frame{'s' * (self._count > 1)}"
+        return f"Reference({frames} of {height} x {width}, align={self._align}, on {self.device})"
+
+    def _stack(self, channel_axis: int) -> Stack:
+        """As if it had been passed beside an image with this axis, already checked."""
+        return Stack(self._background.pixels, None, channel_axis % 3 if self._banded else None)
+
+    def _device_for(self, request: str) -> Device:
+        own = self._background.device
+        if request != "auto":
+            asked = choose(request, [self._background.pixels], 0).device
+            if asked.name != own.name:
+                raise InputError(
+                    f"device is {request!r}, but the Reference lies on {own.name}; leave device "
+                    "out, or prepare the Reference there"
+                )
+        return own
+
+
+def _count(frames: Any) -> int:
+    shape = getattr(frames, "shape", None)
+    if shape is None and not isinstance(frames, list | tuple):
+        raise InputError(f"frames must be a list or a stack of images, not {type(frames).__name__}")
+    # A stack of grey frames four pixels wide is far less likely than one colour image.
+    if shape is not None and (len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4)):
+        raise InputError(
+            f"frames has shape {tuple(shape)}, which looks like one image; pass a list: [frame]"
+        )
+    if not len(frames):
+        raise InputError("frames is empty; a Reference needs at least one")
+    return len(frames)
+
+
+def _on_device(device: Device, stacks: list[Stack], valid: Any) -> list[Frame]:
+    each = isinstance(valid, list | tuple) or getattr(valid, "ndim", 0) == 3
+    if each and len(valid) not in (1, len(stacks)):
+        raise InputError(f"there are {len(valid)} valid masks for {len(stacks)} frames")
+    frames = []
+    for number, stack in enumerate(stacks):
+        wanted = valid_stack(valid[number % len(valid)] if each else valid, stack)
+        usable = usable_pixels(device, wanted, [stack.hidden], slice(1))
+        frames.append((device.put(stack.values), usable))
+    return frames

@@ -1,0 +1,1 @@
+"""Fixed cameras: removing a shift, and learning the empty scene from several frames."""
