@@ -9,12 +9,16 @@ from .api.mcd_results import Mcd, McdBatch
 from .api.normals import Normals, estimate_normals
 from .api.ransac import ransac, ransac_batch
 from .api.ransac_results import Fit, FitBatch
+from .api.reference import Reference
 from .api.regression import polyfit
+from .api.segment import Segments, Structure, segment
 from .api.shapes import Circle, Cylinder, Line, Plane, Sphere
+from .api.terrain import Ground, find_ground
 from .backend.language import element, where
 from .change.methods import Adaptive, Rerun
 from .consensus.model import Model
 from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
+from .regions import Region
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,6 +32,7 @@ __all__ = [
     "Fit",
     "FitBatch",
     "GpuOutlierError",
+    "Ground",
     "InputError",
     "Line",
     "Mcd",
@@ -35,19 +40,25 @@ __all__ = [
     "Model",
     "Normals",
     "Plane",
+    "Reference",
+    "Region",
     "ReliabilityWarning",
     "Rerun",
+    "Segments",
     "Sphere",
+    "Structure",
     "detect_changes",
     "detect_changes_batch",
     "detect_changes_in_files",
     "element",
     "estimate_normals",
+    "find_ground",
     "mcd",
     "mcd_batch",
     "morphology",
     "polyfit",
     "ransac",
     "ransac_batch",
+    "segment",
     "where",
 ]

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
 KINDS = (
@@ -108,3 +109,24 @@ def planted(kind, n, outliers, noise=1.0, seed=0):
     rows[~truth, moved:] = rng.uniform(-500, 500, rows[~truth, moved:].shape)
     data = rows if is_shape else (rows[:, :moved].copy(), rows[:, moved:].copy())
     return Planted(kind.removesuffix("2d").removesuffix("3d"), data, truth, np.array(params))
+
+
+def misclassified(found, truth):
+    """The share of rows wrong under the best matching of structures. Clutter is -1 in both."""
+    overlap = np.zeros((found.max() + 2, truth.max() + 2))
+    np.add.at(overlap, (found + 1, truth + 1), 1)
+    matched = overlap[1:, 1:][linear_sum_assignment(overlap[1:, 1:], maximize=True)]
+    return 1 - (overlap[0, 0] + matched.sum()) / len(truth)
+
+
+def panels(count, n, clutter=0.1, noise=0.005, seed=0):
+    """Squares of side 2, each turned at random in a cell of its own; and the points' labels."""
+    rng = np.random.default_rng(seed)
+    labels = np.where(rng.random(n) < clutter, -1, rng.integers(0, count, n))
+    centres = 3.0 * np.array(np.unravel_index(np.arange(count), (3, 3, 3))).T
+    points = rng.uniform(-1.5, centres.max(axis=0) + 1.5, (n, 3))
+    for k, turn in enumerate(Rotation.random(count, rng).as_matrix()):
+        own = np.flatnonzero(labels == k)
+        flat = np.column_stack([rng.uniform(-1, 1, (len(own), 2)), rng.normal(0, noise, len(own))])
+        points[own] = centres[k] + flat @ turn
+    return points, labels

@@ -190,7 +190,15 @@ def test_wrong_settings_are_named(monkeypatch):
 
 @pytest.mark.parametrize(
     "module",
-    [go.morphology, go.api.change, go.api.regression, go.api.mcd, go.api.normals, go.api.ransac],
+    [
+        go.morphology,
+        go.api.change,
+        go.api.regression,
+        go.api.mcd,
+        go.api.normals,
+        go.api.ransac,
+        go.api.segment,
+    ],
 )
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)

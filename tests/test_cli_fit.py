@@ -286,3 +286,84 @@ def test_real_files(shared_data, run):
     summary_of(run, "homography", shared_data / "pairs" / "homography" / "sene.csv", "-o", "l.csv")
     label, inlier = read_cloud("l.csv", columns=["label", "inlier"]).points.T
     assert np.mean(label[inlier == 1] > 0) > 0.95
+
+
+def test_all_labels_and_lists_every_structure(run):
+    name = save("a.las", room())
+    summary = summary_of(run, "plane", name, "--all", *EVERY_OUTPUT.format(".las").split())
+    labels = laspy.read("l.las").structure
+    assert labels.dtype == np.int32
+    assert np.array_equal(labels, go.segment(read_cloud(name).points, "plane").labels)
+    floor, wall = summary["structures"]
+    assert [floor["inlier_count"], wall["inlier_count"]] == np.bincount(labels + 1)[1:].tolist()
+    assert wall["parameters"]["normal"][1] > 0.999
+    assert np.shape(floor["extent"]) == (4, 3)
+    assert len(laspy.read("i.las")) == summary["inlier_count"] == (labels >= 0).sum()
+    output = run("fit", "plane", name, "--all", "--max-structures", 1)[1]
+    assert output.count("Structure:") == output.count("Extent:") == 1
+    assert not summary_of(run, "plane", name, "--all", "--min-size", 500, status=3)["structures"]
+
+
+def test_each_limit_goes_to_the_models_it_suits(run, monkeypatch):
+    def refuse(data, models, **options):
+        raise LookupError(*models)
+
+    monkeypatch.setattr(cloud_files, "segment", refuse)
+    limits = ["--normal", "0,0,1", "--max-angle", 5, "--radius", "1,2"]
+    with pytest.raises(LookupError) as stop:
+        run("fit", "plane,cylinder,line", save("a.npy", room()), "--all", *limits)
+    floor = go.Plane(normal=(0, 0, 1), max_angle=5)
+    assert stop.value.args == (floor, go.Cylinder(radius=(1, 2)), "line")
+
+
+def yard():
+    """Ground, and from row 500 on, things 3 above it."""
+    points = clutter()
+    points[:, 2] = 0.1 * points[:, 0] + 3 * (np.arange(600) >= 500)
+    return points + CORNER
+
+
+def test_cell_classifies_the_ground(run):
+    survey, ground = laspy.read(save("a.las", yard())), np.arange(600) < 500
+    survey.classification = np.tile([0, 2, 6], 200)
+    survey.write("a.las")
+    summary = summary_of(run, "plane", "a.las", "--cell", 4, *EVERY_OUTPUT.format(".laz").split())
+    assert (summary["cell"], summary["inlier_count"], len(laspy.read("o.laz"))) == (4, 500, 100)
+    after = laspy.read("l.laz")
+    assert np.array_equal(after.classification, np.where(ground, 2, np.tile([0, 1, 6], 200)))
+    assert list(after.point_format.extra_dimension_names) == ["height"]
+    np.testing.assert_allclose(after.height, 3 * ~ground, atol=0.1)
+    assert "Ground:    500 of" in run("fit", "plane", "a.las", "--cell", "auto", "-o", "l.ply")[1]
+    assert np.array_equal(read_cloud("l.ply", columns=["ground", "height"]).points[:, 0], ground)
+
+
+def test_a_batch_takes_all_and_cell(run):
+    save("a.las", yard())
+    for options, added in (("--cell auto", "height"), ("--all --min-size 50", "structure")):
+        status, _, errors = run(*f"batch fit plane a.las -o out --workers 1 {options}".split())
+        assert status == 0, errors
+        assert list(laspy.read("out/labelled/a.las").point_format.extra_dimension_names) == [added]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("plane --all --threshold 1", "--threshold does not apply with --all"),
+        ("plane --all --confidence 0.999", "--confidence does not apply with --all"),
+        ("plane --all --cell 3", "--cell does not apply with --all"),
+        ("plane,line --all --radius 1", "--radius does not apply to plane or line"),
+        ("plane,circle --all", "of one dimension"),
+        ("affine,homography --all", "no transform"),
+        ("plane,plane --all", "twice"),
+        ("plane,sphere", "needs --all"),
+        ("plane --min-size 3", "--min-size needs --all"),
+        ("sphere --cell 3", "only to plane"),
+        ("plane --cell 3 --normal 0,0,1", "--normal does not apply with --cell"),
+        ("plane --cell big", "--cell must be auto or"),
+        ("plane --cell 0.001", "too small"),
+    ],
+)
+def test_options_that_do_not_go_together(arguments, message, run):
+    status, output, errors = run("fit", *arguments.split(), save("a.npy", yard()))
+    assert (status, output) == (1, "")
+    assert message in errors

@@ -7,8 +7,9 @@ import pytest
 
 import gpuoutlier as go
 from gpuoutlier.backend import language
+from gpuoutlier.consensus.several import segmentation
 
-from .planted import planted
+from .planted import panels, planted
 from .scenes import pair
 
 REVERSE = """
@@ -83,11 +84,14 @@ def compiled(emulated, monkeypatch):
     assert result.compensated.shape == result.score.shape
     assert result.regions()
     go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
+    go.detect_changes(go.Reference([image] * 2, align=True, device="gpu"), np.roll(image, 3, 0))
     go.morphology.opening(truth, 3, device="gpu")
     go.mcd(image[:40, :2], device="gpu")
     go.estimate_normals(image[:40, :3], device="gpu")
     go.polyfit(image, reference, 2, device="gpu")
     go.ransac(planted("cylinder", 4200, 0.2).data, "cylinder", max_trials=32, device="gpu")
+    monkeypatch.setattr(segmentation, "SAMPLE_ROWS", (96, 96))
+    go.segment(panels(1, 200)[0], "plane", device="gpu")
     return {name: ptx(sources[0]) for name, sources in emulated.sources.items()}
 
 

@@ -1,7 +1,7 @@
 """Jobs over many files: which items they have, and what each writes."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,25 +56,24 @@ def changes_job(items: Sequence[Item], extras: dict[str, str], options: dict[str
 
 def fit_job(
     finder: Finder, inputs: Sequence[str], kinds: Collection[str], suffix: str | None,
-    options: dict[str, Any],
+    function: Callable[..., dict[str, Any]], options: dict[str, Any],
 ) -> Job:  # fmt: skip
-    """The clouds of these `kinds` are written with `suffix`, or else in their input's format."""
-    from .cloud_files import fit_cloud
+    """`function` is one of `cloud_files`. The clouds of these `kinds` are written with `suffix`,
+    or else in their input's format."""
     from .ransac import ransac_batch
 
-    of_files = ("columns", "decimal", "device")  # A cluster may have a device that is not here.
-    ransac_batch([], device="cpu", **{k: v for k, v in options.items() if k not in of_files})
+    if "model" in options:  # Refuse a wrong option now. A cluster may have a device not here.
+        search = {k: v for k, v in options.items() if k not in ("columns", "decimal", "device")}
+        ransac_batch([], device="cpu", **search)
 
     def suffixes(item: Item) -> dict[str, str]:
         chosen = dict.fromkeys(kinds, suffix or os.path.splitext(item.inputs["path"])[1].lower())
-        if (
-            chosen.get("labelled") == ".bin" and not suffix
-        ):  # KITTI's files have no room for labels.
-            chosen["labelled"] = ".ply"
+        if chosen.get("labelled") == ".bin" and not suffix:
+            chosen["labelled"] = ".ply"  # KITTI's files have no room for labels.
         return {"plot": ".png", **chosen}
 
     items = [file.item("path") for file in finder.find(inputs)]
-    return _job("fit", fit_cloud, items, suffixes, {}, options)
+    return _job("fit", function, items, suffixes, {}, options)
 
 
 def _absolute(names: Sequence[str]) -> list[str]:

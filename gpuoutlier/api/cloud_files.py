@@ -1,4 +1,7 @@
-"""A model from a file of points or matches."""
+"""One model, every structure, or the ground, from a file of points or matches.
+
+Each function's `files` are the keywords of `process_cloud`, and it returns that summary.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ..backend import choose
 from ..consensus.model import Model
-from ..errors import InputError
-from ..io.clouds import Cloud, check_cloud_output, read_cloud
-from ..io.outputs import check_suffix, staged
-from ..regression.observations import LARGEST
+from ..io.clouds import Cloud
+from .cloud_outputs import Finding, process_cloud
 from .ransac import ransac, ransac_batch
 from .ransac_results import Fit
-from .shapes import resolve
+from .segment import segment
+from .terrain import find_ground
 
 # The parts of `Fit.params`, by the model's name and dimension.
 _ALL_BUT_LAST, _AXIS = slice(-1), {"point": slice(3), "direction": slice(3, 6)}
@@ -22,118 +25,94 @@ _PARTS: dict[tuple[str, int], Mapping[str, Any]] = {
     ("line", 2): _FLAT, ("plane", 3): _FLAT, ("circle", 2): _ROUND, ("sphere", 3): _ROUND,
     ("line", 3): _AXIS, ("cylinder", 3): {**_AXIS, "radius": -1},
 }  # fmt: skip
+_FILES = ("output", "inliers", "outliers", "plot", "columns", "decimal", "overwrite")
+_UNCLASSIFIED, _GROUND = 1, 2  # in LAS
 
 
-def fit_cloud(
-    path: Path,
-    model: Any,
-    *,
-    output: Path | None = None,
-    inliers: Path | None = None,
-    outliers: Path | None = None,
-    plot: Path | None = None,
-    columns: Sequence[str] = (),
-    decimal: str | None = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
-    """Write the outputs that have a path, and return a summary fit for JSON.
-
-    `model` and `options` are those of `ransac`. If there is no model, the outputs are written all
-    the same, so that none is left over from an earlier run.
-    """
+def fit_cloud(path: Path, model: Any, **options: Any) -> dict[str, Any]:
+    """`options` are those of `ransac`, and the `files`."""
+    files = {name: options.pop(name) for name in _FILES if name in options}
     ransac_batch([], model, **options)  # Refuse a wrong option before reading gigabytes.
-    given = {"labelled": output, "inliers": inliers, "outliers": outliers, "plot": plot}
-    wanted = {kind: target for kind, target in given.items() if target is not None}
-    _check_outputs(path, wanted, matches=resolve(model)[0][0].matches)
-    with staged(list(wanted.values()), inputs=[path], overwrite=overwrite) as staging:
-        drafts = {kind: staging[target] for kind, target in wanted.items()}
-        cloud, definition = _read(path, model, columns, decimal)
-        with np.errstate(invalid="ignore"):
-            present = np.logical_and.reduce(abs(cloud.points) < LARGEST, axis=1)
-        # Chosen columns may be in another order than the normals, or be other points altogether.
-        normals = _usable_normals(cloud, present) if definition.normals and not columns else None
-        try:
-            fit = ransac(
-                cloud.points if normals is None else (cloud.points, normals), model, **options
-            )
-        except InputError as error:
-            raise InputError(f"cannot use {path}: {error}") from error
 
-        _write_subsets(cloud, drafts, fit.inliers, present)
-        names = cloud.write(drafts["labelled"], labels=_labels(cloud, fit)) if output else {}
-        if plot:
-            structures = np.where(fit.inliers, 0, -1)
-            _draw(drafts["plot"], cloud, definition, structures, _curve(cloud, definition, fit))
-    return {
-        "model": definition.name,
-        "dimension": definition.dimension,
-        **_describe(definition, fit),
-        "rows": len(present),
-        "outlier_count": int(np.count_nonzero(present & ~fit.inliers)),
-        "missing_count": int(np.count_nonzero(~present)),
-        "columns": list(cloud.columns),
-        "notes": _notes(definition, fit, present, normals is not None, names),
-        "outputs": {kind: str(target) for kind, target in wanted.items()},
-    }
+    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
+        fit, (definition,) = ransac(data, model, **options), definitions
+        summary = {
+            "found": fit.found, "reason": fit.reason, **_describe(definition, fit),
+            "trials": fit.trials, "capped": fit.capped,
+        }  # fmt: skip
+        capped = (
+            f"the search stopped at its cap of {fit.trials:,} trials, so it may have missed a "
+            f"{'better ' * fit.found}model; raise --max-trials to search longer"
+        )
+        return Finding(
+            fit.inliers.astype(np.int8) - 1, summary, [capped] * fit.capped,
+            lambda: _labels(cloud, fit), lambda: _curve(cloud, definition, fit),
+        )  # fmt: skip
+
+    return process_cloud(path, [model], find, **files)
 
 
-def _check_outputs(path: Path, wanted: Mapping[str, Path], matches: bool) -> None:
-    for kind, target in wanted.items():
-        if kind == "plot":
-            from ..io.pictures import PICTURE_SUFFIXES
+def segment_cloud(
+    path: Path, models: Sequence[Any], *, max_structures: int | None = None, min_size: int = 0,
+    rng: Any = 0, device: str = "auto", **files: Any,
+) -> dict[str, Any]:  # fmt: skip
+    choose(device, [], 0)  # Refuse a wrong device before reading gigabytes.
 
-            check_suffix(target, "the plot", PICTURE_SUFFIXES)
-        else:
-            check_cloud_output(path, target, labelled=kind == "labelled", matches=matches)
+    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
+        found = segment(
+            data, list(models), max_structures=max_structures, min_size=min_size, rng=rng,
+            device=device,
+        )  # fmt: skip
+        counts = np.bincount(found.labels + 1, minlength=len(found.fits) + 1)[1:].tolist()
+        by_name = {one.name: one for one in definitions}
+        structures = [
+            {
+                "model": fit.model, **_describe(by_name[fit.model], fit), "inlier_count": count,
+                "extent": fit.extent.tolist(),
+            }
+            for fit, count in zip(found.fits, counts, strict=True)
+        ]  # fmt: skip
+        large = f" of {min_size:,} rows or more" * bool(min_size)
+        summary = {
+            "found": bool(structures),
+            "reason": None if structures else f"no structure{large} stands out from chance",
+            "threshold": max((fit.threshold for fit in found.fits), default=None),
+            "structures": structures,
+        }
+        return Finding(found.labels, summary, [], lambda: {"structure": found.labels})
+
+    return process_cloud(path, models, find, **files)
 
 
-def _read(
-    path: Path, model: Any, columns: Sequence[str], decimal: str | None
-) -> tuple[Cloud, Model]:
-    """The cloud, and the model in the dimension that the file has."""
-    definitions, limits = resolve(model)
-    by_width = {one.dimension * (1 + one.matches): one for one in definitions}
-    cloud = read_cloud(path, width=list(by_width), columns=columns, decimal=decimal)
-    definition = by_width[cloud.points.shape[1]]
-    directed = limits.least_cosine > 0 or limits.most_cosine <= 1
-    if definition.dimension == 2 and directed and limits.z:
-        raise InputError(f"cannot use {path}: its points are 2-D, so a direction must be X,Y")
-    return cloud, definition
+def ground_cloud(
+    path: Path, *, cell: float | None = None, rng: Any = 0, device: str = "auto", **files: Any
+) -> dict[str, Any]:
+    choose(device, [], 0)
 
+    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
+        found = find_ground(data, cell=cell, rng=rng, device=device)
+        some = bool(found.ground.any())
+        summary = {
+            "found": some, "reason": None if some else "no point lies on the lowest surface",
+            "threshold": found.tolerance, "cell": found.cell,
+        }  # fmt: skip
 
-def _usable_normals(cloud: Cloud, present: np.ndarray) -> np.ndarray | None:
-    """Many programs write fields for normals and leave them zero."""
-    if cloud.normals is None:
-        return None
-    usable = present & np.isfinite(cloud.normals).all(axis=1) & cloud.normals.any(axis=1)
-    return cloud.normals if 2 * np.count_nonzero(usable) > np.count_nonzero(present) else None
+        def labels() -> dict[str, np.ndarray]:
+            height, old = found.height.astype(np.float32), cloud.classes_in(files["output"])
+            if old is None:
+                return {"ground": found.ground, "height": height}
+            classes = np.where(found.ground, _GROUND, np.where(old == _GROUND, _UNCLASSIFIED, old))
+            return {"classification": classes.astype(np.uint8), "height": height}
 
+        return Finding(found.ground.astype(np.int8) - 1, summary, [], labels)
 
-def _write_subsets(
-    cloud: Cloud, drafts: Mapping[str, Path], inliers: np.ndarray, present: np.ndarray
-) -> None:
-    for kind, keep in (("inliers", inliers), ("outliers", present & ~inliers)):
-        if kind in drafts:
-            cloud.write(drafts[kind], keep=keep)
+    return process_cloud(path, ["plane"], find, **files)
 
 
 def _labels(cloud: Cloud, fit: Fit) -> dict[str, np.ndarray]:
     residuals = fit.residuals(cloud.points) if fit else np.full(len(cloud.points), np.nan)
     with np.errstate(over="ignore"):
         return {"inlier": fit.inliers, "residual": residuals.astype(np.float32)}
-
-
-def _draw(
-    path: Path, cloud: Cloud, model: Model, structures: np.ndarray, curve: np.ndarray | None
-) -> None:
-    from ..io.cloud_pictures import draw_matches, draw_points  # Pillow is slow to import.
-
-    if model.matches:
-        source, target = np.hsplit(cloud.points, 2)
-        draw_matches(path, source, target, structures)
-    else:
-        draw_points(path, cloud.points, structures, curve=curve)
 
 
 def _curve(cloud: Cloud, model: Model, fit: Fit) -> np.ndarray | None:
@@ -157,36 +136,7 @@ def _describe(model: Model, fit: Fit) -> dict[str, Any]:
     parts = _PARTS.get((model.name, model.dimension), whole)
     named = {name: fit.params[at].tolist() for name, at in parts.items()} if fit else None
     return {
-        "found": fit.found,
-        "reason": fit.reason,
         "parameters": named,
         "threshold": fit.threshold if fit else None,
         "sigma": fit.sigma if np.isfinite(fit.sigma) else None,
-        "trials": fit.trials,
-        "capped": fit.capped,
-        "inlier_count": int(np.count_nonzero(fit.inliers)),
     }
-
-
-def _notes(
-    model: Model, fit: Fit, present: np.ndarray, used_normals: bool, names: Mapping[str, str]
-) -> list[str]:
-    notes = []
-    if missing := np.count_nonzero(~present):
-        notes.append(
-            f"{missing:,} of {len(present):,} rows lack a coordinate, and are neither inliers nor "
-            "outliers"
-        )
-    if fit.capped:
-        notes.append(
-            f"the search stopped at its cap of {fit.trials:,} trials, so it may have missed a "
-            f"{'better ' * fit.found}model; raise --max-trials to search longer"
-        )
-    if model.normals:
-        notes.append("the normals are the file's" if used_normals else "the normals were estimated")
-    notes += [
-        f"the file has its own {name!r}, so the new one is {taken!r}"
-        for name, taken in names.items()
-        if taken != name
-    ]
-    return notes

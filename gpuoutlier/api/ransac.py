@@ -160,8 +160,8 @@ def _jobs_of_list(
 def _fit_all(
     jobs: list[_Job], limits: Limits, settings: Settings, origin: Origin, request: str
 ) -> list[Group]:
-    if limits.z != 0 and any(job[0].dimension == 2 for job in jobs):
-        raise InputError("the points are 2-D, so the model's direction must be two numbers")
+    for job in jobs:
+        limits.check_dimension(job[0].dimension)
     stacks = [job[1] for job in jobs]
     arrays = [half for one in stacks for half in (one.first, one.second) if half is not None]
     cost = sum(2e5 * len(one.starts) + 5 * len(one.first) for one in stacks)

@@ -14,7 +14,6 @@ from .batch import GroupedBatch
 from .points import as_points
 
 _REASONS = {
-    at.TOO_FEW: "a {name} fit needs at least {least} finite rows, but there are {finite}",
     at.DEGENERATE: "no sample of the rows determines a {name} within the limits: they may be "
     "repeated, collinear or coplanar",
     at.NO_EVIDENCE: "no {name} fits more of the rows than chance would allow",
@@ -54,10 +53,10 @@ class Group:
 
     def reason(self, index: int) -> str | None:
         state, model = self.fits.states[index], self.fits.model
+        if state[at.STATUS] == at.TOO_FEW:
+            return model.shortage(int(state[at.FINITE]))
         text = _REASONS.get(int(state[at.STATUS]))
-        return text and text.format(
-            name=model.name, least=model.least_rows, finite=int(state[at.FINITE])
-        )
+        return text and text.format(name=model.name)
 
     def errors(self) -> dict[int, str]:
         short = np.flatnonzero(self.fits.states[:, at.STATUS] == at.TOO_FEW)
@@ -87,6 +86,11 @@ class Fit:
         if self._group is None:
             raise InputError(f"this item was not fitted: {self.error}")
         return self._group
+
+    @property
+    def model(self) -> str:
+        """Its name, such as "plane"."""
+        return self._fitted().fits.model.name
 
     @property
     def reason(self) -> str | None:
@@ -123,9 +127,9 @@ class Fit:
     def __repr__(self) -> str:
         if not self.found:
             return f"Fit(found=False, reason={self.reason!r})"
-        inliers, name = self.inliers.reshape(-1), self._fitted().fits.model.name
+        inliers = self.inliers.reshape(-1)
         counts = f"{int(inliers.sum())} inliers of {len(inliers)}"
-        return f"Fit({name}, {counts}, threshold={self.threshold:.3g})"
+        return f"Fit({self.model}, {counts}, threshold={self.threshold:.3g})"
 
 
 def origin_of(data: Any) -> Origin:

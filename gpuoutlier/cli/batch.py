@@ -9,7 +9,7 @@ import typer
 
 from ..options import one_of
 from .changes import change_options
-from .fit import NO_MODEL, fit_options
+from .fit import NO_MODEL, Task, fit_options
 from .shared import JsonOption, taking
 
 if TYPE_CHECKING:
@@ -91,11 +91,11 @@ def changes(
 
 
 @batch.command()
-@taking(options=fit_options, running=_job_options)
+@taking(task=fit_options, running=_job_options)
 def fit(
-    options: dict[str, Any],
+    task: Task,
     inputs: Annotated[list[str], typer.Argument(help="Folders, patterns or files.")],
-    labelled: Annotated[bool, typer.Option(help="Copies with inlier and residual added.")] = True,
+    labelled: Annotated[bool, typer.Option(help="Copies with the labels added.")] = True,
     inliers: Annotated[bool, typer.Option("--inliers", help="Write the inliers too.")] = False,
     outliers: Annotated[bool, typer.Option("--outliers", help="Write the outliers too.")] = False,
     suffix: Annotated[
@@ -113,7 +113,7 @@ def fit(
     kinds = [kind for kind, written in wanted.items() if written]
     suffix = suffix and _suffix(suffix, "--format", CLOUD_SUFFIXES)
     finder = Finder(CLOUD_SUFFIXES, running["path"])
-    _run(fit_job(finder, inputs, kinds, suffix, options), finder, **running)
+    _run(fit_job(finder, inputs, kinds, suffix, *task), finder, **running)
 
 
 def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:

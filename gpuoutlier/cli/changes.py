@@ -25,7 +25,11 @@ def _reading(form: str, text: str) -> Any:
 
 def change_options(
     min_area: Annotated[
-        float | None, typer.Option(help="The smallest region to report, in map units.")
+        float | None,
+        typer.Option(
+            help="The smallest region to report: "
+            "map units squared, or square metres in a geographic CRS."
+        ),
     ] = None,
     device: DeviceOption = "auto",
     memory: Annotated[

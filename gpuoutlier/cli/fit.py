@@ -1,17 +1,29 @@
 """`gpuoutlier fit`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from ..consensus.models import MODELS
-from .limits import limited_model
+from ..errors import InputError
+from ..options import positive_number
+from .fit_words import in_words
+from .limits import flag, limited_models
 from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption, taking
 
 NO_MODEL = 3  # the exit status; 1 is an error and 2 a mistyped command
-_DIGITS = 12  # These place a model within 0.1 mm when it lies 10,000 km from the origin.
+
+
+class Task(NamedTuple):
+    function: Callable[..., dict[str, Any]]
+    options: dict[str, Any]  # its keywords that do not name files
+
+
+def _several(*names: str, **details: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="More than one model", **details)
 
 
 def _search(text: str, **checks: Any) -> Any:
@@ -23,18 +35,30 @@ def _limit(form: str, text: str) -> Any:
 
 
 def fit_options(
-    model: Annotated[str, typer.Argument(help=", ".join(MODELS) + ".")],
+    model: Annotated[str, typer.Argument(help=", ".join(MODELS) + ". With --all, a comma list.")],
     column: Annotated[
         list[str] | None,
         typer.Option("--column", "-c", help="A coordinate's name or position; repeat it for each."),
     ] = None,
     decimal: DecimalOption = None,
     device: DeviceOption = "auto",
+    every: Annotated[bool, _several("--all", help="Find every structure.")] = False,
+    max_structures: Annotated[
+        int | None, _several(help="With --all: keep this many, the largest.", min=1)
+    ] = None,
+    min_size: Annotated[
+        int | None, _several(help="With --all: keep those with this many rows.", min=0)
+    ] = None,
+    cell: Annotated[
+        str | None, _several(metavar="SIZE|auto", help="Plane: the ground, by a grid of planes.")
+    ] = None,
     threshold: Annotated[
         float | None, _search("An inlier's greatest distance; else found.")
     ] = None,
-    confidence: Annotated[float, _search("That no better model was missed.")] = 0.999,
-    sampler: Annotated[str, _search("auto, uniform, napsac or inapsac.")] = "auto",
+    confidence: Annotated[float | None, _search("That no better model was missed: 0.999.")] = None,
+    sampler: Annotated[
+        str | None, _search("auto (the default), uniform, napsac or inapsac.")
+    ] = None,
     max_trials: Annotated[int | None, _search("The most samples to draw.")] = None,
     seed: Annotated[int, _search("For the random samples.", min=0)] = 0,
     normal: Annotated[str | None, _limit("X,Y,Z", "Plane: it faces this way.")] = None,
@@ -43,25 +67,58 @@ def fit_options(
     perpendicular_to: Annotated[str | None, _limit("X,Y,Z", "Line, cylinder: across this.")] = None,
     max_angle: Annotated[str | None, _limit("DEGREES", "Leeway for those; 10 by default.")] = None,
     radius: Annotated[str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder.")] = None,
-) -> dict[str, Any]:
-    """The keywords of `fit_cloud` that do not name files."""
-    chosen = limited_model(
-        model, normal=normal, parallel_to=parallel_to, direction=direction,
-        perpendicular_to=perpendicular_to, max_angle=max_angle, radius=radius,
-    )  # fmt: skip
-    return {
-        "model": chosen, "columns": column or [], "decimal": decimal, "threshold": threshold,
-        "confidence": confidence, "sampler": sampler, "max_trials": max_trials, "rng": seed,
-        "device": device,
+) -> Task:
+    from ..api import cloud_files, cloud_outputs
+
+    limits = {
+        "normal": normal, "parallel_to": parallel_to, "direction": direction,
+        "perpendicular_to": perpendicular_to, "max_angle": max_angle, "radius": radius,
     }  # fmt: skip
+    search = {
+        "threshold": threshold, "confidence": confidence, "sampler": sampler,
+        "max_trials": max_trials,
+    }  # fmt: skip
+    common = {"columns": column or [], "decimal": decimal, "rng": seed, "device": device}
+    names = [name.strip() for name in model.split(",")]
+    if every:
+        _refuse("does not apply with --all", cell=cell, **search)
+        models = limited_models(names, **limits)
+        cloud_outputs.shared_widths(models)
+        own = {"models": models, "max_structures": max_structures, "min_size": min_size or 0}
+        return Task(cloud_files.segment_cloud, own | common)
+    _refuse("needs --all", max_structures=max_structures, min_size=min_size)
+    if len(names) > 1:
+        raise InputError("a list of models needs --all")
+    if cell is not None:
+        if names != ["plane"]:
+            raise InputError(f"--cell does not apply to {model}, only to plane")
+        _refuse("does not apply with --cell", **search, **limits)
+        return Task(cloud_files.ground_cloud, {"cell": _cell_size(cell), **common})
+    (chosen,) = limited_models(names, **limits)
+    search["confidence"] = 0.999 if confidence is None else confidence
+    search["sampler"] = "auto" if sampler is None else sampler
+    return Task(cloud_files.fit_cloud, {"model": chosen, **search, **common})
 
 
-@taking(options=fit_options)
+def _refuse(why: str, **options: Any) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"{flag(option)} {why}")
+
+
+def _cell_size(text: str) -> float | None:
+    try:
+        return None if text == "auto" else positive_number(float(text), "--cell")
+    except (ValueError, InputError):
+        raise InputError(f"--cell must be auto or a finite number above 0, not {text!r}") from None
+
+
+@taking(task=fit_options)
 def fit(
-    options: dict[str, Any],
+    task: Task,
     file: Annotated[Path, typer.Argument(help="LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A copy with inlier and residual added.")
+        Path | None, typer.Option("--output", "-o", help="A copy with the labels added.")
     ] = None,
     inliers: Annotated[Path | None, typer.Option(help="A file of the inliers alone.")] = None,
     outliers: Annotated[Path | None, typer.Option(help="A file of the outliers alone.")] = None,
@@ -73,40 +130,10 @@ def fit(
 
     The exit status is 3 if the file holds no such model.
     """
-    from ..api.cloud_files import fit_cloud
-
-    summary = fit_cloud(
+    summary = task.function(
         file, output=output, inliers=inliers, outliers=outliers, plot=plot, overwrite=overwrite,
-        **options,
+        **task.options,
     )  # fmt: skip
-    typer.echo(json.dumps(summary) if as_json else _in_words(summary))
+    typer.echo(json.dumps(summary) if as_json else in_words(summary))
     if not summary["found"]:
         raise typer.Exit(NO_MODEL)
-
-
-def _in_words(summary: dict[str, Any]) -> str:
-    count, used = summary["inlier_count"], summary["rows"] - summary["missing_count"]
-    if summary["found"]:
-        lines = [("Model", f"{summary['model']} in {summary['dimension']}-D")]
-        for name, value in summary["parameters"].items():
-            lines += _parameter_lines(name.capitalize(), value)
-        lines.append(("Threshold", f"{summary['threshold']:.6g}"))
-    else:
-        lines = [("No model", summary["reason"])]
-    lines.append(("Inliers", f"{count:,} of {used:,} ({count / used:.1%})"))
-    # As literals, names cannot hold control characters or bytes that the terminal would refuse.
-    lines.append(("Columns", ", ".join(map(repr, summary["columns"]))))
-    lines += [("Note", note) for note in summary["notes"]]
-    lines += [("Wrote", f"{path} ({kind})") for kind, path in summary["outputs"].items()]
-    return "\n".join(f"{label and label + ':':11}{text}" for label, text in lines)
-
-
-def _parameter_lines(label: str, value: Any) -> list[tuple[str, str]]:
-    vector = value if isinstance(value, list) else [value]
-    if not isinstance(vector[0], list):
-        return [(label, ", ".join(f"{number:.{_DIGITS}g}" for number in vector))]
-    rows = [[f"{number:.{_DIGITS}g}" for number in row] for row in value]
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return [
-        ("" if k else label, "  ".join(map(str.rjust, row, widths))) for k, row in enumerate(rows)
-    ]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from ..api.shapes import Circle, Cylinder, Line, Plane, Shape, Sphere
@@ -10,24 +11,38 @@ from ..errors import InputError
 from ..options import one_of
 
 _SHAPES = {kind.name: kind for kind in (Line, Circle, Plane, Sphere, Cylinder)}
+_AXES = ("normal", "parallel_to", "direction", "perpendicular_to")
 
 
-def limited_model(name: str, **limits: str | None) -> str | Shape:
-    """Each limit is None, or numbers with commas between them."""
-    one_of(name, "MODEL", MODELS)
+def limited_models(names: list[str], **limits: str | None) -> list[str | Shape]:
+    """Each limit is None, or numbers with commas between them. It goes to the models it suits."""
+    for name in names:
+        one_of(name, "MODEL", MODELS)
+    if len(set(names)) < len(names):
+        raise InputError(f"MODEL names a model twice: {','.join(names)}")
     given = {option: text for option, text in limits.items() if text is not None}
+    for option in given:
+        if set(names).isdisjoint(takers := _takers(option)):
+            raise InputError(
+                f"{flag(option)} does not apply to {' or '.join(names)}, only to "
+                f"{', '.join(takers)}"
+            )
+    owns = [{key: text for key, text in given.items() if name in _takers(key)} for name in names]
+    if any(not own.keys().isdisjoint(_AXES) for own in owns):
+        for own in owns:  # The leeway is for those that were given an axis.
+            if own.keys().isdisjoint(_AXES):
+                own.pop("max_angle", None)
+    return [_limited(name, own, limits) for name, own in zip(names, owns, strict=True)]
+
+
+def _limited(name: str, given: dict[str, str], limits: Iterable[str]) -> str | Shape:
     if not given:
         return name
-    for option in given:
-        if name not in (takers := _takers(option)):
-            raise InputError(
-                f"{_flag(option)} does not apply to {name}, only to {', '.join(takers)}"
-            )
     values: dict[str, Any] = {option: _numbers(option, text) for option, text in given.items()}
     try:
         return _SHAPES[name](**values)
     except InputError as error:
-        message = re.sub("|".join(limits), lambda found: _flag(found[0]), str(error))
+        message = re.sub("|".join(limits), lambda found: flag(found[0]), str(error))
         raise InputError(message) from None
 
 
@@ -39,7 +54,7 @@ def _takers(option: str) -> list[str]:
     ]
 
 
-def _flag(option: str) -> str:
+def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
@@ -48,6 +63,6 @@ def _numbers(option: str, text: str) -> float | tuple[float, ...]:
         numbers = tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError(
-            f"{_flag(option)} takes only numbers, with a comma between two, not {text!r}"
+            f"{flag(option)} takes only numbers, with a comma between two, not {text!r}"
         ) from None
     return numbers if len(numbers) > 1 else numbers[0]

@@ -9,7 +9,7 @@ from ..backend import Array, Device, to_host
 from ..covariance.search import location_and_scatter, make_bench
 from . import state as at
 from .limits import Limits
-from .model import Model
+from .model import Form, Model
 from .normals import SHARES, add_normals
 from .rows import Rows, Stack
 from .sample import draw_samples, pitch_for
@@ -28,13 +28,13 @@ _ENOUGH_INLIERS = 64
 
 @dataclass(frozen=True)
 class Settings:
-    threshold: float | None
-    confidence: float
-    max_trials: int | None
-    sampler: str
-    cutoff: str
-    level: float
-    seed: int
+    threshold: float | None = None
+    confidence: float = 0.999
+    max_trials: int | None = None
+    sampler: str = "auto"
+    cutoff: str = "mixture"
+    level: float = 0.999
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,28 @@ class Fits:
 def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings) -> Fits:
     form, rows, sizes = model.form, stack.on(device), np.diff(stack.starts)
     states, pending = device.xp.empty((len(sizes), at.state_size(form.size))), np.arange(len(sizes))
+    plan = Plan(
+        settings.threshold or 0.0, -math.log1p(-settings.confidence),
+        settings.max_trials or model.max_trials, SAMPLERS.index(settings.sampler), settings.seed, 1,
+    )  # fmt: skip
+    level = settings.level if settings.cutoff == "hardin-rocke" else None
     for most in _SAMPLE_ROWS:
         pitches = pitch_for(np.minimum(sizes[pending], most))
         for some in _within_workspace(device, 8 * form.columns * pitches):
-            _fit_samples(
-                device, rows, model, limits, settings, states, pending[some], pitches[some], most
+            problems = draw(
+                device,
+                rows,
+                model,
+                limits,
+                settings.seed,
+                states,
+                pending[some],
+                pitches[some],
+                most,
             )
+            pitch = int(pitches[some].max())
+            run_search(device, form, plan, problems, pitch)
+            run_settle(device, model, problems, pitch, plan.threshold, level)
         known = to_host(states)
         partial, found = known[:, at.COMPLETE] == 0, known[:, at.STATUS] == at.FOUND
         ample = found & (known[:, at.BEST + at.SUPPORT] >= _ENOUGH_INLIERS)
@@ -89,10 +105,10 @@ def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:
     return list(map(slice, cuts[:-1], cuts[1:]))
 
 
-def _fit_samples(
-    device: Device, rows: Rows, model: Model, limits: Limits, settings: Settings, states: Array,
+def draw(
+    device: Device, rows: Rows, model: Model, limits: Limits, seed: int, states: Array,
     chosen: np.ndarray, pitches: np.ndarray, most: int,
-) -> None:  # fmt: skip
+) -> Problems:  # fmt: skip
     form, count, pitch = model.form, len(chosen), int(pitches.max())
     ends = (pitches * form.columns).cumsum()
     problems = Problems(
@@ -104,37 +120,35 @@ def _fit_samples(
         draw_samples, desks.teams, desks, form, problems, rows,
         device.put(ends - pitches * form.columns), most, model.least_rows,
         float(np.finfo(rows.first.dtype).eps) / 2, device.put(np.array(limits + Limits())),
-        settings.seed, cost=10 * each, warps=1,
+        seed, cost=10 * each, warps=1,
     )  # fmt: skip
     if model.normals and not rows.paired:
         wide = make_desks(device, form, count * SHARES, pitch)
         cost = 0.4 * pitch * pitch * count / wide.teams
         device.run(add_normals, wide.teams, wide, form, problems, cost=cost, warps=1)
-    _search(device, model, settings, problems, chosen, pitch)
-
-    by_paper = settings.cutoff == "hardin-rocke"
-    cuts = hardin_rocke_cuts(model.residuals, settings.level) if by_paper else np.empty(1)
-    longest = PAPER_ROWS if by_paper else MOST_ROWS if model.loose else START_ROWS
-    bench = make_bench(device, count, min(pitch, longest), form.width)
-    rule = Rule(
-        settings.threshold or 0.0, int(by_paper), device.put(cuts), bench,
-        location_and_scatter(model.residuals),
-    )  # fmt: skip
-    teams = min(desks.teams, bench.teams)
-    device.run(settle, teams, desks, form, problems, rule, cost=40 * each, warps=1)
+    return problems
 
 
-def _search(
-    device: Device, model: Model, settings: Settings, problems: Problems, chosen: np.ndarray,
-    pitch: int,
+def run_settle(
+    device: Device, model: Model, problems: Problems, pitch: int, threshold: float = 0.0,
+    level: float | None = None,
 ) -> None:  # fmt: skip
-    form, parts = model.form, 1
-    plan = Plan(
-        settings.threshold or 0.0, -math.log1p(-settings.confidence),
-        settings.max_trials or model.max_trials, SAMPLERS.index(settings.sampler), settings.seed,
-    )  # fmt: skip
+    """With a `level`, by Hardin and Rocke's rule."""
+    form, count = model.form, problems.length
+    cuts = hardin_rocke_cuts(model.residuals, level) if level else np.empty(1)
+    longest = PAPER_ROWS if level else MOST_ROWS if model.loose else START_ROWS
+    bench = make_bench(device, count, min(pitch, longest), form.width)
+    fit = location_and_scatter(model.residuals)
+    rule = Rule(threshold, int(level is not None), device.put(cuts), bench, fit)
+    desks = make_desks(device, form, count, pitch)
+    teams = min(desks.teams, bench.teams)
+    device.run(settle, teams, desks, form, problems, rule, cost=40 * pitch * count / teams, warps=1)
+
+
+def run_search(device: Device, form: Form, plan: Plan, problems: Problems, pitch: int) -> None:
+    parts = 1
     while True:
-        count = len(chosen)
+        count = problems.length
         desks = make_desks(device, form, count * parts, pitch)
         reports = device.scratch(count * parts * report_size(form.size), np.float64)
         wanted = device.xp.empty(count, np.int64)
@@ -144,8 +158,7 @@ def _search(
         )
         device.run(review, count, form, problems, plan, parts, reports, wanted, cost=100.0 * parts)
         wanted = to_host(wanted)  # the host's one wait in a stage
-        chosen = chosen[wanted > 0]
-        if not len(chosen):
+        if not (parts := int(wanted.max())):
             return
-        parts = int(wanted.max())
-        problems = Problems(problems.states, problems.samples, device.put(chosen), len(chosen))
+        chosen = problems.chosen[device.put(wanted.nonzero()[0])]
+        problems = Problems(problems.states, problems.samples, chosen, len(chosen))

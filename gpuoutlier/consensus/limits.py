@@ -59,6 +59,10 @@ class Limits(NamedTuple):
             return limits._replace(least_cosine=math.cos(turn))
         return limits._replace(most_cosine=math.sin(turn))
 
+    def check_dimension(self, dimension: int) -> None:
+        if dimension == 2 and self.z != 0:
+            raise InputError("the points are 2-D, so the model's direction must be two numbers")
+
     def with_radius(self, radius: Any) -> "Limits":
         if radius is None:
             return self

@@ -90,6 +90,11 @@ class Model:
         """With fewer, nothing can tell a model from chance."""
         return max(5, self.absorbed + 1)
 
+    def shortage(self, rows: int) -> str:
+        return (
+            f"a {self.name} fit needs at least {self.least_rows} finite rows, but there are {rows}"
+        )
+
     @functools.cached_property
     def form(self) -> "Form":
         width, size = self.dimension * (1 + self.matches), self.parameters + self.derived

@@ -51,6 +51,7 @@ _MOST_SCREENED = 1024
 _REFIT_ROWS = 256
 _MOST_REFITS = 12
 _DEEPEST = 3
+STRICTER_INSIDE = 4  # Replacing a sound model by a chance one would be worse than finding none.
 _FAIR_SHARE = 0.15
 _OUTLINE_SHARE = 0.8
 _CORE_SHARE = 0.75
@@ -62,6 +63,7 @@ class Plan(NamedTuple):
     max_trials: int
     sampler: int
     seed: int
+    inside: int  # whether to look for a thinner model inside the winner
 
 
 @element
@@ -287,7 +289,7 @@ def review(
         if left > 0:
             state[at.PARTS] = min(int(left / _PART_ROUNDS) + 1, _MOST_PARTS)
         else:
-            state[at.PARTS] = plan.threshold == 0 and _go_inside(form, state)
+            state[at.PARTS] = plan.threshold == 0 and plan.inside != 0 and _go_inside(form, state)
     wanted_parts[task] = state[at.PARTS]
 
 
@@ -318,7 +320,7 @@ def _go_inside(form: Form, state: Pointer) -> bool:
     peak = 1.5 if _is_outline(state, best) else 4.0
     state[at.CROWD] = peak * form.residuals * best[at.SUPPORT] / state[at.COUNT]
     state[at.REACH], state[at.ROUNDS], state[at.RECORD] = best[at.WIDTH], 0, 0
-    state[at.LEAST_MERIT] += 4  # Replacing a sound model by a chance one would be worse than none.
+    state[at.LEAST_MERIT] += STRICTER_INSIDE
     best[at.MERIT] = 0.0
     state[at.DEPTH] += 1
     return True

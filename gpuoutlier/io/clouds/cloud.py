@@ -14,6 +14,7 @@ from ..outputs import staged
 from .axes import AXES, given_columns, leading_columns, named_columns, normal_columns
 from .conversion import convert
 from .formats import check_cloud_output, format_of, is_own_format
+from .las import LasFile
 from .source import FormatError, Source
 
 _LABEL_TYPES = (np.uint8, np.int32, np.float32)
@@ -29,6 +30,12 @@ class Cloud:
     normals: np.ndarray | None
     columns: tuple[str, ...]  # the file's names for the coordinates
     _source: Source = field(repr=False)
+
+    def classes_in(self, path: Path) -> np.ndarray | None:
+        """The LAS classes, if a copy at `path` would have them."""
+        if isinstance(self._source, LasFile) and is_own_format(self.path, path):
+            return self._source.classes()
+        return None
 
     def write(
         self,

@@ -35,6 +35,9 @@ class LasFile(Source):
     def numbers(self, indices: Sequence[int]) -> list[np.ndarray]:
         return [np.asarray(self.points[self.names[index]]) for index in indices]
 
+    def classes(self) -> np.ndarray:
+        return np.asarray(self.points[_CLASS])
+
     def label_names(self, wanted: Iterable[str]) -> list[str]:
         import laspy
 

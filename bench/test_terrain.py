@@ -1,0 +1,26 @@
+"""Ground labels against the ISPRS filter test's, and how their cost grows."""
+
+import numpy as np
+import pytest
+
+import gpuoutlier as go
+from tests.conftest import SHARED_DATA
+from tests.test_terrain import f1, isprs, landscape
+
+
+@pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
+def test_ground_f1_with_defaults():
+    scores = []
+    for number in (21, 24, 42, 51):
+        points, truth = isprs(SHARED_DATA, number)
+        scores.append(f1(go.find_ground(points).ground, truth))
+        print(f"\nISPRS sample {number}: F1 {scores[-1]:.3f}", end="")
+    print(f"\nMean: {np.mean(scores):.3f}")
+    assert np.mean(scores) >= 0.93
+
+
+@pytest.mark.parametrize("count", [40_000, 1_000_000])
+def test_time(benchmark, count):
+    points, height = landscape(count)
+    found = benchmark.pedantic(go.find_ground, (points,), rounds=2, warmup_rounds=1)
+    assert f1(found.ground, height == 0) > 0.97

@@ -1,0 +1,123 @@
+"""Several shapes or transforms at once."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, Device, Origin, choose, to_host
+from ..consensus import estimator
+from ..consensus.estimator import Fits, Settings
+from ..consensus.several import segmentation
+from ..errors import InputError
+from ..options import seed_of, whole_number
+from .extents import extent_of
+from .points import Points, as_points
+from .ransac_results import Fit, Group, origin_of
+from .shapes import resolve
+
+_SAME = 0.8  # the overlap at which a lone structure is the one that `ransac` finds
+
+
+class Structure(Fit):
+    """A `Fit` whose inliers are the rows with its label."""
+
+    def __init__(self, group: Group, points: Points, labels: Array, label: int) -> None:
+        super().__init__(group)
+        self._points, self._labels, self._label = points, labels, label
+
+    @property
+    def inliers(self) -> Any:
+        """Boolean, in the points' shape and order."""
+        group = self._fitted()
+        with group.fits.device.active():
+            return group.origin.restore((self._labels == self._label).reshape(self._points.shape))
+
+    @functools.cached_property
+    def extent(self) -> Any:
+        """The two ends of a line or of a cylinder's axis; a plane's four corners, in order.
+
+        For other models, the least and greatest coordinates of the points, or of the sources.
+        """
+        group = self._fitted()
+        with (device := group.fits.device).active():
+            own = device.put(self._points.first)[self._labels == self._label].astype(np.float64)
+            return group.origin.restore(extent_of(device, self.model, group.params[0], own))
+
+
+@dataclass(frozen=True)
+class Segments:
+    labels: Any  # int32, in the points' shape: 0 for the largest structure, and -1 for clutter
+    fits: list[Structure]  # by label
+
+
+def segment(
+    data: Any,
+    model: Any,
+    *,
+    max_structures: int | None = None,
+    min_size: int = 0,
+    valid: Any = None,
+    rng: Any = 0,
+    device: str = "auto",
+) -> Segments:
+    """Find every shape or transform in the data, with neither a threshold nor a count.
+
+    Args:
+        data, valid, rng, device: As for `ransac`.
+        model: As for `ransac`; or a list of shapes, which compete for the points.
+        max_structures: Keep only this many, the largest.
+        min_size: Keep only those with this many rows.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> points = rng.uniform(0, 1, (600, 2))
+    >>> points[:200, 0], points[200:350, 1] = rng.normal(0.3, 0.002, 200), 0.6
+    >>> [abs(fit.params).round(2).tolist() for fit in segment(points, "line").fits]
+    [[1.0, 0.0, 0.3], [0.0, 1.0, 0.6]]
+    """
+    least = whole_number(min_size, "min_size", 0, 1 << 62)
+    most = (
+        None
+        if max_structures is None
+        else whole_number(max_structures, "max_structures", 1, 1 << 62)
+    )
+    wanted = list(model) if isinstance(model, list | tuple) else [model]
+    resolved = [resolve(one) for one in wanted]
+    if not wanted or (len(wanted) > 1 and any(models[0].matches for models, _ in resolved)):
+        raise InputError("a list of models must hold one or more shapes, and no transform")
+    # Only a model that uses normals can take them.
+    widest = max((models for models, _ in resolved), key=lambda models: models[0].normals)
+    points, origin, seed = as_points(data, widest, valid), origin_of(data), seed_of(rng)
+    choices = [
+        (as_points(points.first[:0], models).model if len(wanted) > 1 else points.model, limits)
+        for models, limits in resolved
+    ]
+    for own, limits in choices:
+        limits.check_dimension(own.dimension)
+    chosen = choose(device, [points.first], 1e7 + 20.0 * len(points.first)).device
+    with chosen.active():
+        labels, found = segmentation.segment(chosen, points.stack(), choices, least, seed)
+        groups = [_group(chosen, one, points, origin) for one in found]
+        if len(groups) == 1:
+            alone, limits = choices[found[0].choice]
+            fitted = estimator.fit(chosen, points.stack(), alone, limits, Settings(seed=seed))
+            whole = Group(fitted, np.arange(1), [points.shape], origin)
+            inliers, mine = whole.fits.inliers, labels == 0
+            if 2 * int((inliers & mine).sum()) > _SAME * int(inliers.sum() + mine.sum()):
+                labels, groups = inliers.astype(np.int32) - 1, [whole]
+        sizes = to_host(chosen.xp.bincount(labels + 1, minlength=len(groups) + 1))[1:]
+        # A fit that holds for its sampled rows alone has met a quirk of the sensor.
+        needed = [max(least, 1, one.sampled * sizes.sum() / 4) for one in found]
+        order = [k for k in np.argsort(-sizes, kind="stable") if sizes[k] >= needed[k]][:most]
+        numbers = np.full(len(groups) + 1, -1, np.int32)
+        numbers[order] = range(len(order))
+        labels = chosen.put(numbers)[labels]
+        fits = [Structure(groups[k], points, labels, label) for label, k in enumerate(order)]
+        return Segments(origin.restore(labels.reshape(points.shape).copy()), fits)
+
+
+def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> Group:
+    fits = Fits(device, found.model, found.state[None], points.stack().starts, None)
+    return Group(fits, np.arange(1), [points.shape], origin)

@@ -1,0 +1,71 @@
+"""The ground under a scan, and each point's height above it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backend import Origin, choose
+from ..consensus.models.plane import PLANE
+from ..consensus.terrain.surface import find_terrain
+from ..errors import InputError
+from ..options import positive_number, seed_of
+from ..regression.observations import LARGEST
+from .points import as_points
+
+_LEAST_POINTS = 10
+
+
+@dataclass(frozen=True)
+class Ground:
+    ground: Any  # Boolean, in the points' shape
+    height: Any  # above the surface, along z; NaN for a missing point
+    cell: float
+    tolerance: float  # how far from level ground a point of it may lie
+    nodes: Any  # (n, 3): the surface at the corners of the occupied cells
+    slopes: Any  # (n, 2): dz/dx and dz/dy of the plane at each
+
+
+def find_ground(
+    points: Any, *, cell: float | None = None, valid: Any = None, rng: Any = 0, device: str = "auto"
+) -> Ground:
+    """Label the ground by local planes through the lowest surface.
+
+    Args:
+        points: (..., 3), with z up and one unit on all axes.
+        cell: The distance between planes. About four point spacings, unless given.
+        valid, rng, device: As for `ransac`.
+
+    >>> import numpy as np
+    >>> points = np.random.default_rng(0).uniform(0, 60, (4000, 3))
+    >>> roof = (abs(points[:, :2] - 30) < 8).all(axis=1)
+    >>> points[:, 2] = np.sin(points[:, 0] / 15) + 6 * roof
+    >>> found = find_ground(points)
+    >>> np.array_equal(found.ground, ~roof), round(float(found.height[roof].mean()))
+    (True, 6)
+    """
+    size, seed = None if cell is None else positive_number(cell, "cell"), seed_of(rng)
+    given, origin = as_points(points, [PLANE], valid), Origin.of(points)
+    chosen = choose(device, [given.first], 3000.0 * len(given.first)).device
+    with chosen.active():
+        xp, flat = chosen.xp, chosen.put(given.first)
+        usable = (abs(flat) < LARGEST).all(axis=1)
+        if given.valid is not None:
+            usable &= chosen.put(given.valid)
+        cloud = flat[usable].astype(np.float64, copy=False)
+        if len(cloud) < _LEAST_POINTS:
+            raise InputError(
+                f"finding the ground needs at least {_LEAST_POINTS} finite points, but there are "
+                f"{len(cloud)}"
+            )
+        found = find_terrain(chosen, cloud, size, seed)
+        ground, height = xp.zeros(len(flat), bool), xp.full(len(flat), np.nan, flat.dtype)
+        ground[usable], height[usable] = found.ground, found.height
+        return Ground(
+            origin.restore(ground.reshape(given.shape)),
+            origin.restore(height.reshape(given.shape)),
+            found.cell,
+            found.tolerance,
+            origin.restore(found.nodes),
+            origin.restore(found.slopes),
+        )

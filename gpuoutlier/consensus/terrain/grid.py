@@ -1,0 +1,63 @@
+"""Square cells, of which only the occupied ones are stored."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...backend import Array
+
+_ROW = 1 << 31
+_FARTHEST = 1 << 29  # cells from the origin; points beyond share the last ones
+_PER_CELL = 20
+
+
+def window(reach: int) -> list[tuple[int, int]]:
+    """The steps to the cells of a square, its middle included."""
+    return [(i, j) for i in range(-reach, reach + 1) for j in range(-reach, reach + 1)]
+
+
+class Grid:
+    def __init__(self, xp: Any, points: Array, size: float) -> None:
+        self.xp, self.size = xp, size
+        self.keys, self.of_point = xp.unique(self.keys_of(points), return_inverse=True)
+        self.count = len(self.keys)
+
+    def keys_of(self, points: Array) -> Array:
+        places = self.xp.clip(self.xp.floor(points[:, :2] / self.size), -_FARTHEST, _FARTHEST)
+        whole = places.astype(np.int64)
+        return whole[:, 0] * _ROW + whole[:, 1]
+
+    def corners(self) -> Array:
+        """The least x and y of each cell."""
+        column = (self.keys + _ROW // 2) // _ROW
+        return self.xp.stack([column, self.keys - column * _ROW], axis=1) * self.size
+
+    def beside(self, step: tuple[int, int], keys: Array | None = None) -> tuple[Array, Array]:
+        """The cell a step from each cell, or from each key, and whether it is occupied."""
+        wanted = (self.keys if keys is None else keys) + (step[0] * _ROW + step[1])
+        index = self.xp.minimum(self.xp.searchsorted(self.keys, wanted), self.count - 1)
+        return index, self.keys[index] == wanted
+
+    def lowest(self, heights: Array) -> Array:
+        """Which point is the lowest in each cell."""
+        xp = self.xp
+        order = xp.lexsort(xp.stack([heights, self.of_point.astype(np.float64)]))
+        return order[xp.searchsorted(self.of_point[order], xp.arange(self.count))]
+
+    def totals(self, values: Array) -> Array:
+        """The sum of each column in each cell."""
+        sums = [self.xp.bincount(self.of_point, values[:, k]) for k in range(values.shape[1])]
+        return self.xp.stack(sums, axis=1)
+
+
+def point_spacing(xp: Any, points: Array, extent: float) -> float:
+    """From the occupied cells alone, so that gaps and strays do not count."""
+    spacing = extent / math.sqrt(len(points))
+    for _ in range(8):
+        cells = Grid(xp, points, spacing * math.sqrt(_PER_CELL)).count
+        factor = math.sqrt(_PER_CELL * cells / len(points))
+        spacing *= factor
+        if abs(factor - 1) < 0.05 or cells == 1:
+            break
+    return spacing
