@@ -203,3 +203,22 @@ def test_bad_options(options, message, tmp_path):
     path = save(tmp_path / "a.tif", np.full((3, 600, 600), 7, np.uint8), **layout)
     with pytest.raises(go.GpuOutlierError, match=message):
         go.detect_changes_in_files(path, path, **options)
+
+
+def test_align_and_background(tmp_path):
+    before, after = scene((200, 260), 3, np.uint8)
+    after, rng = np.roll(after, (3, -5), axis=(1, 2)), np.random.default_rng(1)
+    frames = [before, *(before + rng.integers(0, 3, before.shape, np.uint8) for _ in range(3))]
+    empty = [save(tmp_path / f"empty{k}.tif", frame) for k, frame in enumerate(frames)]
+    options = {"align": True, "background": str(tmp_path / "empty*.tif"), "overwrite": True}
+    pair = empty[0], save(tmp_path / "b.tif", after)
+    summary = go.detect_changes_in_files(*pair, mask=tmp_path / "m.tif", tile=50, **options)
+    whole = go.detect_changes(
+        go.Reference(frames, channel_axis=0, align=True), after, channel_axis=0
+    )
+    assert summary["shift"] == pytest.approx((3, -5.2), abs=0.2)
+    assert np.array_equal(read(tmp_path / "m.tif"), np.where(whole.valid, 255 * whole.mask, 128))
+    with pytest.raises(go.InputError, match="hold whole frames"):
+        go.detect_changes_in_files(*pair, memory="1MB", **options)
+    with pytest.raises(go.FileError, match="one of the inputs"):
+        go.detect_changes_in_files(*pair, mask=empty[2], **options)

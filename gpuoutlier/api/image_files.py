@@ -3,20 +3,24 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from ..backend import Device, choose, to_host
 from ..change import detection
-from ..change.detection import Method
+from ..change.camera.background import MOST_FRAMES, prepare_scene
+from ..change.detection import Method, cost_of
 from ..change.fitted import Fitted
 from ..change.methods import Adaptive, Rerun
+from ..change.scene import Scene, Whole
 from ..errors import InputError
 from ..jobs.tiles_results import Result
 from ..options import byte_count, non_negative_number, whole_number
-from .change import check_method, cost_of
+from .change import check_method
 from .change_results import NO_VALID_PIXEL
 
 _DEFAULT = Adaptive()
+_STREAMING_BYTES = 512_000_000
 Name = str | os.PathLike[str]
 
 
@@ -37,7 +41,7 @@ def detect_changes_in_files(
     buffer: float = 0.0,
     align: bool = False,
     background: Name | Sequence[Name] = (),
-    memory: int | str = "512MB",
+    memory: int | str | None = None,
     tile: int | None = None,
     overwrite: bool = False,
     device: str = "auto",
@@ -54,7 +58,8 @@ def detect_changes_in_files(
         min_area: Of a region, in map units.
         bands, nodata, ignore, buffer: What to read; see docs/products.md.
         align, background: Remove a shift; further frames of the empty scene. See docs/cameras.md.
-        memory: For pixels, in bytes or as text such as "2GB".
+        memory: For pixels, in bytes or as text such as "2GB". 512 MB unless given; with
+            `align` or `background`, which hold whole frames, half of the machine's.
         tile: Stream in squares of this side, whatever the files' blocks and the memory.
         overwrite: Replace existing outputs. An input is never replaced.
         device: "auto", "cpu", "gpu" or "gpu:N".
@@ -62,53 +67,73 @@ def detect_changes_in_files(
     # These import rasterio, which is slow.
     from ..io.outputs import staged
     from ..io.scenes import open_pair
-    from ..jobs.tiles import Tiles, block_cache
+    from ..jobs.tiles import Tiles, block_cache, camera_bytes, read_frame
     from ..jobs.tiles_outputs import Outputs, checked_paths
 
     check_method(method)
     paths = checked_paths(
         mask=mask, overlay=overlay, score=score, thumbnail=thumbnail, regions=regions
     )
-    budget, min_area = byte_count(memory, "memory"), non_negative_number(min_area, "min_area")
+    min_area, frames = non_negative_number(min_area, "min_area"), _frames(background, reference)
     side = None if tile is None else whole_number(tile, "tile", 1, 1 << 20)
-    ignore = [ignore] if isinstance(ignore, str | os.PathLike) else ignore
+    in_memory = align or bool(frames)
+    usual = _half_of_the_machine() if in_memory else _STREAMING_BYTES
+    budget = usual if memory is None else byte_count(memory, "memory")
     choose(device, [], 0)
+    reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
     with contextlib.ExitStack() as stack:
-        pair = stack.enter_context(
-            open_pair(reference, image, bands=bands, nodata=nodata, ignore=ignore, buffer=buffer)
-        )
-        grid, notes, shift = pair.grid, list(pair.notes), None
-        drafts = stack.enter_context(
-            staged(list(paths.values()), inputs=pair.files, overwrite=overwrite)
-        )
-        # Decoding outweighs a copy to a GPU, which goes on meanwhile.
-        chosen = choose(device, [], cost_of(method, grid.height * grid.width, *pair.bands)).device
-        stack.enter_context(chosen.active())
-        outputs = Outputs(
-            chosen, pair, {kind: drafts[path] for kind, path in paths.items()}, min_area
-        )
-        tiles = Tiles(chosen, pair, budget, side, outputs.pixel_bytes)
-        stack.enter_context(
-            block_cache(pair, budget, ample=isinstance(method, Rerun) or bool(side))
-        )
-        scene = tiles.whole() if tiles.fits else tiles
+        enter = stack.enter_context
+        pair = enter(open_pair(reference, image, ignore=ignore, buffer=buffer, **reading))
+        drafts = enter(staged([*paths.values()], inputs=pair.files + frames, overwrite=overwrite))
+        pixels, shifts, notes = pair.grid.height * pair.grid.width, None, list[str]()
+        chosen = choose(device, [], cost_of(method, pixels, *pair.bands)).device
+        enter(chosen.active())
+        outputs = Outputs(chosen, pair, {k: drafts[path] for k, path in paths.items()}, min_area)
+        extra = outputs.pixel_bytes + in_memory * camera_bytes(pair, len(frames))
+        tiles = Tiles(chosen, pair, budget, None if in_memory else side, extra)
+        if in_memory and not tiles.fits:
+            raise InputError(
+                f"--align and --background hold whole frames, and {pair.grid.width} x "
+                f"{pair.grid.height} pixels need more than {budget / 1e6:.0f} MB; raise --memory"
+            )
+        if not tiles.fits:
+            enter(block_cache(budget, ample=isinstance(method, Rerun) or bool(side)))
+        scene: Scene = tiles.whole() if tiles.fits else tiles
+        if in_memory and isinstance(scene, Whole):
+            more = [read_frame(chosen, pair, reference, path, reading) for path in frames]
+            scene, shifts, notes = prepare_scene(chosen, scene, more, align)
         fitted = detection.fit(chosen, scene, method)
         if not to_host(fitted.usable)[0]:
             raise InputError(NO_VALID_PIXEL)
         with outputs.opened(streamed=not tiles.fits):
-            for piece in stack.enter_context(
-                contextlib.closing(scene.cover(detection.halo(method)))
-            ):
+            for piece in enter(contextlib.closing(scene.cover(detection.halo(method)))):
                 outputs.add(Result(chosen, fitted, piece, method))
         return {
-            "width": grid.width,
-            "height": grid.height,
+            "width": pair.grid.width,
+            "height": pair.grid.height,
             **outputs.counts(),
             **_describe(chosen, method, fitted),
-            "shift": shift,
-            "notes": notes,
+            "shift": None if shifts is None else shifts[0].tolist(),
+            "notes": pair.notes + notes,
             "outputs": {kind: str(path) for kind, path in paths.items()},
         }
+
+
+def _frames(background: Any, reference: Any) -> list[Path]:
+    """A pattern may take in the reference too, which must not count twice."""
+    from ..io.scenes import files_of
+
+    if not background:
+        return []
+    first = {path.resolve() for path in files_of(reference)}
+    frames = [path for path in dict.fromkeys(files_of(background)) if path.resolve() not in first]
+    return frames[:: len(frames) // MOST_FRAMES + 1]
+
+
+def _half_of_the_machine() -> int:
+    if not hasattr(os, "sysconf"):
+        return 4 << 30
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 
 def _describe(device: Device, method: Method, fitted: Fitted) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def _columns(band_names: Sequence[str]) -> list[str]:
     return [f"mean_residual_{name}" for name in names]
 
 
-def _area_unit(grid: Grid) -> str:
+def area_unit(grid: Grid) -> str:
     if grid.transform is None:
         return "pixel"
     if not grid.crs:
@@ -119,7 +119,7 @@ class _Csv:
         # Quoted, since a spreadsheet may also split at a semicolon in a band's name.
         quoted = ['"' + name.replace('"', '""') + '"' for name in residuals]
         self._header = ",".join([*names, *quoted, "wkt"])
-        self._unit = _row([_area_unit(grid)])
+        self._unit = _row([area_unit(grid)])
 
     def records(self, regions: Sequence[Region]) -> Iterator[str]:
         for region in regions:
@@ -139,7 +139,7 @@ class _Csv:
 class _GeoJson:
     def __init__(self, grid: Grid, residuals: list[str]) -> None:
         self._keys = [json.dumps(name) for name in ("mean_score", *residuals)]
-        self._unit = json.dumps(_area_unit(grid))
+        self._unit = json.dumps(area_unit(grid))
         self._lonlat, style = _on_the_earth(grid)
         self._vertex = f"[{style},{style}]"
 

@@ -9,6 +9,7 @@ import contextlib
 import itertools
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,11 +29,28 @@ _ROWS = 256  # of a tile, at least, if the files allow
 Planes = list[Array]  # the reference's bands, the image's, and one of validity or None
 
 
-def block_cache(pair: "Pair", memory: int, ample: bool) -> contextlib.AbstractContextManager[Any]:
+def block_cache(memory: int, ample: bool) -> contextlib.AbstractContextManager[Any]:
     """GDAL would fill a twentieth of the machine's memory with blocks that are read once."""
     import rasterio
 
     return rasterio.Env(GDAL_CACHEMAX=max(memory // (2 if ample else 16), 1 << 20))
+
+
+def camera_bytes(pair: "Pair", frames: int) -> int:
+    """For each pixel: the frames twice over, the moved image, and what is learnt of the noise."""
+    return 2 * (frames + 1) * (pair.bands[0] * np.dtype(pair.dtypes[0]).itemsize + 1) + 32
+
+
+def read_frame(
+    device: Device, pair: "Pair", reference: Any, path: Path, options: dict[str, Any]
+) -> tuple[Array, Array | None]:
+    """A further frame of the empty scene, on the pair's grid, and where it is valid."""
+    from ..io.scenes import open_pair
+
+    with open_pair(reference, path, **options) as other:
+        if not other.grid.matches(pair.grid):
+            raise InputError(f"{path} covers {other.grid}, but the pair covers {pair.grid}")
+        return Tiles(device, other, 1 << 60, None, 0).whole().piece[1:3]
 
 
 class Tiles:
@@ -45,9 +63,7 @@ class Tiles:
         sizes = zip(pair.bands, pair.dtypes, strict=True)
         pixel = 1 + sum(bands * np.dtype(dtype).itemsize for bands, dtype in sizes)
         self.fits = not side and self.height * self.width * (pixel + output_bytes) <= memory * 0.6
-        self.readers = (
-            1 if pair.sequential else min(thread_count(), _MOST_READERS)
-        )
+        self.readers = 1 if pair.sequential else min(thread_count(), _MOST_READERS)
         rows, columns = min(pair.block[0], self.height), min(pair.block[1], self.width)
         each = pixel * (self.readers + 3) + output_bytes
         self.origin, self.tile = pair.block_origin, (side, side) if side else (rows, columns)
@@ -55,7 +71,7 @@ class Tiles:
             if not self.fits and rows * columns * each > memory:
                 raise InputError(
                     f"the files are stored in blocks of {columns} x {rows} pixels, which need "
-                    f"{rows * columns * each / 1e6:.0f} MB; raise --memory to that, or tile them"
+                    f"{rows * columns * each / 1e6:.0f} MB; raise --memory, or tile the files"
                 )
             pixels = min(memory // 3 // each, device.workspace // (2 * pixel))
             across = min(max(pixels // max(rows, _ROWS) // columns, 1) * columns, self.width)

@@ -21,7 +21,7 @@ from ..io.band_files import (
 )
 from ..io.grid import Grid
 from ..io.outputs import check_suffix
-from ..io.region_files import REGION_SUFFIXES, _area_unit, region_writer
+from ..io.region_files import REGION_SUFFIXES, area_unit, region_writer
 from ..regions import RegionFinder
 from ..regions.ground import Ground
 from ..regions.runs import find_runs
@@ -51,6 +51,16 @@ def _write_whole(path: Path, grid: Grid, nodata: float, top: int, left: int, val
     write_band(path, grid, values, nodata)
 
 
+def _in_cells(mask: np.ndarray, first: int, step: int) -> np.ndarray:
+    """Whether each cell of `step` rows has a change. The mask starts at the scene's row `first`."""
+    skipped = first % step
+    cells = np.zeros_like(mask, shape=(-(-(skipped + len(mask)) // step), mask.shape[1]))
+    for row in range(min(step, len(mask))):
+        rows, start = mask[row::step], (skipped + row) // step
+        cells[start : start + len(rows)] |= rows
+    return cells
+
+
 class _Picture:
     """The scene at every `step`th pixel. A change anywhere in a cell shows."""
 
@@ -69,9 +79,9 @@ class _Picture:
             small[top:bottom, left:right] = to_host(pixels[..., band])
         if result.valid is not None:
             self.valid[top:bottom, left:right] = result.valid[taken]
-        rows = np.flatnonzero(result.mask.any(axis=1))
-        down, across = result.mask[rows].nonzero()
-        self.mask[(core.top + rows[down]) // step, (core.left + across) // step] = True
+        if result.mask.any():
+            cells = _in_cells(_in_cells(result.mask, core.top, step).T, core.left, step).T
+            self.mask[core.top // step : bottom, core.left // step : right] |= cells
 
     def write(self, path: Path) -> None:
         stretch = self.bands.dtype != np.uint8 or self.pair.bands[1] > 3
@@ -110,7 +120,7 @@ class Outputs:
             "changed_area": self.area
             if self.ground.ellipsoid
             else changed * abs(self.ground.determinant),
-            "area_unit": _area_unit(self.pair.grid),
+            "area_unit": area_unit(self.pair.grid),
             "region_count": self.regions if "regions" in self.paths else None,
         }
 
