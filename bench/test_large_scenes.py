@@ -61,7 +61,7 @@ def pair(request, tmp_path_factory):
     paths = [folder / "before.tif", folder / "after.tif"]
     profile = {"count": 3, "dtype": "uint16", "width": side, "height": side, "bigtiff": "if_safer"}
     profile |= {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5.4e6)}
-    for path, pixels in zip(paths, scenes.pair((1500, 1300, 3), np.uint16), strict=False):
+    for path, pixels in zip(paths, scenes.pair((1500, 1300, 3), "uint16"), strict=False):
         across = np.moveaxis(pixels, 2, 0)[:, :, np.arange(side) % 1300]
         with rasterio.open(path, "w", **profile, **LAYOUTS[layout]) as dataset:
             for top in range(0, side, 512):

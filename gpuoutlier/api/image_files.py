@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..backend import Device, choose, to_host
+from ..backend.threads import at_most, thread_count
 from ..change import detection
 from ..change.camera.background import MOST_FRAMES, prepare_scene
 from ..change.detection import Method, cost_of
@@ -98,6 +99,7 @@ def detect_changes_in_files(
             )
         if not tiles.fits:
             enter(block_cache(budget, ample=isinstance(method, Rerun) or bool(side)))
+            enter(at_most(max(thread_count() // 2, 1)))  # Polling helpers would starve the readers.
         scene: Scene = tiles.whole() if tiles.fits else tiles
         if in_memory and isinstance(scene, Whole):
             more = [read_frame(chosen, pair, reference, path, reading) for path in frames]

@@ -1,5 +1,6 @@
 """Compiles kernels for the CPU with Numba, and keeps them on disk."""
 
+import contextlib
 import functools
 import logging
 import os
@@ -64,8 +65,6 @@ def _drive(
 def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
     """Return `_drive` for this kernel. Several threads may run it at once."""
     with global_compiler_lock:
-        for function in needed(kernel.body, kinds):
-            _register(function)
         arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
         driver = FunctionType(_drive.__code__, {**globals(), "body": kernel.body})
         # Numba names its cache files after the function, and cannot see edits to callees.
@@ -73,7 +72,14 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., boo
         driver.__qualname__ = f"{kernel.body.__name__}_{digest}"
         dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(driver)
         progress, integer = numba_type("int64"), numba_type(int)
-        return dispatcher.compile((progress, integer, integer, arguments, progress, integer))
+        signature = progress, integer, integer, arguments, progress, integer
+        # Numba's own way to the cache first imports all that it could compile, SciPy included.
+        with contextlib.suppress(OSError):
+            if kept := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+                return kept.entry_point
+        for function in needed(kernel.body, kinds):
+            _register(function)
+        return dispatcher.compile(signature)
 
 
 class _Unoptimised(JITCodeLibrary):

@@ -6,7 +6,7 @@ import math
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,23 @@ from ..errors import InputError
 # Takes the count of launches and whether it is the caller; returns whether all is done.
 Work = Callable[[np.ndarray, int], bool]
 _UNWATCHED = np.zeros(1, np.int64)  # A launch on one thread leaves the helpers polling.
+
+
+class _Allowance(threading.local):
+    most = 1 << 16
+
+
+_allowance = _Allowance()
+
+
+@contextlib.contextmanager
+def at_most(threads: int) -> Iterator[None]:
+    """For this thread's kernels, while other work has the rest of the cores."""
+    before, _allowance.most = _allowance.most, threads
+    try:
+        yield
+    finally:
+        _allowance.most = before
 
 
 def thread_count() -> int:
@@ -70,7 +87,7 @@ def share(work: Work, most: int) -> None:
     """Run `work` here and on idle threads, `most` in all. Each run takes what is left to do."""
     pool, helpers = _pool(), []
     if most > 1:
-        wanted = min(most, thread_count()) - 1
+        wanted = min(most, thread_count(), _allowance.most) - 1
         pool.grow(wanted)
         helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
         for busy in helpers:

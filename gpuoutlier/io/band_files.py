@@ -1,16 +1,18 @@
 """Writes a mask or a score on its grid, whole or a tile at a time."""
 
 import contextlib
+import functools
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import accumulate, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
 import rasterio.shutil
+import tifffile
 
-from ..errors import FileError
 from .grid import Grid
 from .pictures import write_picture
 from .scenes import gdal_errors
@@ -30,77 +32,89 @@ def mask_values(mask: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     return values
 
 
-def _profile(driver: str, grid: Grid, dtype: Any, nodata: float) -> dict[str, Any]:
-    profile = {"driver": driver, "count": 1, "dtype": dtype, "nodata": nodata, "zlevel": 1}
-    tiling = {"compress": "deflate", "tiled": True, "bigtiff": "if_safer"}
-    return profile | grid.profile() | (tiling if driver == "GTiff" else {})
-
-
 def write_band(path: Path, grid: Grid, values: np.ndarray, nodata: float) -> None:
-    driver = "PNG" if path.suffix.lower() == ".png" else "GTiff"
-    if driver == "PNG" and not grid.is_located and not grid.crs:  # in under half of GDAL's time
-        options = {"compress_level": 1, "compress_type": zlib.Z_RLE}
+    if path.suffix.lower() == ".png" and not grid.is_located and not grid.crs:
+        options = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # in under half of GDAL's time
         return write_picture(path, values, transparency=nodata, **options)
-    # GDAL does not always report a full disk while it encodes, but it does while it copies.
-    with gdal_errors(f"write {path.name}"), rasterio.MemoryFile(ext=path.suffix) as memory:
-        with memory.open(**_profile(driver, grid, values.dtype, nodata)) as dataset:
-            dataset.write(values[None])
-        rasterio.shutil.copyfiles(memory.name, path.absolute())
+    with band_writer(path, grid, values.dtype, nodata) as write:
+        write(0, 0, values)
 
 
 @contextlib.contextmanager
-def band_writer(path: Path, grid: Grid, dtype: type, nodata: float) -> Iterator[Write]:
-    """Gives `write(top, left, values)`, for tiles in rows, from any one thread at a time."""
-    is_png = path.suffix.lower() == ".png"
-    tiff = path.with_name(path.name + ".tif") if is_png else path
-    with gdal_errors(f"write {path.name}"):
-        dataset = rasterio.open(tiff.absolute(), "w", **_profile("GTiff", grid, dtype, nodata))
-    try:
-        yield _Rows(dataset, path).write
-    finally:
-        with gdal_errors(f"write {path.name}"):
-            dataset.close()
-    with gdal_errors(f"write {path.name}; the disk may be full"):
-        _check_whole(tiff, path)
-        if is_png:
+def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[Write]:
+    """Gives `write(top, left, values)`, for tiles in rows, from any one thread at a time.
+
+    GDAL writes the header only. It would compress every blank block anew, which takes as long as
+    reading the inputs, and it only logs a write that fails while it flushes.
+    """
+    is_png, action = path.suffix.lower() == ".png", f"write {path.name}"
+    tiff = (path.with_name(path.name + ".tif") if is_png else path).absolute()
+    layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "bigtiff": "if_safer"}
+    with gdal_errors(action), rasterio.MemoryFile(ext=".tif") as memory:
+        memory.open(
+            driver="GTiff", count=1, dtype=dtype, nodata=nodata, compress="deflate", sparse_ok=True,
+            **layout, **grid.profile(),
+        ).close()  # fmt: skip
+        rasterio.shutil.copyfiles(memory.name, tiff)
+        blocks = _Blocks(tiff, grid, dtype, action)
+    yield blocks.write
+    with gdal_errors(action):
+        blocks.list_in_header()
+        if is_png:  # GDAL does not always report a full disk while it encodes, but does in a copy.
             with rasterio.MemoryFile(ext=".png") as memory:
-                rasterio.shutil.copy(tiff.absolute(), memory.name, driver="PNG", zlevel=1)
+                rasterio.shutil.copy(tiff, memory.name, driver="PNG", zlevel=1)
                 rasterio.shutil.copyfiles(memory.name, path.absolute())
-            rasterio.shutil.delete(tiff.absolute(), driver="GTiff")
+            rasterio.shutil.delete(tiff, driver="GTiff")
 
 
-class _Rows:
-    """Hands GDAL whole blocks only, since it would compress a part and then the whole again."""
+class _Blocks:
+    """Appends each row of blocks to a TIFF, as soon as the tiles have filled it."""
 
-    def __init__(self, dataset: Any, path: Path) -> None:
-        self.dataset, self.path, self.first = dataset, path, 0
-        self.rows = np.empty((0, dataset.width), dataset.dtypes[0])
+    def __init__(self, path: Path, grid: Grid, dtype: Any, action: str) -> None:
+        self.path, self.height, self.width, self.action = path, grid.height, grid.width, action
+        self.start, self.sizes = path.stat().st_size, list[int]()
+        self.first, self.rows = 0, np.zeros((0, -(-grid.width // _BLOCK) * _BLOCK), dtype)
 
     def write(self, top: int, left: int, values: np.ndarray) -> None:
-        height, width = self.dataset.shape
+        top -= self.first
         bottom, right = top + len(values), left + values.shape[1]
-        if left == 0 and bottom - self.first > len(self.rows):
-            kept = self.rows[: top - self.first]
-            self.rows = np.empty((bottom - self.first + _BLOCK, width), self.rows.dtype)
-            self.rows[: len(kept)] = kept
-        self.rows[top - self.first : bottom - self.first, left:right] = values
-        end = bottom if bottom == height else bottom - bottom % _BLOCK
-        if right == width and end > self.first:
-            with gdal_errors(f"write {self.path.name}"):
-                window = (self.first, end), (0, width)
-                self.dataset.write(self.rows[None, : end - self.first], window=window)
-            self.rows[: bottom - end] = self.rows[end - self.first : bottom - self.first]
-            self.first = end
+        if bottom + _BLOCK > len(self.rows):
+            kept = self.rows[:top]
+            self.rows = np.zeros((bottom + 2 * _BLOCK, kept.shape[1]), kept.dtype)
+            self.rows[:top] = kept
+        self.rows[top:bottom, left:right] = values
+        if right < self.width:
+            return
+        if self.first + bottom == self.height:
+            self.rows[bottom : bottom + _BLOCK] = 0  # so that the tiling leaves no trace
+            bottom += -bottom % _BLOCK
+        end = bottom - bottom % _BLOCK
+        with gdal_errors(self.action), self.path.open("ab") as file:
+            for row, column in product(range(0, end, _BLOCK), range(0, right, _BLOCK)):
+                block = self.rows[row : row + _BLOCK, column : column + _BLOCK]
+                self.sizes.append(file.write(_compressed(block)))
+        self.rows[: bottom - end] = self.rows[end:bottom]
+        self.first += end
+
+    def list_in_header(self) -> None:
+        with tifffile.TiffFile(self.path, mode="r+") as file:
+            tags, kind = file.pages.first.tags, "Q" if file.is_bigtiff else "I"
+            offsets = list(accumulate(self.sizes[:-1], initial=self.start))
+            tags["TileOffsets"].overwrite(offsets, dtype=kind)
+            tags["TileByteCounts"].overwrite(self.sizes, dtype=kind)
 
 
-def _check_whole(tiff: Path, path: Path) -> None:
-    """GDAL only logs a write that fails while it flushes."""
-    size = tiff.stat().st_size
-    with rasterio.open(tiff.absolute()) as dataset:
-        for (row, column), _ in dataset.block_windows(1):
-            offset, length = (
-                int(dataset.get_tag_item(f"BLOCK_{name}_{column}_{row}", "TIFF", 1) or 0)
-                for name in ("OFFSET", "SIZE")
-            )
-            if not 0 < offset < offset + length <= size:
-                raise FileError(f"cannot write {path.name}: it is cut short; the disk may be full")
+def _compressed(block: np.ndarray) -> bytes:
+    data = block.tobytes()
+    value = data[: block.itemsize]
+    return _uniform(value) if data == value * block.size else _deflated(data)
+
+
+@functools.lru_cache(maxsize=16)
+def _uniform(value: bytes) -> bytes:
+    return _deflated(value * _BLOCK**2)
+
+
+def _deflated(data: bytes) -> bytes:
+    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    return compressor.compress(data) + compressor.flush()

@@ -73,7 +73,7 @@ class Tiles:
                     f"the files are stored in blocks of {columns} x {rows} pixels, which need "
                     f"{rows * columns * each / 1e6:.0f} MB; raise --memory, or tile the files"
                 )
-            pixels = min(memory // 3 // each, device.workspace // (2 * pixel))
+            pixels = min(memory // 3 // each, device.workspace // pixel)
             across = min(max(pixels // max(rows, _ROWS) // columns, 1) * columns, self.width)
             self.tile = max(pixels // across // rows, 1) * rows, across
 
@@ -179,12 +179,18 @@ class _Seams:
         self.before: Planes = []
 
     def join(self, planes: Planes, tile: Window, held: Window) -> Planes:
+        """Kernels skip a validity that is None, and so does a seam, until a tile has a gap."""
         xp, all_valid = self.xp, planes[2] is None
-        planes = [*planes[:2], xp.ones((1, *held.shape), bool) if all_valid else planes[2]]
         rows, columns = tile.top - held.top, tile.left - held.left
         if tile.left == 0:
             depth, self.above = min(self.depth, held.shape[0]), self.below
-            self.below = [xp.empty((len(one), depth, self.width), one.dtype) for one in planes]
+            self.below = [xp.empty((len(one), depth, self.width), one.dtype) for one in planes[:2]]
+        if all_valid and len(self.above) < 3 and len(self.below) < 3:
+            planes = planes[:2]
+        else:
+            planes = [*planes[:2], xp.ones((1, *held.shape), bool) if all_valid else planes[2]]
+            for seam in (self.above, self.below, self.before):
+                seam += [xp.ones((1, *seam[0].shape[1:]), bool)] if len(seam) == 2 else []
         for k, plane in enumerate(planes):
             if rows:
                 plane[:, :rows] = self.above[k][:, :, held.left : held.right]
@@ -192,9 +198,10 @@ class _Seams:
                 plane[:, :, :columns] = self.before[k]
             self.below[k][:, :, held.left : held.right] = plane[:, -self.depth :]
         self.before = [plane[:, :, -self.depth :].copy() for plane in planes]
-        # Kernels skip a mask that is not there.
-        if all_valid and bool(planes[2][:, :rows].all() & planes[2][:, :, :columns].all()):
-            planes[2] = None
+        if len(planes) == 2 or (
+            all_valid and bool(planes[2][:, :rows].all() & planes[2][:, :, :columns].all())
+        ):
+            return [*planes[:2], None]
         return planes
 
 
