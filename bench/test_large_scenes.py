@@ -18,6 +18,7 @@ LAYOUTS = {
     "deflate": {"tiled": True, "compress": "deflate", "zlevel": 1, "predictor": 2},
     "striped": {},
 }
+ROUNDS = {"rounds": 3, "warmup_rounds": 1}  # The first brings the files into the page cache.
 PEAK = """
 print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 """
@@ -77,7 +78,7 @@ def pair(request, tmp_path_factory):
 def test_file_to_file(pair, who, tmp_path, benchmark):
     benchmark.group, paths = pair
     command = [sys.executable, "-c", SCRIPTS[who] + PEAK, *paths, tmp_path / "mask.tif"]
-    peak = int(benchmark.pedantic(subprocess.check_output, (command,), rounds=3)) * 1024
+    peak = int(benchmark.pedantic(subprocess.check_output, (command,), **ROUNDS)) * 1024
     print(f"\n{benchmark.group}, {who}: peak {peak / 1e6:.0f} MB")
     if who == "ours":
         with rasterio.open(tmp_path / "mask.tif") as mask:

@@ -68,7 +68,7 @@ def detect_changes_in_files(
     # These import rasterio, which is slow.
     from ..io.outputs import staged
     from ..io.scenes import open_pair
-    from ..jobs.tiles import Tiles, block_cache, camera_bytes, read_frame
+    from ..jobs.tiles import Tiles, camera_bytes, read_frame
     from ..jobs.tiles_outputs import Outputs, checked_paths
 
     check_method(method)
@@ -98,7 +98,7 @@ def detect_changes_in_files(
                 f"{pair.grid.height} pixels need more than {budget / 1e6:.0f} MB; raise --memory"
             )
         if not tiles.fits:
-            enter(block_cache(budget, ample=isinstance(method, Rerun) or bool(side)))
+            enter(tiles.block_cache(ample=isinstance(method, Rerun) or bool(side)))
             enter(at_most(max(thread_count() // 2, 1)))  # Polling helpers would starve the readers.
         scene: Scene = tiles.whole() if tiles.fits else tiles
         if in_memory and isinstance(scene, Whole):

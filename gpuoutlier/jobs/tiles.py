@@ -7,6 +7,7 @@ again, so each core lags its tile by one halo and no block is decoded twice.
 import collections
 import contextlib
 import itertools
+import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -27,13 +28,6 @@ _LEAST_SHARED = 1 << 21  # pixels that are worth more than one reader
 _ROWS = 256  # of a tile, at least, if the files allow
 
 Planes = list[Array]  # the reference's bands, the image's, and one of validity or None
-
-
-def block_cache(memory: int, ample: bool) -> contextlib.AbstractContextManager[Any]:
-    """GDAL would fill a twentieth of the machine's memory with blocks that are read once."""
-    import rasterio
-
-    return rasterio.Env(GDAL_CACHEMAX=max(memory // (2 if ample else 16), 1 << 20))
 
 
 def camera_bytes(pair: "Pair", frames: int) -> int:
@@ -65,6 +59,7 @@ class Tiles:
         self.fits = not side and self.height * self.width * (pixel + output_bytes) <= memory * 0.6
         self.readers = 1 if pair.sequential else min(thread_count(), _MOST_READERS)
         rows, columns = min(pair.block[0], self.height), min(pair.block[1], self.width)
+        self.memory, self.block_bytes = memory, rows * columns * pixel
         each = pixel * (self.readers + 3) + output_bytes
         self.origin, self.tile = pair.block_origin, (side, side) if side else (rows, columns)
         if self.fits or not side:
@@ -76,6 +71,20 @@ class Tiles:
             pixels = min(memory // 3 // each, device.workspace // pixel)
             across = min(max(pixels // max(rows, _ROWS) // columns, 1) * columns, self.width)
             self.tile = max(pixels // across // rows, 1) * rows, across
+        # Tiles read ahead. Spare ones keep the cores busy when a stage stalls.
+        self.ahead = self.readers + 3 * (2 * math.prod(self.tile) * each <= memory)
+
+    def block_cache(self, ample: bool) -> contextlib.AbstractContextManager[Any]:
+        """GDAL would fill a twentieth of the machine's memory with blocks that are read once.
+
+        If no block is needed twice, a few are quickest, since they stay in the processor's cache.
+        """
+        import rasterio
+
+        size = self.memory // (2 if ample else 16)
+        if self.pair.in_step and not ample:
+            size = min(size, self.readers * self.block_bytes)
+        return rasterio.Env(GDAL_CACHEMAX=max(size, 1 << 20))
 
     def whole(self) -> Whole:
         """The scene in memory, if it `fits`."""
@@ -136,10 +145,10 @@ class Tiles:
         pool = ThreadPoolExecutor(self.readers, "gpuoutlier-reader")
         queue: collections.deque[Future[Planes]] = collections.deque()
         try:
-            for windows in itertools.chain(wanted, [None] * (self.readers + 1)):
+            for windows in itertools.chain(wanted, [None] * (self.ahead + 1)):
                 if windows is not None:
                     queue.append(pool.submit(self._fetch, *windows))
-                if queue and (windows is None or len(queue) > self.readers):
+                if queue and (windows is None or len(queue) > self.ahead):
                     planes = queue.popleft().result()
                     yield planes
                     self.device.wait()

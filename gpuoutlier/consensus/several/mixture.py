@@ -10,7 +10,7 @@ from ...backend import Array, Device, to_host
 from ..model import Model
 from ..state import Problems, make_desks
 from . import growth
-from .graph import Graph
+from .graph import NEIGHBOURS, Graph
 from .growth import LEAST_CLUTTER, PLANES, PRIOR, SHARE, TERM, Moves, Standing
 
 _MIMICRY = 0.25  # a row's log-likelihood, that a richer model must gain over the simplest
@@ -153,10 +153,18 @@ class Mixture:
         return structure.worth - (0 if structure.proven else self.price(structure))
 
     def even_out(self) -> None:
-        """Where two structures meet, the sharper takes the rows of both. Widen it a little."""
+        """Where two structures meet, the sharper takes the rows of both. Widen it a little.
+
+        Among matches the larger does too, since it fills their neighbourhoods. Narrow those.
+        """
         logs, sizes = np.transpose([(math.log(one.variance), one.size) for one in self.structures])
         widened = min(
             16 * math.exp(np.average(logs, weights=sizes)), (0.02 * self.graph.usual) ** 2
         )
         self.least_variance = max(widened, self.least_variance)
-        self.settle(list(self.structures), 2 if self.is_cloud else 5)
+        steps = 2 if self.is_cloud else 5
+        if self.kinds[0].model.matches:
+            nearer = self.graph.neighbours[: NEIGHBOURS // 2]
+            twice = self.device.xp.concatenate([nearer, nearer])
+            self.graph, steps = self.graph._replace(neighbours=twice), 15
+        self.settle(list(self.structures), steps)

@@ -34,6 +34,7 @@ class Pair:
         sequential: Whether a file decodes only from its top, so that a second reader is no help.
         block, block_origin: Windows are cheapest if their corners, plus the origin, are
             multiples of the block. Both are (rows, columns).
+        in_step: Whether such windows cut no block of any file.
     """
 
     def __init__(
@@ -59,6 +60,10 @@ class Pair:
         self.shown_bands = shown_bands(image)
         self.sequential = any(file.is_sequential for file in opened)
         self.block, self.block_origin = _blocks(layers, self._crop)
+        self.in_step = not self._ignored.files and all(
+            layer.offset == (0, 0) and layer.file.block == self.block and layer.file.driver != "VRT"
+            for layer in layers
+        )
 
     def read(
         self, top: int, left: int, reference_out: np.ndarray, image_out: np.ndarray
