@@ -174,6 +174,21 @@ def test_orientation(orientation, suffix):
     assert np.array_equal(found.valid, expected != expected[0, 0])
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [{}, {"interleave": "band"}, {"endianness": "big"}, {"nbits": 12}, {"sparse_ok": True}],
+)
+def test_raw_tiles_are_read_past_the_cache(layout, monkeypatch):
+    monkeypatch.setattr(shortcuts, "MOST_PIXELS", 0)
+    pixels = noise(3, 70, 90) % 4096
+    pixels[:, :32, :32] = 0
+    name = write("a.tif", pixels, tiled=True, blockxsize=32, blockysize=32, **layout)
+    assert np.array_equal(read(name, name).image, pixels)
+    os.truncate(name, os.path.getsize(name) * 2 // 3)
+    with pytest.raises(FileError, match="cut short"):
+        read(name, name)
+
+
 def test_a_transparent_colour_hides_only_that_colour():
     pixels = noise(20, 30, 3, dtype=np.uint8) % 2
     Image.fromarray(pixels).save("a.png", transparency=(1, 0, 1))

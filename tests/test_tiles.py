@@ -78,6 +78,13 @@ def test_any_tile_size(method, tile, tmp_path, monkeypatch):
     check(tmp_path, before, after, METHODS[method], {"nodata": 0}, tile=tile)
 
 
+@pytest.mark.parametrize("corner", [(0, 30), (30, 0), (31, 62), (62, 95), (100, 125)])
+def test_a_lone_gap_beside_a_seam(corner, tmp_path):
+    before, after = scene((110, 131), 3, np.uint8)
+    before[:, corner[0] : corner[0] + 2, corner[1] : corner[1] + 2] = 0
+    check(tmp_path, before, after, METHODS["open-close"], {"nodata": 0}, tile=32)
+
+
 @pytest.mark.parametrize("method", ["adaptive", "rerun"])
 def test_tiles_smaller_than_the_halo(method, tmp_path):
     check(tmp_path, *scene((24, 19), 3, np.uint8), METHODS[method], tile=1)

@@ -14,7 +14,7 @@ from ..grid import Grid
 from ..orientation import as_stored_view, read_orientation, stored_corner
 from . import shortcuts
 from .environment import gdal_errors
-from .formats import identify, open_dataset
+from .formats import has_raw_tiles, identify, open_dataset, open_raw_tiles
 from .handles import Handles
 from .nodata import as_stored, differs
 from .windows import Window, both
@@ -46,6 +46,10 @@ class RasterFile:
                 self._find_bands(dataset, indexes)
                 self._find_masks(dataset, nodata)
                 self._find_layout(dataset)
+                if not self._is_small and has_raw_tiles(dataset):
+                    self._handles.close()
+                    reopen = functools.partial(open_raw_tiles, path)
+                    self._handles = Handles(reopen(), reopen)
             except BaseException:
                 self.close()
                 raise

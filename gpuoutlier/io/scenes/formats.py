@@ -44,6 +44,17 @@ def open_dataset(path: Path, kind: Format) -> Any:
     return DatasetReader(name, driver=list(kind.drivers), sharing=False)
 
 
+def has_raw_tiles(dataset: Any) -> bool:
+    is_tiled = dataset.block_shapes[0][1] < dataset.width
+    return dataset.driver == "GTiff" and dataset.compression is None and is_tiled
+
+
+def open_raw_tiles(path: Path) -> Any:
+    """Past GDAL's cache, which saves a copy. With strips, that would miss a file cut short."""
+    with rasterio.Env(GTIFF_DIRECT_IO=True):
+        return open_dataset(path, Format(("GTiff",)))
+
+
 def _head(path: Path) -> bytes:
     with path.open("rb", buffering=0) as file:
         return file.read(1024)
