@@ -3,6 +3,9 @@
 import contextlib
 import ctypes
 import inspect
+import itertools
+import threading
+import warnings
 from types import SimpleNamespace
 
 import cupy as real_cupy
@@ -20,6 +23,8 @@ from . import compilers
 from .arrays import Settings, allocate, ndarray, on_device, to_device
 
 sources = {}  # kernel name -> the programs launched under it
+launch_streams = set()  # the `ptr` of each stream that a kernel was launched on
+_MOST_STREAMS = 1024
 
 
 class KernelFault(RuntimeError):
@@ -38,20 +43,77 @@ def asarray(array):
     return array if isinstance(array, ndarray) else to_device(np.array(array))
 
 
-class _Stream(contextlib.nullcontext):
-    def __init__(self, non_blocking=False):
-        super().__init__(self)
+class _Entered(threading.local):
+    def __init__(self):
+        self.streams = []
+
+
+_entered = _Entered()
+_pointers = itertools.count(1 << 20, 16)
+
+
+class _Stream:
+    def __init__(self, null=False, ptds=False, non_blocking=False, priority=None):
+        self.ptr = 0 if null else 2 if ptds else next(_pointers)
+        self.device_id = -1 if null or ptds else 0
+
+    @classmethod
+    def from_external(cls, obj):
+        if not hasattr(obj, "__cuda_stream__"):
+            raise TypeError(f"{type(obj).__name__} does not implement the CUDA stream protocol")
+        version, ptr = obj.__cuda_stream__()
+        if version != 0 or not isinstance(ptr, int):
+            raise TypeError("__cuda_stream__ must return (0, pointer)")
+        stream = cls()
+        stream.ptr, stream.device_id = ptr, -1
+        return stream
+
+    def __cuda_stream__(self):
+        return 0, self.ptr
+
+    def __eq__(self, other):
+        return isinstance(other, _Stream) and self.ptr == other.ptr
+
+    def __hash__(self):
+        return self.ptr
+
+    def __enter__(self):
+        _entered.streams.append(self)
+        return self
+
+    def __exit__(self, *error):
+        _entered.streams.pop()
 
     def synchronize(self):
         pass
 
 
+class _ExternalStream(_Stream):
+    def __init__(self, ptr, device_id=-1):
+        warnings.warn("ExternalStream is deprecated", DeprecationWarning, stacklevel=2)
+        self.ptr, self.device_id = ptr, device_id
+
+
+_Stream.null = _Stream(null=True)
+
+
+def _current_stream(device_id=-1):
+    return _entered.streams[-1] if _entered.streams else _Stream.null
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0)
+
+
 cuda = SimpleNamespace(
     Stream=_Stream,
-    get_current_stream=_Stream,
+    ExternalStream=_ExternalStream,
+    get_current_stream=_current_stream,
     alloc_pinned_memory=bytearray,
     Device=lambda index: contextlib.nullcontext(),
+    memory=SimpleNamespace(OutOfMemoryError=real_cupy.cuda.memory.OutOfMemoryError),
     runtime=SimpleNamespace(
+        getDevice=lambda: 0,
         getDeviceCount=lambda: 1,
         getDeviceProperties=lambda index: {"name": b"Emulated GPU", "multiProcessorCount": 2},
         memGetInfo=lambda: (1 << 32, 1 << 32),
@@ -101,6 +163,9 @@ class RawModule:
             assert threads in range(32, 257, 32)
             if (given := [_c_type(argument) for argument in arguments]) != expected:
                 raise TypeError(f"{name} takes {expected}, not {given}")
+            if len(launch_streams) >= _MOST_STREAMS:
+                launch_streams.clear()
+            launch_streams.add(_current_stream().ptr)
             values = [
                 np.array(a.wrapped.ctypes.data if isinstance(a, ndarray) else a) for a in arguments
             ]
