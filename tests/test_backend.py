@@ -165,7 +165,6 @@ def test_the_choice_of_device(cupy, monkeypatch):
     small = [np.zeros(10)]
     assert choose("auto", small, 1e3).device.name == "cpu"
     assert choose("auto", small, 1e12).device.name == "gpu:0"
-    assert "does not fit" in choose("auto", [np.broadcast_to(0, 1 << 40)], 1e18).reason
     with pytest.raises(go.DeviceError, match="no GPU 99"):
         choose("gpu:99", small, 0)
     monkeypatch.setenv("GPUOUTLIER_DEVICE", "gpu")

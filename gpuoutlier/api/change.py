@@ -5,13 +5,16 @@ import functools
 import warnings
 from typing import Any
 
-from ..backend import Origin, choose
+import numpy as np
+
+from ..backend import CPU, Array, Origin, choose, follows_the_caller
 from ..change import detection
 from ..change.camera import shift
 from ..change.camera.background import prepare_scene
 from ..change.detection import Method, cost_of
 from ..change.methods import Adaptive, Rerun
-from ..change.scene import Whole
+from ..change.pieces import PiecewiseDetection, Strips
+from ..change.scene import Scene, Whole
 from ..errors import InputError, ReliabilityWarning
 from ..morphology.bits import new_masks
 from .change_results import Changes, ChangesBatch, Part
@@ -22,6 +25,7 @@ from .reference import Reference
 _DEFAULT = Adaptive()
 
 
+@follows_the_caller
 def detect_changes(
     reference: Any,
     image: Any,
@@ -78,6 +82,7 @@ def detect_changes(
     return result
 
 
+@follows_the_caller
 def detect_changes_batch(
     references: Any,
     images: Any,
@@ -152,7 +157,7 @@ def _check_reference(reference: Any, method: Method, device: str) -> None:
 def _warn(notes: list[str], pairs: int) -> None:
     for note, count in collections.Counter(notes).items():
         message = note if pairs == 1 else f"in {count} of {pairs} pairs, {note}"
-        warnings.warn(message, ReliabilityWarning, stacklevel=3)
+        warnings.warn(message, ReliabilityWarning, stacklevel=4)
 
 
 def _compare(
@@ -175,25 +180,43 @@ def _compare(
     else:
         bands = references.values.shape[3], images.values.shape[3]
         cost = cost_of(method, images.values.size // bands[1], *bands)
-        device = choose(request, arrays, cost).device
+        device = choose(request, arrays, cost, 4 * align / len(images.values)).device
 
-    count, parts = len(images.values), []
+    count, parts, hidden = len(images.values), [], [references.hidden, images.hidden]
+
+    def open_scene(some: slice) -> tuple[Scene, np.ndarray | None, list[str]]:
+        before, after = (take(array, some) for array in arrays)
+        if not (known or align or device.holds([before, after])):
+            return Strips(device, before, after, usable_pixels(CPU, wanted, hidden, some)), None, []
+        usable = usable_pixels(device, wanted, hidden, some)
+        scene = Whole(device.put(before), device.put(after), usable)
+        return prepare_scene(device, scene, known or (), align)
+
+    masks: Array = None
     with device.active():
-        arrays = [device.put(array) for array in arrays]
-        masks = None
         at_once = detection.items_at_once(device, method, *arrays)
         if align:
             at_once = min(at_once, max(1, device.workspace // shift.ITEM_BYTES))
+        if resident := device.holds(arrays):
+            arrays = [device.put(array) for array in arrays]
+        else:
+            masks = np.empty(images.values.shape[:3], bool)
+            at_once = min(
+                at_once, device.spans(count, sum(one[0].nbytes for one in arrays))[0].stop
+            )
         for start in range(0, count, at_once):
             some = slice(start, start + at_once)
-            usable = usable_pixels(device, wanted, [references.hidden, images.hidden], some)
-            scene = Whole(take(arrays[0], some), take(arrays[1], some), usable)
-            scene, shifts, remarks = prepare_scene(device, scene, known or (), align)
+            scene, shifts, remarks = open_scene(some)
             fitted = detection.fit(device, scene, method)
-            found, bits = detection.apply(device, fitted, scene.piece, method)
-            del usable, scene  # The masks are allocated only now, to keep the peak low.
-            masks = new_masks(device, images.values.shape[:3]) if masks is None else masks
-            part_masks = found.canvas.unpack(bits, masks[some])
-            parts.append(Part(found, part_masks, origin, references.band_axis, shifts))
+            if resident and isinstance(scene, Whole):
+                found, bits = detection.apply(device, fitted, scene.piece, method)
+                del scene  # The masks are allocated only now, to keep the peak low.
+                masks = new_masks(device, images.values.shape[:3]) if masks is None else masks
+                found.canvas.unpack(bits, masks[some])
+            else:
+                again = functools.partial(open_scene, some)
+                found = PiecewiseDetection(device, fitted, method, take(arrays[0], some), again)
+                found.draw_masks(scene, masks[some])
+            parts.append(Part(found, masks[some], origin, references.band_axis, shifts))
             notes += remarks
     return ChangesBatch(parts, masks)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Origin, to_host
+from ..backend import CPU, Array, Origin, to_host
 from ..change.detection import Detection
 from ..errors import InputError
 from ..regions import Region, RegionFinder, rank
@@ -42,7 +42,7 @@ class Part:
         if name in ("sigma", "coefficients", "compensated") and self.band_axis is None:
             return values[:, 0]
         if name == "compensated" and self.band_axis is not None:
-            return detection.device.xp.moveaxis(values, 1, 1 + self.band_axis)
+            return values.transpose(0, *[(1, 2, 3), (2, 1, 3), (2, 3, 1)][self.band_axis])
         return values
 
 
@@ -128,7 +128,10 @@ class Changes:
                 return []
             reference = detection.references[index % len(detection.references)].transpose(2, 0, 1)
             values = detection.score[index], reference, detection.compensated[index]
-            return sorted(finder.add(detection.device, 0, 0, mask, *values), key=rank)
+            regions = []
+            for rows, strips in detection.device.pieces([mask, *values], -2):
+                regions += finder.add(detection.device, rows.start, 0, *strips)
+            return sorted(regions, key=rank)
 
     def __repr__(self) -> str:
         if self.error:
@@ -149,6 +152,7 @@ def _stacked_field(name: str) -> Any:
                 pieces.append(part.stacked(name))
         if len({piece.shape[1:] for piece in pieces}) > 1:
             raise InputError(f"{name} cannot be stacked: the pairs differ in shape")
+        device = CPU if parts[0].origin.gpu is None else device
         with device.active():
             pieces = [device.put(piece) for piece in pieces]
             whole = pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, Origin, choose, to_host
+from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
 from ..covariance import estimator
 from ..covariance.cutoffs import RULES
 from ..covariance.estimator import Settings
@@ -16,9 +16,11 @@ from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
 from .mcd_results import Group, Mcd, McdBatch, as_table
 
+_ROW_BYTES = 48  # on the device, even while the table itself goes there in pieces
 _PADDED_UP_TO = 1024  # rows; shorter tables of about one length are fitted together
 
 
+@follows_the_caller
 def mcd(
     x: Any,
     *,
@@ -53,10 +55,11 @@ def mcd(
     if result.error:
         raise InputError(result.error)
     if result.caveat:
-        warnings.warn(result.caveat, ReliabilityWarning, stacklevel=2)
+        warnings.warn(result.caveat, ReliabilityWarning, stacklevel=3)
     return result
 
 
+@follows_the_caller
 def mcd_batch(
     tables: Any,
     *,
@@ -119,10 +122,9 @@ def _fit_all(
     stacks: list[Any], count: int, given: Any, settings: Settings, request: str
 ) -> McdBatch:
     cost = sum(len(s) * (s.shape[2] + 3) ** 2 * (1e4 + 2 * s.shape[1]) for _, s, _ in stacks)
-    device, origin = (
-        choose(request, [stack for _, stack, _ in stacks], cost).device,
-        Origin.of(given),
-    )
+    arrays, origin = [stack for _, stack, _ in stacks], Origin.of(given)
+    copies = max((_ROW_BYTES / (array.shape[2] * array.itemsize) for array in arrays), default=0)
+    device = choose(request, arrays, cost, copies).device
     groups: list[Group] = []
     errors: dict[int, str] = {}
     with device.active():
@@ -131,7 +133,10 @@ def _fit_all(
             at_once = max(1, 2 * device.workspace // _item_bytes(*stack.shape[1:]))
             for start in range(0, len(stack), at_once):
                 some = slice(start, start + at_once)
-                fits, objections = _fit_stack(device, device.put(stack[some]), settings)
+                values = stack[some]
+                if len(values) > 1 or device.holds([values]):
+                    values = device.put(values)
+                fits, objections = _fit_stack(device, values, settings)
                 errors |= {int(positions[start + k]): text for k, text in objections.items()}
                 if fits is not None:
                     sound = np.delete(np.arange(len(stack))[some], list(objections))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Origin, adopt_missing, to_host
+from ..backend import Array, Origin, adopt_missing, follows_the_caller, to_host
 from ..covariance.estimator import Fits
 from ..errors import InputError
 from .batch import GroupedBatch
@@ -121,13 +121,14 @@ class Mcd:
         """The p-values of new rows."""
         return self._of_new_rows(rows, Fits.p_values_of)
 
+    @follows_the_caller
     def _of_new_rows(self, rows: Any, finish: Callable[[Fits, Array], Array]) -> Any:
         (group, index), table = self._fitted(), as_table(rows, "rows")
         if table.shape[1] != (columns := group.fits.flat.shape[1]):
             raise InputError(f"rows must have the shape (rows, {columns}), not {table.shape}")
         with group.fits.device.active():
             fits = group.fits.only(index)
-            distances = fits.distances_of(fits.device.put(table)[None])
+            distances = fits.distances_of(table[None])
             return Origin.of(rows).restore(finish(fits, distances)[0])
 
     def __repr__(self) -> str:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Origin, adopt, adopt_missing, choose, to_host
+from ..backend import Origin, adopt, adopt_missing, choose, follows_the_caller, to_host
 from ..errors import InputError
 from ..neighbours.normals import find_normals
 from ..options import one_of, whole_number
@@ -16,6 +16,7 @@ class Normals(NamedTuple):
     outliers: Any  # Boolean: the point lies off the plane of its neighbours
 
 
+@follows_the_caller
 def estimate_normals(
     points: Any,
     *,
@@ -49,7 +50,8 @@ def estimate_normals(
         if viewpoint.shape != (3,) or not np.isfinite(viewpoint).all():
             raise InputError(f"viewpoint must be three finite numbers, not {viewpoint}")
 
-    chosen, origin = choose(device, [array], 100.0 * count * array.size).device, Origin.of(points)
+    chosen = choose(device, [array], 100.0 * count * array.size, copies=16).device
+    origin = Origin.of(points)
     with chosen.active():
         xp, flat = chosen.xp, chosen.put(array).reshape(-1, 3).astype(np.float64)
         valid = (abs(flat) < LARGEST).all(axis=1)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Origin, choose
-from ..consensus import estimator
+from ..backend import Origin, choose, follows_the_caller
+from ..consensus import pieces
 from ..consensus.estimator import CUTOFFS, Settings
 from ..consensus.limits import Limits
 from ..consensus.model import Model
@@ -23,6 +23,7 @@ from .shapes import resolve
 _Job = tuple[Model, Stack, np.ndarray, list[tuple[int, ...]]]
 
 
+@follows_the_caller
 def ransac(
     data: Any,
     model: Any,
@@ -74,6 +75,7 @@ def ransac(
     return Fit(group)
 
 
+@follows_the_caller
 def ransac_batch(
     problems: Any,
     model: Any,
@@ -168,6 +170,6 @@ def _fit_all(
     device = choose(request, arrays, cost).device
     with device.active():
         return [
-            Group(estimator.fit(device, stack, model, limits, settings), positions, shapes, origin)
+            Group(pieces.fit(device, stack, model, limits, settings), positions, shapes, origin)
             for model, stack, positions, shapes in jobs
         ]

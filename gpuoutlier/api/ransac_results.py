@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Origin
+from ..backend import Origin, follows_the_caller
 from ..consensus import state as at
 from ..consensus.estimator import Fits
 from ..errors import InputError
@@ -111,6 +111,7 @@ class Fit:
         start, stop = group.fits.starts[self._index : self._index + 2].tolist()
         return group.inliers[start:stop].reshape(group.shapes[self._index])
 
+    @follows_the_caller
     def residuals(self, data: Any) -> Any:
         """The distances of any points or matches from the model; NaN for a missing one."""
         if not self.found:
@@ -118,7 +119,7 @@ class Fit:
         fits = self._fitted().fits
         points = as_points(data, [fits.model])
         with fits.device.active():
-            distances = fits.distances(self._index, points.stack()).reshape(points.shape)
+            distances = fits.judge(self._index, points.stack(), float).reshape(points.shape)
         return origin_of(data).restore(distances)
 
     def __bool__(self) -> bool:
@@ -194,5 +195,5 @@ class FitBatch(GroupedBatch[Fit]):
             for group, lengths in zip(self.groups, sizes, strict=True):
                 filled = np.zeros(whole.shape, bool)
                 filled[group.positions] = places < lengths[:, None]
-                whole[device.put(filled)] = group.fits.inliers
+                whole[device.put(filled)] = device.put(group.fits.inliers)
             return self._origin.restore(whole)

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from ..backend import Device, Origin, choose
+from ..backend import Device, Origin, choose, follows_the_caller
 from ..change.camera.background import Background, Frame, learn
 from ..change.detection import cost_of
 from ..change.methods import Adaptive
@@ -35,6 +35,7 @@ class Reference:
     False
     """
 
+    @follows_the_caller
     def __init__(
         self,
         frames: Any,
@@ -52,7 +53,7 @@ class Reference:
         self._banded, self._origin = first.band_axis is not None, Origin.of(frames[0])
         # The device that suits one comparison, since those are what it is kept for.
         cost = cost_of(Adaptive(), first.size[0] * first.size[1], bands, bands)
-        chosen = choose(device, [first.values], cost).device
+        chosen = choose(device, [first.values], cost, copies=4 * self._count).device
         with chosen.active():
             given = _on_device(chosen, stacks, valid)
             if len(given) > 1:
@@ -64,7 +65,7 @@ class Reference:
                 _ = self._background.landmarks
             chosen.wait()  # The caller may now overwrite the frames, or use another stream.
         for note in notes:
-            warnings.warn(note, ReliabilityWarning, stacklevel=2)
+            warnings.warn(note, ReliabilityWarning, stacklevel=3)
 
     @property
     def device(self) -> str:

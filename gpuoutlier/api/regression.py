@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, Origin, adopt, choose
+from ..backend import CPU, Array, Device, Origin, adopt, choose, follows_the_caller, to_host
 from ..errors import InputError
 from ..options import whole_number
 from ..regression.polyfit import fit_polynomials
@@ -13,6 +13,7 @@ from ..regression.polyfit import fit_polynomials
 HIGHEST_DEGREE = 30
 
 
+@follows_the_caller
 def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "auto") -> Any:
     """Fit y by a polynomial of x along the last axis, for every index of the axes before it.
 
@@ -41,21 +42,21 @@ def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "
     cost = 0.05 * math.prod(shape) * (degree + 2) ** 2
     chosen, origin = choose(device, list(arrays.values()), cost).device, Origin.among(y, x)
     with chosen.active():
-        xp = chosen.xp
+        home = chosen if chosen.holds(arrays.values(), 3) else CPU
         if math.prod(shape) == 0:
-            return origin.restore(xp.zeros((*shape[:-1], degree + 1)))
-        squares = None if weights is None else _squared(chosen, arrays["weights"])
+            return origin.restore(np.zeros((*shape[:-1], degree + 1)))
+        squares = None if weights is None else _squared(home, arrays["weights"])
         for value in given.values():
             if np.ma.is_masked(value):
-                squares = chosen.put(~value.mask) * (True if squares is None else squares)
+                squares = home.put(~value.mask) * (True if squares is None else squares)
 
         def as_rows(array: Array) -> Array:
-            return xp.broadcast_to(chosen.put(array), shape).reshape(-1, 1, shape[-1], 1)
+            return home.xp.broadcast_to(home.put(array), shape).reshape(-1, 1, shape[-1], 1)
 
         rows = as_rows(arrays["x"]), as_rows(arrays["y"])
         squares = None if squares is None else as_rows(squares)
         result = fit_polynomials(chosen, *rows, squares, degree).reshape(*shape[:-1], degree + 1)
-        if len(shape) == 1 and bool(xp.isnan(result).all()):
+        if len(shape) == 1 and np.isnan(to_host(result)).all():
             raise InputError("there are no points to fit: all are missing or have no weight")
         return origin.restore(result)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, Origin, choose, to_host
+from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
 from ..consensus import estimator
 from ..consensus.estimator import Fits, Settings
 from ..consensus.several import segmentation
@@ -52,6 +52,7 @@ class Segments:
     fits: list[Structure]  # by label
 
 
+@follows_the_caller
 def segment(
     data: Any,
     model: Any,
@@ -96,7 +97,7 @@ def segment(
     ]
     for own, limits in choices:
         limits.check_dimension(own.dimension)
-    chosen = choose(device, [points.first], 1e7 + 20.0 * len(points.first)).device
+    chosen = choose(device, [points.first], 1e7 + 20.0 * len(points.first), copies=4).device
     with chosen.active():
         labels, found = segmentation.segment(chosen, points.stack(), choices, least, seed)
         groups = [_group(chosen, one, points, origin) for one in found]

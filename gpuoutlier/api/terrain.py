@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Origin, choose
+from ..backend import Origin, choose, follows_the_caller
 from ..consensus.models.plane import PLANE
 from ..consensus.terrain.surface import find_terrain
 from ..errors import InputError
@@ -26,6 +26,7 @@ class Ground:
     slopes: Any  # (n, 2): dz/dx and dz/dy of the plane at each
 
 
+@follows_the_caller
 def find_ground(
     points: Any, *, cell: float | None = None, valid: Any = None, rng: Any = 0, device: str = "auto"
 ) -> Ground:
@@ -46,7 +47,7 @@ def find_ground(
     """
     size, seed = None if cell is None else positive_number(cell, "cell"), seed_of(rng)
     given, origin = as_points(points, [PLANE], valid), Origin.of(points)
-    chosen = choose(device, [given.first], 3000.0 * len(given.first)).device
+    chosen = choose(device, [given.first], 3000.0 * len(given.first), copies=32).device
     with chosen.active():
         xp, flat = chosen.xp, chosen.put(given.first)
         usable = (abs(flat) < LARGEST).all(axis=1)

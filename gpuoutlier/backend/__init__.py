@@ -1,6 +1,7 @@
 """Devices, transfers and kernels. Only this package imports CuPy or Numba."""
 
 from .arrays import Origin, Strided, adopt, adopt_missing
+from .callers import follows_the_caller
 from .choice import choose
 from .device import CPU, Array, Device, to_host
 
@@ -13,5 +14,6 @@ __all__ = [
     "adopt",
     "adopt_missing",
     "choose",
+    "follows_the_caller",
     "to_host",
 ]

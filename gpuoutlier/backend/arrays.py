@@ -76,11 +76,12 @@ class Origin:
 
     def restore(self, array: Array) -> Any:
         if self.gpu is None:
-            array = to_host(array)
-        else:
-            gpu = open_gpu(self.gpu)
-            with gpu.active():
-                array = gpu.put(array)
+            return self._exported(to_host(array))
+        gpu = open_gpu(self.gpu)
+        with gpu.active():
+            return self._exported(gpu.put(array))
+
+    def _exported(self, array: Array) -> Any:
         if self.library in ("numpy", "cupy"):
             return array
         return sys.modules[self.library].from_dlpack(array)

@@ -21,8 +21,11 @@ class Choice(NamedTuple):
     reason: str
 
 
-def choose(request: str, arrays: Sequence[Array], cost: float) -> Choice:
-    """The device for a job on these arrays that would take one core about `cost` ns."""
+def choose(request: str, arrays: Sequence[Array], cost: float, copies: float = 0) -> Choice:
+    """The device for a job on these arrays that would take one core about `cost` ns.
+
+    A job that cannot go in pieces needs room for `copies` of them.
+    """
     source = "device"
     if request == "auto" and (setting := os.environ.get("GPUOUTLIER_DEVICE")):
         request, source = setting, "GPUOUTLIER_DEVICE"
@@ -34,7 +37,7 @@ def choose(request: str, arrays: Sequence[Array], cost: float) -> Choice:
     resident = [index for index in map(gpu_index, arrays) if index is not None]
     if request != "auto":
         try:
-            gpu = open_gpu(int(match[1]) if match[1] else [*resident, 0][0])
+            gpu = open_gpu(int(match[1]) if match[1] else next(iter(resident), None))
         except DeviceError as error:
             raise DeviceError(f"{source} is {request!r}, but {error}") from None
         return Choice(gpu, f"{source} is {request!r}")
@@ -45,9 +48,9 @@ def choose(request: str, arrays: Sequence[Array], cost: float) -> Choice:
     if gain < _LEAST_GAIN_NANOSECONDS:
         return Choice(CPU, "the job would not repay the copy to a GPU")
     try:
-        gpu = open_gpu(0)
+        gpu = open_gpu()
     except DeviceError as error:
         return Choice(CPU, str(error))
-    if 2 * size > gpu.free_bytes():
+    if not gpu.holds(arrays, copies):
         return Choice(CPU, "the input does not fit in the GPU's free memory")
     return Choice(gpu, "a GPU works, and takes the jobs that repay the copy")

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import importlib
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,6 +57,27 @@ class Device(abc.ABC):
     @abc.abstractmethod
     def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
         """A function from (queries, count) to the indices of that many points, nearest first."""
+
+    def holds(self, arrays: Iterable[Array | None], copies: float = 2) -> bool:
+        """Whether there is room for so many copies of those arrays that are not yet here."""
+        return True
+
+    def spans(self, length: int, each: int) -> list[slice]:
+        """Pieces of `length` items of `each` bytes, for arrays that the device does not hold."""
+        return [slice(0, length)]
+
+    def pieces(self, arrays: Sequence[Array], axis: int) -> Iterator[tuple[slice, list[Array]]]:
+        """The arrays on this device: whole if it holds them, or else cut alike along one axis.
+
+        The axis counts from the end. None stays None.
+        """
+        length, given = arrays[0].shape[axis], [array for array in arrays if array is not None]
+        if self.holds(given):
+            yield slice(0, length), [None if one is None else self.put(one) for one in arrays]
+            return
+        for span in self.spans(length, sum(array.nbytes for array in given) // length):
+            cut = (..., span, *[slice(None)] * (-1 - axis))
+            yield span, [None if one is None else self.put(one[cut]) for one in arrays]
 
     def scratch(self, count: int, dtype: Any) -> Array:
         """A flat array, not initialised."""

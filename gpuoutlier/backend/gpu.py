@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +17,7 @@ from .signature import Kind, kinds_of
 
 BLOCK_THREADS = 256
 MOST_BLOCKS = 1 << 16
+PIECE_BYTES = 1 << 26  # Fixed, so that the order of a sum does not depend on the free memory.
 
 
 class Gpu(Device):
@@ -49,7 +50,16 @@ class Gpu(Device):
 
     def free_bytes(self) -> int:
         with self.active():
-            return self.xp.cuda.runtime.memGetInfo()[0]
+            pooled = self.xp.get_default_memory_pool().free_bytes()
+            return self.xp.cuda.runtime.memGetInfo()[0] + pooled
+
+    def holds(self, arrays: Iterable[Array | None], copies: float = 2) -> bool:
+        size = copies * sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+        return size <= PIECE_BYTES or size <= self.free_bytes()
+
+    def spans(self, length: int, each: int) -> list[slice]:
+        step = max(1, PIECE_BYTES // each)
+        return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         if count == 0:
@@ -67,7 +77,12 @@ class Gpu(Device):
         function((blocks,), (threads,), tuple(_leaves((count, *arguments))))
 
     def put(self, array: Array) -> Array:
-        return self.xp.asarray(array)
+        if not isinstance(array, np.ndarray) or array.flags.c_contiguous:
+            return self.xp.asarray(array)
+        # CuPy would transpose on the host, which takes far longer than the transfer.
+        axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        sent = self.xp.asarray(np.ascontiguousarray(array.transpose(axes)))
+        return sent.transpose(*map(axes.index, range(array.ndim)))
 
     def staging(self, count: int, dtype: Any) -> np.ndarray:
         with self.active():
@@ -89,8 +104,15 @@ class Gpu(Device):
     def wait(self) -> None:
         self.xp.cuda.get_current_stream().synchronize()
 
-    def active(self) -> contextlib.AbstractContextManager[Any]:
-        return self.xp.cuda.Device(self.index)
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            with self.xp.cuda.Device(self.index):
+                yield
+        except self.xp.cuda.memory.OutOfMemoryError as error:
+            raise DeviceError(
+                f"GPU {self.index} ran out of memory; free some, or use device='cpu'. {error}"
+            ) from None
 
 
 def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
@@ -108,12 +130,24 @@ def count_up(index: int, target: Pointer) -> None:
     target[index] = index
 
 
-def open_gpu(index: int) -> Gpu:
-    """The GPU, once it has compiled and run a kernel; otherwise an error that says why not."""
-    outcome = _probe(index, os.getpid())  # CUDA does not survive a fork.
+def open_gpu(index: int | None = None) -> Gpu:
+    """The GPU, once it has compiled and run a kernel; otherwise an error that says why not.
+
+    With no index, this thread's current one.
+    """
+    outcome = _probe(_current() if index is None else index, os.getpid())  # A fork loses CUDA.
     if isinstance(outcome, str):
         raise DeviceError(outcome)
     return outcome
+
+
+def _current() -> int:
+    try:
+        import cupy
+
+        return cupy.cuda.runtime.getDevice()
+    except (ImportError, RuntimeError):
+        return 0  # Its probe will say what is wrong.
 
 
 @functools.cache

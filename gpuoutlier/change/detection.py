@@ -25,7 +25,7 @@ RERUN_HAS_ONE_NOISE = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Detection:
     """What is worth keeping of a run. Its arrays have the items on their first axis."""
 
@@ -84,14 +84,6 @@ def items_at_once(device: Device, method: Method, references: Array, images: Arr
     pixels = images.shape[1] * images.shape[2]
     needed = module.item_bytes(pixels, references.shape[3], images.shape[3])
     return max(1, device.workspace // needed)
-
-
-def detect(
-    device: Device, references: Array, images: Array, valid: Array | None, method: Method
-) -> tuple[Detection, Array]:
-    """Takes arrays of shape (items, height, width, bands); returns the packed masks too."""
-    scene = Whole(references, images, valid)
-    return apply(device, fit(device, scene, method), scene.piece, method)
 
 
 def fit(device: Device, scene: Scene, method: Method) -> Fitted:

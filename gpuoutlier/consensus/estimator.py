@@ -54,10 +54,16 @@ class Fits:
         published[np.isnan(states[:, 0])] = np.nan
         return published
 
-    def distances(self, index: int, stack: Stack) -> Array:
-        """Of the rows of one other problem, from this problem's model."""
+    def judge(self, index: int, stack: Stack, dtype: type) -> Array:
+        """The rows of one other problem by this one's model: inliers (bool) or distances."""
         device, state = self.device, self.device.put(self.states[index])
-        return read_off(device, self.model.form, stack.on(device), stack.starts, state, float)
+
+        def read(part: Stack) -> Array:
+            return read_off(device, self.model.form, part.on(device), part.starts, state, dtype)
+
+        if device.holds(stack.arrays):
+            return read(stack)
+        return np.concatenate([to_host(read(stack.only(rows))) for rows in stack.spans(device)])
 
 
 def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings) -> Fits:

@@ -1,7 +1,7 @@
 """The caller's rows, as kernels read them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,19 @@ class Stack:
     second: Array | None  # targets or normals, of the same type
     valid: Array | None
     starts: np.ndarray
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [self.first, self.second, self.valid]
+
+    def only(self, rows: Any, starts: np.ndarray | None = None) -> "Stack":
+        """As one problem, unless `starts` says otherwise."""
+        first: Array
+        first, second, valid = (None if one is None else one[rows] for one in self.arrays)
+        return Stack(first, second, valid, np.array([0, len(first)]) if starts is None else starts)
+
+    def spans(self, device: Device) -> list[slice]:
+        return device.spans(len(self.first), sum(a[0].nbytes for a in self.arrays if a is not None))
 
     def on(self, device: Device) -> Rows:
         first = _stepped(device, self.first)

@@ -1,6 +1,8 @@
 """Passes over all the rows of a stack of tables, read in place by the whole device."""
 
+import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,32 +34,34 @@ class Scatter(NamedTuple):
 @dataclass(frozen=True)
 class Rows:
     device: Device
-    values: Array  # (items, rows, columns)
+    values: Array  # (items, rows, columns); one table too large for the card stays on the host
     frames: Array  # (items, columns, 2): centre and inverse scale
     floors: Array  # (items, columns): variances this small are rounding
 
-    def _observed(self, chosen: Array | None) -> tuple[Observations, Design]:
-        y = self.values[:, None]
-        weights = None if chosen is None else chosen[:, None, :, None]
-        data = Observations.of(self.device, y[..., :1], y, weights)
-        return data, Design.of(data, 0, self.frames, self.frames)  # At degree 0, x goes unused.
+    def _observed(self, chosen: Array | None) -> Iterator[tuple[slice, Observations, Design]]:
+        for rows, (y,) in self.device.pieces([self.values[:, None]], -2):
+            weights = None if chosen is None else chosen[:, None, rows, None]
+            data = Observations.of(self.device, y[..., :1], y, weights)
+            yield rows, data, Design.of(data, 0, self.frames, self.frames)  # x goes unused.
 
     def scatter(self, chosen: Array) -> Scatter:
         xp, (items, _, columns) = self.device.xp, self.values.shape
-        grams = gram_matrices(self.device, *self._observed(chosen), xp.ones(items, bool))
-        square = (items, columns, columns)
+        wanted = xp.ones(items, bool)
+        parts = (gram_matrices(self.device, *one[1:], wanted) for one in self._observed(chosen))
+        grams, square = functools.reduce(xp.add, parts), (items, columns, columns)
         result = Scatter(xp.empty(square[:2]), xp.zeros(square), xp.empty(square), xp.empty(items))
         self.device.run(solve_scatter, items, grams, columns, self.floors, result, cost=columns**3)
         return result
 
     def distances(self, mean: Array, whitening: Array) -> Array:
         """Squared; NaN for a row with a missing value."""
-        xp, (data, design) = self.device.xp, self._observed(None)
+        xp = self.device.xp
         result = xp.empty(self.values.shape[:2])
         screen = Screen(*map(xp.ascontiguousarray, (mean, whitening)), result, result, result)  # type: ignore[call-arg]
-        cost = 20 + 0.1 * min(data.width, 1024) * design.size**2
-        tasks = data.items * run_count(data)
-        self.device.run(measure_rows, tasks, data, design, screen, result, cost=cost)
+        for rows, data, design in self._observed(None):
+            cost = 20 + 0.1 * min(data.width, 1024) * design.size**2
+            tasks = data.items * run_count(data)
+            self.device.run(measure_rows, tasks, data, design, screen, result[:, rows], cost=cost)
         return result
 
 

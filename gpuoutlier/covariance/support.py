@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..backend import Array, Device, to_host
+from ..backend import CPU, Array, Device, to_host
 from .rows import Rows, nearest
 from .search import Samples, best_fits
 
@@ -29,7 +29,7 @@ def find_support(
     if (h == n).all():
         return rows, valid
     if columns == 1:
-        column = xp.where(valid, values[:, :, 0], np.inf)
+        column = xp.where(valid, device.put(values[:, :, 0]), np.inf)
         return rows, nearest(device, abs(column - _best_window_mean(device, column, n, h)), h)
 
     sample -= rows.frames[:, None, :, 0]
@@ -65,8 +65,9 @@ def _sample(
     positions = device.put(ranks)
     if (n < length).any():
         positions = xp.take_along_axis(xp.argsort(~valid, axis=1, kind="stable"), positions, 1)
-    sample = values[xp.arange(items)[:, None], positions].astype(np.float64, order="C")
-    return sample, np.minimum(n, most)
+    home = CPU if isinstance(values, np.ndarray) else device
+    sample = values[home.xp.arange(items)[:, None], home.put(positions)]
+    return device.put(sample).astype(np.float64, order="C"), np.minimum(n, most)
 
 
 def _standardised(device: Device, values: Array, sample: Array, counts: np.ndarray) -> Rows:

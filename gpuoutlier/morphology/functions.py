@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Origin, adopt, choose
+from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host
 from ..errors import InputError
 from . import packed
 from .bits import Canvas, pack
 from .footprint import Footprint
+
+Operation = Callable[[Canvas, Array, Footprint], Array]
 
 
 def erosion(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
@@ -38,25 +41,43 @@ def majority(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
     return _apply(packed.majority, mask, footprint, device)
 
 
-def _apply(
-    operation: Callable[[Canvas, Array, Footprint], Array], mask: Any, footprint: Any, request: str
-) -> Any:
+@follows_the_caller
+def _apply(operation: Operation, mask: Any, footprint: Any, request: str) -> Any:
     array, shape = adopt(mask, "mask"), Footprint.of(footprint)
     if array.ndim < 2:
         raise InputError(f"mask must have at least two axes, but its shape is {array.shape}")
     device = choose(request, [array], array.size * (0.1 + 0.002 * len(shape.runs))).device
+    if array.size == 0:
+        return Origin.of(mask).restore(np.zeros(array.shape, bool))
     with device.active():
-        if array.size == 0:
-            return Origin.of(mask).restore(device.xp.zeros(array.shape, bool))
+        layers = [array, ~mask.mask] if np.ma.is_masked(mask) else [array]
+        stacks = [layer.reshape(-1, *array.shape[-2:]) for layer in layers]
+        run = _whole if device.holds(stacks, 3) else _in_pieces
+        return Origin.of(mask).restore(run(device, operation, stacks, shape).reshape(array.shape))
 
-        def packed_copy(values: Array) -> tuple[Canvas, Array]:
-            values = device.put(values if values.dtype.char in "?B" else values != 0)
-            stack = device.xp.ascontiguousarray(values).reshape(-1, *array.shape[-2:])
-            return pack(device, stack, shape.reach)
 
-        canvas, bits = packed_copy(array)
-        if np.ma.is_masked(mask):
-            canvas = replace(canvas, inside=packed_copy(~mask.mask)[1])
-            bits &= canvas.inside
-        result = canvas.unpack(operation(canvas, bits, shape))
-        return Origin.of(mask).restore(result.reshape(array.shape))
+def _whole(device: Device, operation: Operation, stacks: list[Array], shape: Footprint) -> Array:
+    """`stacks` are the masks and, if any pixels are hidden, the others."""
+
+    def packed_copy(values: Array) -> tuple[Canvas, Array]:
+        values = device.put(values if values.dtype.char in "?B" else values != 0)
+        return pack(device, device.xp.ascontiguousarray(values), shape.reach)
+
+    canvas, bits = packed_copy(stacks[0])
+    if len(stacks) > 1:
+        canvas = replace(canvas, inside=packed_copy(stacks[1])[1])
+        bits &= canvas.inside
+    return canvas.unpack(operation(canvas, bits, shape))
+
+
+def _in_pieces(
+    device: Device, operation: Operation, stacks: list[Array], shape: Footprint
+) -> np.ndarray:
+    result, halo = np.empty(stacks[0].shape, bool), 2 * shape.reach[0]
+    items, height, width = result.shape
+    for some, rows in product(device.spans(items, height * width), device.spans(height, width)):
+        top = max(rows.start - halo, 0)
+        held = [stack[some, top : rows.stop + halo] for stack in stacks]
+        found = _whole(device, operation, held, shape)
+        result[some, rows] = to_host(found[:, rows.start - top : rows.stop - top])
+    return result

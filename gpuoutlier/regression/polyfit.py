@@ -6,8 +6,11 @@ Cholesky QR), which is as accurate as a QR factorisation.
 """
 
 import math
+from collections.abc import Iterator
 
-from ..backend import Array, Device
+import numpy as np
+
+from ..backend import Array, Device, to_host
 from ..backend.language import Crew, Fixed, Pointer, kernel
 from .moments import Design, gram_matrices
 from .observations import Observations, frames
@@ -26,31 +29,47 @@ def fit_polynomials(
 ) -> Array:
     """Coefficients (items, degree + 1), lowest power first; NaN for an item with no data.
 
-    The arrays have the shape (items, 1, points, 1).
+    The arrays have the shape (items, 1, points, 1). If the device cannot hold them, the result is
+    on the host.
     """
-    xp, terms, data = device.xp, degree + 1, Observations.of(device, x, y, weights)
-    y_frames = xp.zeros((data.items, 1, 2))
+    given = [x, y, weights]
+    if device.holds(given):
+        return _fit(device, given, degree)
+    spans = device.spans(len(x), sum(one[0].nbytes for one in given if one is not None))
+    parts = ([None if one is None else one[some] for one in given] for some in spans)
+    return np.concatenate([to_host(_fit(device, part, degree)) for part in parts])
+
+
+def _fit(device: Device, given: list[Array], degree: int) -> Array:
+    def pieces() -> Iterator[Observations]:
+        return (Observations.of(device, *arrays) for _, arrays in device.pieces(given, -2))
+
+    xp, terms, (items, _, points, _) = device.xp, degree + 1, given[0].shape
+    y_frames = xp.zeros((items, 1, 2))
     y_frames[..., 1] = 1
-    basis = xp.empty((data.items, terms, terms))
-    work = xp.empty((data.items, terms * terms + terms + 1))
-    coefficients = xp.empty((data.items, 1, terms))
-    unsettled = xp.ones(data.items, bool)
+    basis = xp.empty((items, terms, terms))
+    work = xp.empty((items, terms * terms + terms + 1))
+    coefficients = xp.empty((items, 1, terms))
+    unsettled = xp.ones(items, bool)
 
     def settles(x_frames: Array, number: int) -> bool:
-        design = Design.of(data, degree, x_frames, y_frames)
-        grams = gram_matrices(device, data, design, unsettled, basis=basis if number else None)
+        grams = None
+        for data in pieces():
+            design = Design.of(data, degree, x_frames, y_frames)
+            own = gram_matrices(device, data, design, unsettled, basis=basis if number else None)
+            grams = own if grams is None else grams + own
         device.run(
-            solve_pass, data.items, grams, design.terms, number, basis, work, coefficients,
+            solve_pass, items, grams, design.terms, number, basis, work, coefficients,
             unsettled, cost=2 * terms**3,
         )  # fmt: skip
         return not bool(unsettled.any())  # The host waits for the device here.
 
     # Fits of a low degree are bound by memory. The ends of the data nearly always show the range
     # well enough, which saves reading x twice.
-    guesses = degree <= 4 and data.width >= 16 * _ENDS
-    x_frames = _frames_of_ends(device, x, weights) if guesses else y_frames
+    guesses = degree <= 4 and points >= 16 * _ENDS
+    x_frames = _frames_of_ends(device, given[0], given[2]) if guesses else y_frames
     if not (guesses and settles(x_frames, 0)):
-        x_frames = xp.where(unsettled[:, None, None], frames(device, [data])[0], x_frames)
+        x_frames = xp.where(unsettled[:, None, None], frames(device, pieces())[0], x_frames)
         for number in range(_MOST_PASSES):
             if settles(x_frames, number):
                 break
@@ -60,7 +79,8 @@ def fit_polynomials(
 
 def _frames_of_ends(device: Device, x: Array, weights: Array | None) -> Array:
     def ends(array: Array) -> Array:
-        return device.xp.concatenate([array[:, :, :_ENDS], array[:, :, -_ENDS:]], axis=2)
+        both = array[:, :, :_ENDS], array[:, :, -_ENDS:]
+        return device.xp.concatenate(list(map(device.put, both)), axis=2)
 
     few = ends(x)
     data = Observations.of(device, few, few, None if weights is None else ends(weights))

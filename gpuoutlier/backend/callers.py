@@ -1,0 +1,47 @@
+"""Runs a public function on the GPU that holds its input, and on the caller's stream there."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import ParamSpec, TypeVar
+
+from .arrays import Origin, gpu_index
+from .gpu import Gpu, open_gpu
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def follows_the_caller(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """CuPy's current stream is used anyway. For a tensor, PyTorch's takes its place."""
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        for value in (*arguments, *keywords.values()):
+            while isinstance(value, tuple | list) and value:
+                value = value[0]
+            if (index := gpu_index(value)) is not None:
+                gpu = open_gpu(index)
+                with gpu.active(), _stream_of(Origin.of(value).library, gpu):
+                    return function(*arguments, **keywords)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@contextlib.contextmanager
+def _stream_of(library: str, gpu: Gpu) -> Iterator[None]:
+    ours = gpu.xp.cuda.get_current_stream()
+    handle = ours.ptr
+    if library == "torch":
+        handle = sys.modules["torch"].cuda.current_stream(gpu.index).cuda_stream
+    if handle == ours.ptr:
+        yield
+        return
+    # Only recent versions of PyTorch offer this method themselves.
+    theirs = gpu.xp.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
+    with theirs:
+        yield
+    ours.wait_event(theirs.record())  # A result's lazy fields are computed on CuPy's stream.
