@@ -4,11 +4,20 @@ import ctypes
 import inspect
 import mmap
 import operator
+import os
+import sys
+import threading
 
 import cupy as real_cupy
 import numpy as np
 
+import gpuoutlier
+
 _libc = ctypes.CDLL(None)
+_ENTRY_POINTS = tuple(
+    os.path.join(os.path.dirname(gpuoutlier.__file__), part)
+    for part in ("api", "cli", "jobs", "sklearn.py", os.path.join("morphology", "functions.py"))
+)
 
 
 class Settings:
@@ -16,8 +25,28 @@ class Settings:
     reversed = False
 
 
+class Current(threading.local):
+    """What CUDA keeps for each thread."""
+
+    def __init__(self):
+        self.devices, self.streams = [], []
+
+
+current = Current()
+
+
+def require_device():
+    """CuPy works on the current GPU, which need not be the job's, so the library must set it."""
+    frame = None if current.devices else sys._getframe()
+    while frame:
+        if frame.f_code.co_filename.startswith(_ENTRY_POINTS):
+            raise RuntimeError("work on the GPU outside `device.active()`")
+        frame = frame.f_back
+
+
 def allocate(shape, dtype):
     """Memory between two inaccessible pages, filled with bytes that read as NaN or -1."""
+    require_device()
     size, page = int(np.prod(shape)) * np.dtype(dtype).itemsize, mmap.PAGESIZE
     padded = -(-size // page) * page
     memory = np.frombuffer(mmap.mmap(-1, padded + 2 * page), np.uint8)
@@ -28,7 +57,8 @@ def allocate(shape, dtype):
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def to_device(value):
+def to_device(value, axes=None):
+    """A new array is in C order, or has these `axes` from the outermost in memory."""
     if isinstance(value, tuple | list):
         return type(value)(map(to_device, value))
     if not isinstance(value, np.ndarray | np.generic):
@@ -37,10 +67,22 @@ def to_device(value):
     while isinstance(base, np.ndarray):
         base = base.base
     if not isinstance(getattr(base, "obj", base), mmap.mmap):
-        copy = allocate(value.shape, value.dtype.newbyteorder("="))
+        axes = range(value.ndim) if axes is None else axes
+        copy = allocate([value.shape[k] for k in axes], value.dtype.newbyteorder("="))
+        copy = copy.transpose([list(axes).index(k) for k in range(value.ndim)])
         copy[...] = value
         value = copy
     return ndarray(value)
+
+
+def axes_in_order(array, order):
+    """The layout that CuPy gives to a copy."""
+    axes = range(array.ndim)
+    if order == "C" or (order != "F" and array.flags.c_contiguous):
+        return axes
+    if order == "F" or array.flags.f_contiguous:
+        return axes[::-1]
+    return sorted(axes, key=lambda k: -abs(array.strides[k])) if order == "K" else axes
 
 
 def _unwrap(value):
@@ -51,7 +93,15 @@ def _unwrap(value):
     return value.wrapped if isinstance(value, ndarray) else value
 
 
-def on_device(function, real=None):
+def _check_operands(operands):
+    for operand in operands:
+        if isinstance(operand, list | tuple):
+            raise TypeError("CuPy's ufuncs refuse lists")
+        if isinstance(operand, int) and type(operand) not in (int, bool):
+            raise TypeError(f"CuPy's ufuncs refuse subclasses of int, such as {type(operand)}")
+
+
+def on_device(function, real=None, elementwise=False):
     """Run a NumPy function on stand-ins, if CuPy's function of that name takes such a call."""
 
     def call(*arguments, **keywords):
@@ -59,8 +109,9 @@ def on_device(function, real=None):
             inspect.signature(real).bind(*arguments, **keywords)
         elif "where" in keywords:
             raise TypeError("CuPy has no `where` argument")
-        if isinstance(real, real_cupy.ufunc) and any(isinstance(a, list) for a in arguments):
-            raise TypeError("CuPy's ufuncs refuse lists")
+        if elementwise or isinstance(real, real_cupy.ufunc):
+            _check_operands(arguments)
+            require_device()
         with np.errstate(all="ignore"):
             keywords = {name: _unwrap(value) for name, value in keywords.items()}
             return to_device(function(*_unwrap(arguments), **keywords))
@@ -78,8 +129,19 @@ class ndarray:
     def __array__(self, *arguments, **keywords):
         raise TypeError("implicit conversion to a NumPy array is not allowed; use .get()")
 
+    def __reduce__(self):
+        return to_device, (self.wrapped.copy(), axes_in_order(self.wrapped, "A"))
+
     def get(self):
         return self.wrapped.copy()
+
+    def astype(self, dtype, order="K", *, copy=True):
+        with np.errstate(all="ignore"):
+            result = self.wrapped.astype(dtype, order, copy=copy)
+        return to_device(result, axes_in_order(self.wrapped, order))
+
+    def copy(self, order="C"):
+        return self.astype(self.dtype, order)
 
     def set(self, arr, stream=None):
         assert (arr.shape, arr.dtype) == (self.wrapped.shape, self.wrapped.dtype)
@@ -97,7 +159,16 @@ class ndarray:
         return to_device(self.wrapped[key if any(k is ... for k in key) else (*key, ...)])
 
     def __setitem__(self, key, value):
-        self.wrapped[_unwrap(key)] = _unwrap(value)
+        require_device()
+        keys = _unwrap(key if isinstance(key, tuple) else (key,))
+        if isinstance(value, list | tuple | range):
+            raise ValueError("CuPy cannot fill an array from a list")
+        value = _unwrap(value)
+        if len(keys) == 1 and np.ndim(keys[0]) == 1 and np.asarray(keys[0]).dtype != bool:
+            # Of repeated indices any may win, so let it be the first, where NumPy has the last.
+            value = np.broadcast_to(value, (len(keys[0]), *self.wrapped.shape[1:]))[::-1]
+            keys = (keys[0][::-1],)
+        self.wrapped[keys] = value
 
     def __dlpack__(self, **keywords):
         raise BufferError("the stand-in has no CUDA memory to export")
@@ -108,8 +179,8 @@ class ndarray:
 
 for _name in "add sub mul truediv floordiv matmul and or xor pow".split():  # noqa: SIM905
     for _method in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
-        setattr(ndarray, _method, on_device(getattr(np.ndarray, _method)))
+        setattr(ndarray, _method, on_device(getattr(np.ndarray, _method), elementwise=True))
 for _name in "lt le gt ge eq ne neg abs invert".split():  # noqa: SIM905
-    setattr(ndarray, f"__{_name}__", on_device(getattr(operator, _name)))
+    setattr(ndarray, f"__{_name}__", on_device(getattr(operator, _name), elementwise=True))
 for _convert in (bool, int, float, len):
     setattr(ndarray, f"__{_convert.__name__}__", lambda self, f=_convert: f(self.wrapped))

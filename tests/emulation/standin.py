@@ -1,10 +1,8 @@
 """Takes the place of the `cupy` module. A name that real CuPy lacks is missing here too."""
 
-import contextlib
 import ctypes
 import inspect
 import itertools
-import threading
 import warnings
 from types import SimpleNamespace
 
@@ -20,11 +18,22 @@ from cupyx.scipy import special as real_special
 from gpuoutlier.backend.translate import C_TYPES
 
 from . import compilers
-from .arrays import Settings, allocate, ndarray, on_device, to_device
+from .arrays import (
+    Settings,
+    allocate,
+    axes_in_order,
+    current,
+    ndarray,
+    on_device,
+    require_device,
+    to_device,
+)
 
 sources = {}  # kernel name -> the programs launched under it
 launch_streams = set()  # the `ptr` of each stream that a kernel was launched on
 _MOST_STREAMS = 1024
+_MOST_PARAMETER_BYTES = 4096
+_UFUNC_WRAPPERS = ("where", "clip")
 
 
 class KernelFault(RuntimeError):
@@ -32,24 +41,57 @@ class KernelFault(RuntimeError):
 
 
 def __getattr__(name):
-    return on_device(getattr(np, name), getattr(real_cupy, name))
+    return on_device(getattr(np, name), getattr(real_cupy, name), name in _UFUNC_WRAPPERS)
 
 
 def empty(shape, dtype=float):
     return ndarray(allocate(shape, dtype))
 
 
-def asarray(array):
-    return array if isinstance(array, ndarray) else to_device(np.array(array))
+def asarray(array, *, order=None):
+    """From the host, Fortran order is kept and any other layout becomes C order."""
+    if isinstance(array, ndarray):
+        return array.astype(array.dtype, order, copy=False) if order else array
+    return to_device(np.array(array), axes_in_order(np.asarray(array), order or "A"))
 
 
-class _Entered(threading.local):
-    def __init__(self):
-        self.streams = []
+def ones_like(array):
+    return to_device(np.ones_like(array.wrapped), axes_in_order(array.wrapped, "K"))
 
 
-_entered = _Entered()
+def argsort(array, axis=-1, kind=None):
+    """Always stable, and the sorted axis is the innermost in memory."""
+    if kind not in (None, "stable"):
+        raise ValueError("kind can only be None or 'stable'")
+    axes = sorted(range(array.ndim), key=lambda k: k == axis % array.ndim)
+    return to_device(np.argsort(array.wrapped, axis, kind="stable"), axes)
+
+
+def bincount(x, weights=None, minlength=None):
+    """Weights are added by atomics, in another order each time."""
+    order = np.random.default_rng().permutation(len(x))
+    shuffled = None if weights is None else weights.wrapped[order]
+    return to_device(np.bincount(x.wrapped[order], shuffled, minlength or 0))
+
+
+class _Device:
+    def __init__(self, device=None):
+        self.id = device or 0
+
+    def __enter__(self):
+        current.devices.append(self)
+        return self
+
+    def __exit__(self, *error):
+        current.devices.pop()
+
+
 _pointers = itertools.count(1 << 20, 16)
+
+
+class _Event:
+    def synchronize(self):
+        pass
 
 
 class _Stream:
@@ -78,14 +120,20 @@ class _Stream:
         return self.ptr
 
     def __enter__(self):
-        _entered.streams.append(self)
+        current.streams.append(self)
         return self
 
     def __exit__(self, *error):
-        _entered.streams.pop()
+        current.streams.pop()
 
     def synchronize(self):
         pass
+
+    def record(self, event=None):
+        return event or _Event()
+
+    def wait_event(self, event):
+        assert isinstance(event, _Event)
 
 
 class _ExternalStream(_Stream):
@@ -98,7 +146,7 @@ _Stream.null = _Stream(null=True)
 
 
 def _current_stream(device_id=-1):
-    return _entered.streams[-1] if _entered.streams else _Stream.null
+    return current.streams[-1] if current.streams else _Stream.null
 
 
 def get_default_memory_pool():
@@ -110,7 +158,7 @@ cuda = SimpleNamespace(
     ExternalStream=_ExternalStream,
     get_current_stream=_current_stream,
     alloc_pinned_memory=bytearray,
-    Device=lambda index: contextlib.nullcontext(),
+    Device=_Device,
     memory=SimpleNamespace(OutOfMemoryError=real_cupy.cuda.memory.OutOfMemoryError),
     runtime=SimpleNamespace(
         getDevice=lambda: 0,
@@ -128,18 +176,29 @@ class _Special:
 
 class _KDTree:
     def __init__(self, points):
+        require_device()
         self._tree = on_device(scipy.spatial.KDTree)(points)
 
-    def query(self, *arguments, **keywords):
-        inspect.signature(real_spatial.KDTree.query).bind(self, *arguments, **keywords)
-        return on_device(self._tree.query)(*arguments, **keywords)
+    def query(self, x, *arguments, **keywords):
+        inspect.signature(real_spatial.KDTree.query).bind(self, x, *arguments, **keywords)
+        if not (x.size and x.flags.c_contiguous):
+            raise KernelFault("CuPy's KDTree launches on the queries as they are, in C order")
+        return on_device(self._tree.query)(x, *arguments, **keywords)
 
 
 def _only(names, module, real):
     return SimpleNamespace(**{n: on_device(getattr(module, n), getattr(real, n)) for n in names})
 
 
-linalg = _only(["solve"], np.linalg, real_cupy.linalg)
+def _solve(a, b):
+    """Batch axes do not broadcast, and each solution is in Fortran order."""
+    if a.shape[:-1] != b.shape[:-1]:
+        raise ValueError("a must have the shape (..., M, M) and b (..., M, K)")
+    axes = [*range(b.ndim - 2), b.ndim - 1, b.ndim - 2]
+    return to_device(np.linalg.solve(a.wrapped, b.wrapped), axes)
+
+
+linalg = SimpleNamespace(solve=_solve)
 SCIPY = {
     "fft": _only(["rfft2", "irfft2"], scipy.fft, real_fft),
     "special": _Special(),
@@ -155,10 +214,12 @@ class RawModule:
     def get_function(self, name):
         launch = compilers.host_launcher(self.code, name)
         expected = compilers.parameter_types(self.code, name)
+        assert 8 * len(expected) <= _MOST_PARAMETER_BYTES
         sources.setdefault(name, []).append(self.code)
 
         def function(grid, block, arguments):
             (blocks,), (threads,) = grid, block
+            require_device()
             assert blocks > 0
             assert threads in range(32, 257, 32)
             if (given := [_c_type(argument) for argument in arguments]) != expected:

@@ -95,6 +95,7 @@ def _settled(
     clutter = xp.flatnonzero(owners[:length] < 0)
     eligible[owners[graph.neighbours[:, clutter]], clutter] = 1
     eligible[owners, xp.arange(pitch)] = 1
+    held = to_host(xp.bincount(owners + 1, minlength=len(structures) + 1))[1:].tolist()
     for choice, kind in enumerate(kinds):
         numbers = [k for k, one in enumerate(structures) if one.kind is kind]
         if not numbers:
@@ -112,9 +113,7 @@ def _settled(
         run_settle(device, kind.model, problems, pitch)
         for number, state in zip(numbers, to_host(problems.states), strict=True):
             if state[at.STATUS] == at.FOUND:
-                found[number] = Found(
-                    kind.model, choice, int((owners == number).sum()) / length, state
-                )
+                found[number] = Found(kind.model, choice, held[number] / length, state)
     return found
 
 

@@ -47,8 +47,23 @@ class Grid:
 
     def totals(self, values: Array) -> Array:
         """The sum of each column in each cell."""
-        sums = [self.xp.bincount(self.of_point, values[:, k]) for k in range(values.shape[1])]
-        return self.xp.stack(sums, axis=1)
+        xp = self.xp
+        if xp is np:
+            return np.stack([np.bincount(self.of_point, column) for column in values.T], axis=1)
+        # CuPy's `bincount` adds by atomics, so its last bits would change from call to call.
+        order = xp.argsort(self.of_point)
+        cells, sums, reach = self.of_point[order], values[order], 1
+        while reach < len(cells) and bool((same := cells[reach:] == cells[:-reach]).any()):
+            sums[:-reach] += xp.where(same[:, None], sums[reach:], 0)
+            reach *= 2
+        return sums[xp.searchsorted(cells, xp.arange(self.count))]
+
+
+def tally(xp: Any, indices: Array, length: int = 0) -> Array:
+    """`bincount` for many bins. Without weights, CuPy gives each block its own copy of them."""
+    if xp is np:
+        return np.bincount(indices, minlength=length)
+    return xp.bincount(indices, xp.ones(len(indices)), length).astype(np.int64)
 
 
 def point_spacing(xp: Any, points: Array, extent: float) -> float:

@@ -9,7 +9,7 @@ from .. import estimator
 from ..limits import Limits
 from ..models.plane import PLANE
 from ..rows import Stack
-from .grid import Grid, window
+from .grid import Grid, tally, window
 
 CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 _UPRIGHT = Limits().with_axis(("normal", (0, 0, 1)), ("parallel_to", None), 60, (3,))
@@ -23,14 +23,15 @@ def fit_planes(
     """Each through the seeds of the four cells around it, and whether it was found."""
     xp, keys, places = device.xp, nodes.keys_of(seeds), nodes.corners()
     owner = xp.concatenate([nodes.beside(step, keys)[0] for step in CORNERS])
-    ample = xp.bincount(owner, minlength=nodes.count) >= _LEAST_SEEDS
+    sizes = tally(xp, owner, nodes.count)
+    ample = sizes >= _LEAST_SEEDS
     planes = xp.full((nodes.count, 3), np.nan)
     if bool(ample.any()):
         order = xp.argsort(owner)
         order = order[ample[owner[order]]]
         rows = xp.concatenate([seeds] * len(CORNERS))[order]
         rows[:, :2] -= places[owner[order]]
-        starts = np.append(0, to_host(xp.bincount(owner, minlength=nodes.count)[ample]).cumsum())
+        starts = np.append(0, to_host(sizes[ample]).cumsum())
         settings = estimator.Settings(threshold, max_trials=_TRIALS, seed=seed)
         fits = estimator.fit(device, Stack(rows, None, None, starts), PLANE, _UPRIGHT, settings)
         params = fits.params()

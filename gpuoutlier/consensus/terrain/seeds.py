@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...backend import Array
-from .grid import Grid, window
+from .grid import Grid, tally, window
 
 _RISE = 0.15  # of a window's half width: what stands higher than this in it may be an object
 _STEEPEST = 1.0  # the slope between two spots above which there is a wall
@@ -77,7 +77,7 @@ def _walkable(spots: Grid, lows: Array, raised: Array, walls_a_way: int) -> Arra
     patch = _components(xp, links)
     for below in drops:
         walls += patch[below] != patch
-    sizes, open_edge = xp.bincount(patch), xp.bincount(patch, walls_a_way * ways - walls) > 0
+    sizes, open_edge = tally(xp, patch), xp.bincount(patch, walls_a_way * ways - walls) > 0
     return ((open_edge & (sizes >= _LEAST_PATCH)) | (_PIT * sizes > (~raised).sum()))[patch]
 
 
