@@ -23,11 +23,12 @@ def has_real_gpu():
         return False
 
 
-GPUS = ["gpu"] if has_real_gpu() else ["emulated", "emulated-reversed"]
+_REAL = pytest.param("gpu", marks=pytest.mark.gpu)
+GPUS = [_REAL] if has_real_gpu() else ["emulated", "emulated-reversed"]
 _emulated_probe = functools.cache(gpu_backend._probe.__wrapped__)
 
 
-def _emulate(monkeypatch, reverse):
+def emulate(monkeypatch, reverse):
     if not (sys.platform == "linux" and shutil.which("g++") and importlib.util.find_spec("cupy")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("emulation needs g++ and CuPy")
     from .emulation import arrays, standin
@@ -45,7 +46,7 @@ def _emulate(monkeypatch, reverse):
 
 def _activate(name, monkeypatch):
     if name.startswith("emulated"):
-        _emulate(monkeypatch, name.endswith("reversed"))
+        emulate(monkeypatch, name.endswith("reversed"))
     return "cpu" if name == "cpu" else "gpu"
 
 
@@ -64,7 +65,7 @@ def cupy(request, monkeypatch):
 @pytest.fixture
 def emulated(monkeypatch):
     """The stand-in, even where there is a real GPU."""
-    return _emulate(monkeypatch, False)
+    return emulate(monkeypatch, False)
 
 
 @pytest.fixture(autouse=True)

@@ -15,11 +15,14 @@ from pathlib import Path
 import pytest
 
 from gpuoutlier import FileError, GpuOutlierError
+
+from .test_batch import FOLDERS, contents, make_pairs, redone, report, statuses
+
+pytest.importorskip("rasterio")
+pytest.importorskip("typer")
 from gpuoutlier.cli import progress
 from gpuoutlier.jobs.batch import run_batch
 from gpuoutlier.jobs.items import Item, Job
-
-from .test_batch import FOLDERS, contents, make_pairs, redone, report, statuses
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals and /proc")
 

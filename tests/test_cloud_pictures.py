@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from PIL import Image
 
 from gpuoutlier.errors import FileError, InputError
-from gpuoutlier.io.cloud_pictures import draw_matches, draw_points
+
+Image = pytest.importorskip("PIL.Image")
+from gpuoutlier.io.cloud_pictures import draw_matches, draw_points  # noqa: E402
 
 BLUE, ORANGE, GREY, BLACK = (0, 114, 178), (230, 120, 0), (185, 185, 185), (20, 20, 20)
 

@@ -1,17 +1,16 @@
 """The emulation catches what it should, and NVRTC's output is what we expect."""
 
-import re
-
 import numpy as np
 import pytest
 
-import gpuoutlier as go
 from gpuoutlier.backend import language
-from gpuoutlier.consensus.several import segmentation
+from gpuoutlier.backend.gpu import BLOCK_THREADS
 
-from .planted import panels, planted
-from .scenes import pair
+from .kernel_tour import STOPS, Resources, compile_on_tour
 
+REGISTERS_A_BLOCK = 65_536
+# In bytes. These hold a whole refit in each thread; no other kernel may spill.
+MOST_SPILLED = {("explore", "cylinder"): 1024, ("settle", "cylinder"): 1024}
 REVERSE = """
 extern "C" __global__ void reverse(int* values, float unused) {
   __shared__ int copy[64];
@@ -19,6 +18,15 @@ extern "C" __global__ void reverse(int* values, float unused) {
   __syncthreads();
   unsigned everyone = __ballot_sync(0xffffffffu, true);
   values[threadIdx.x] = everyone ? copy[63 - threadIdx.x] : 0;
+}
+"""
+HEAVY = """
+extern "C" __global__ void heavy(const uint4* source, double* target) {
+  double kept[100];
+  uint4 v = *source;
+  for (int i = 0; i < 100; ++i) kept[i] = v.x * 0.5 + i;
+  kept[v.y] += v.z;
+  *target = kept[v.w];
 }
 """
 
@@ -72,34 +80,26 @@ def test_the_stand_in_refuses_what_cupy_refuses(emulated):
         emulated.errstate()
 
 
-@pytest.fixture
-def compiled(emulated, monkeypatch):
-    """The PTX of each kernel, after a tour of the library on 8-bit images."""
+def test_resources_are_read_from_the_compiler(emulated):
     from .emulation.compilers import ptx
 
-    go.backend.gpu._probe.cache_clear()
-    monkeypatch.setattr(emulated, "sources", {})
-    reference, image, truth = pair((380, 351))
-    result = go.detect_changes(reference, image, device="gpu")
-    assert result.compensated.shape == result.score.shape
-    assert result.regions()
-    go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
-    go.detect_changes(go.Reference([image] * 2, align=True, device="gpu"), np.roll(image, 3, 0))
-    go.morphology.opening(truth, 3, device="gpu")
-    go.mcd(image[:40, :2], device="gpu")
-    go.estimate_normals(image[:40, :3], device="gpu")
-    go.polyfit(image, reference, 2, device="gpu")
-    go.ransac(planted("cylinder", 4200, 0.2).data, "cylinder", max_trials=32, device="gpu")
-    monkeypatch.setattr(segmentation, "SAMPLE_ROWS", (96, 96))
-    go.segment(panels(1, 200)[0], "plane", device="gpu")
-    return {name: ptx(sources[0]) for name, sources in emulated.sources.items()}
+    lean = Resources.of(ptx(REVERSE))
+    assert (lean.stack, lean.spilled, lean.float64, lean.load, lean.store) == (0, 0, 0, 4, 4)
+    heavy = Resources.of(ptx(HEAVY))
+    assert (heavy.stack, heavy.load, heavy.store) == (800, 16, 8)
+    assert heavy.float64 > 0
+    assert heavy.registers > 0
 
 
-def test_every_kernel_compiles_to_lean_code(compiled):
+def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
+    compiled = list(compile_on_tour(emulated, monkeypatch, STOPS))
     ours = [k.body for k in language.KERNELS if k.body.__module__.startswith("gpuoutlier")]
-    assert sorted(compiled) == sorted(body.__name__ for body in ours)
+    assert sorted({name for name, _, _ in compiled}) == sorted(body.__name__ for body in ours)
+    for name, stop, used in compiled:
+        assert used.registers * BLOCK_THREADS <= REGISTERS_A_BLOCK, (name, stop)
+        assert used.spilled <= MOST_SPILLED.get((name, stop), 0), (name, stop)
+
+    first = {name: used for name, _, used in reversed(compiled)}
     for name in ("screen_pixels", "score_pixels", "pack_spans", "unpack_spans", "unite", "vote"):
-        assert not re.search(r"\b(add|sub|mul|fma|div|cvt)\S*\.f64", compiled[name]), name
-        assert " 0 bytes stack frame, 0 bytes spill stores" in compiled[name], name
-    assert re.search(r"ld\.global\S*\.v4\.", compiled["pack_spans"])
-    assert re.search(r"st\.global\S*\.v4\.", compiled["unpack_spans"])
+        assert first[name].float64 == first[name].stack == 0, name
+    assert first["pack_spans"].load == first["unpack_spans"].store == 16

@@ -15,4 +15,8 @@ EXAMPLES = [
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_the_examples_run_and_their_assertions_hold(code):
     assert "assert" in code
+    if "detect_changes_in_files" in code:
+        pytest.importorskip("rasterio")
+    for module in re.findall(r"^(?:import|from) (?!gpuoutlier)(\w+)", code, re.MULTILINE):
+        pytest.importorskip(module)
     exec(code, {"__name__": __name__})

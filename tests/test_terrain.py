@@ -94,6 +94,7 @@ def test_bad_input(change, options, message):
 
 
 def test_a_real_survey(shared_data):
+    pytest.importorskip("lzf")
     points, truth = isprs(shared_data, 21)
     assert f1(go.find_ground(points).ground, truth) > 0.97
 

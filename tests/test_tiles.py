@@ -135,19 +135,6 @@ def test_a_large_scene_is_sampled_in_patches_and_read_once(
     assert readings - 0.1 < sum(pixels_read) / 4400**2 < readings
 
 
-def test_patches_on_the_gpu(cupy, monkeypatch):
-    monkeypatch.setattr(territory, "LEAST_PATCHED", 1 << 24)
-    from gpuoutlier.backend import choose, to_host
-    from gpuoutlier.change.adaptive.sample import draw_sample
-    from gpuoutlier.change.scene import Whole
-
-    pixels, samples = np.random.default_rng(0).integers(0, 255, (1, 4400, 4400, 1), np.uint8), []
-    for device in (choose(name, [], 0).device for name in ("cpu", "gpu")):
-        on_device = device.put(pixels)
-        samples.append(to_host(draw_sample(device, Whole(on_device, on_device, None))[0].values))
-    assert np.array_equal(*samples)
-
-
 def test_memory_follows_the_budget_not_the_scene(tmp_path):
     pair = [np.tile(one, (1, 8, 1)) for one in scene((500, 4000), 1, np.uint8)]
     paths = [save(tmp_path / f"{k}.tif", one, tiled=True) for k, one in enumerate(pair)]

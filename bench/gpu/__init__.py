@@ -1,0 +1,1 @@
+"""The GPU against its bars, and against the CPU over a ladder of sizes. See docs/gpu.md."""

@@ -1,0 +1,91 @@
+"""A tour of the library that launches every kernel, and what NVRTC made of each for an H100."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+import gpuoutlier as go
+from gpuoutlier.backend import gpu as gpu_backend
+from gpuoutlier.consensus.several import segmentation
+
+from .planted import panels, planted
+from .scenes import pair
+
+
+class Resources(NamedTuple):
+    """Of one thread. Sizes are in bytes."""
+
+    registers: int
+    stack: int
+    spilled: int
+    float64: int  # arithmetic instructions and conversions in the PTX
+    load: int  # the widest from global memory
+    store: int
+    narrowest_load: int
+
+    @classmethod
+    def of(cls, ptx):
+        def most(pattern):
+            return max(map(int, re.findall(pattern, ptx)))
+
+        def widths(verb):
+            found = re.findall(rf"\b{verb}\.global\S*?(?:\.v(\d))?\.[a-z](\d+)\s", ptx)
+            return [int(count or 1) * int(bits) // 8 for count, bits in found] or [0]
+
+        return cls(
+            most(r"Used (\d+) registers"),
+            most(r"(\d+) bytes stack frame"),
+            most(r"(\d+) bytes spill stores"),
+            len(re.findall(r"\b(?:add|sub|mul|fma|div|rcp|sqrt|cvt)\S*\.f64", ptx)),
+            max(widths("ld")),
+            max(widths("st")),
+            min(widths("ld")),
+        )
+
+
+def _grey_images():
+    reference, image, truth = pair((380, 351))
+    result = go.detect_changes(reference, image, device="gpu")
+    assert result.compensated.shape == result.score.shape
+    assert result.regions()
+    go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
+    go.detect_changes(go.Reference([image] * 2, align=True, device="gpu"), np.roll(image, 3, 0))
+    go.morphology.opening(truth, 3, device="gpu")
+    go.polyfit(image, reference, 2, device="gpu")
+
+
+def _small_tables():
+    image = pair((380, 351))[1]
+    go.mcd(image[:40, :2], device="gpu")
+    go.estimate_normals(image[:40, :3], device="gpu")
+
+
+def _cylinder():
+    go.ransac(planted("cylinder", 4200, 0.2).data, "cylinder", max_trials=32, device="gpu")
+
+
+def _several_planes():
+    go.segment(panels(1, 200)[0], "plane", device="gpu")
+
+
+STOPS = {
+    "8-bit grey": _grey_images,
+    "small tables": _small_tables,
+    "cylinder": _cylinder,
+    "several planes": _several_planes,
+}
+
+
+def compile_on_tour(standin, monkeypatch, stops):
+    """Each specialisation's kernel name, the stop that first needed it, and its resources."""
+    from .emulation.compilers import ptx
+
+    gpu_backend._probe.cache_clear()  # A fresh device has compiled nothing.
+    monkeypatch.setattr(segmentation, "SAMPLE_ROWS", (96, 96))
+    for stop, visit in stops.items():
+        monkeypatch.setattr(standin, "sources", {})
+        visit()
+        for name, sources in standin.sources.items():
+            for source in sources:
+                yield name, stop, Resources.of(ptx(source))
