@@ -128,6 +128,8 @@ def test_cupy_arrays_stay_on_the_gpu(cupy):
     assert (result.device, expected.device) == ("gpu:0", "cpu")
     assert np.mean(result.mask.get() != expected.mask) < 1e-3
     assert result.sigma == pytest.approx(expected.sigma, rel=0.01)
+    table = cupy.asarray(image[:30, :2])
+    assert all("(" in repr(one) for one in (result, go.mcd(table), go.ransac(table, "line")))
     for output in (
         result.score,
         result.coefficients,

@@ -7,7 +7,14 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from ..backend import follows_the_caller
+
 Item = TypeVar("Item")
+
+
+@follows_the_caller
+def count_true(mask: Any) -> int:
+    return int(mask.sum())
 
 
 class Batch(Sequence[Item]):

@@ -13,7 +13,7 @@ from ..backend import CPU, Array, Origin, to_host
 from ..change.detection import Detection
 from ..errors import InputError
 from ..regions import Region, RegionFinder, rank
-from .batch import Batch
+from .batch import Batch, count_true
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
 
@@ -136,7 +136,7 @@ class Changes:
     def __repr__(self) -> str:
         if self.error:
             return f"Changes(error={self.error!r})"
-        return f"Changes({int(self.mask.sum())} pixels, threshold={self.threshold:.3g})"
+        return f"Changes({count_true(self.mask)} pixels, threshold={self.threshold:.3g})"
 
 
 def _stacked_field(name: str) -> Any:

@@ -11,6 +11,7 @@ from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
 from ..covariance import estimator
 from ..covariance.cutoffs import RULES
 from ..covariance.estimator import Settings
+from ..covariance.rows import count_rows
 from ..covariance.support import usable_rows
 from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
@@ -152,7 +153,7 @@ def _fit_stack(
     device: Device, values: Array, settings: Settings
 ) -> tuple[estimator.Fits | None, dict[int, str]]:
     valid = usable_rows(device, values)
-    n = to_host(valid.sum(axis=1))
+    n = to_host(count_rows(device, valid))
     objections: dict[int, str] = {}
     for rows in np.unique(n).tolist():
         if text := settings.objection(rows, values.shape[2]):

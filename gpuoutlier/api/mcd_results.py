@@ -10,7 +10,7 @@ import numpy as np
 from ..backend import Array, Origin, adopt_missing, follows_the_caller, to_host
 from ..covariance.estimator import Fits
 from ..errors import InputError
-from .batch import GroupedBatch
+from .batch import GroupedBatch, count_true
 
 MOST_COLUMNS = 512
 _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
@@ -134,7 +134,7 @@ class Mcd:
     def __repr__(self) -> str:
         if self.error:
             return f"Mcd(error={self.error!r})"
-        return f"Mcd({int(self.outliers.sum())} outliers in {len(self.outliers)} rows)"
+        return f"Mcd({count_true(self.outliers)} outliers in {len(self.outliers)} rows)"
 
 
 def _stacked_field(name: str) -> Any:

@@ -1,6 +1,7 @@
 """What RANSAC returns."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..backend import Origin, follows_the_caller
 from ..consensus import state as at
 from ..consensus.estimator import Fits
 from ..errors import InputError
-from .batch import GroupedBatch
+from .batch import GroupedBatch, count_true
 from .points import as_points
 
 _REASONS = {
@@ -128,8 +129,7 @@ class Fit:
     def __repr__(self) -> str:
         if not self.found:
             return f"Fit(found=False, reason={self.reason!r})"
-        inliers = self.inliers.reshape(-1)
-        counts = f"{int(inliers.sum())} inliers of {len(inliers)}"
+        counts = f"{count_true(self.inliers)} inliers of {math.prod(self.inliers.shape)}"
         return f"Fit({self.model}, {counts}, threshold={self.threshold:.3g})"
 
 

@@ -77,12 +77,26 @@ class Gpu(Device):
         function((blocks,), (threads,), tuple(_leaves((count, *arguments))))
 
     def put(self, array: Array) -> Array:
-        if not isinstance(array, np.ndarray) or array.flags.c_contiguous:
+        if not isinstance(array, np.ndarray):
+            return self._from_gpu(array)
+        if array.flags.c_contiguous and array.nbytes <= PIECE_BYTES:
             return self.xp.asarray(array)
-        # CuPy would transpose on the host, which takes far longer than the transfer.
+        # `asarray` would transpose on the host, and pin a copy of the whole array.
         axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-        sent = self.xp.asarray(np.ascontiguousarray(array.transpose(axes)))
+        stored = np.ascontiguousarray(array.transpose(axes))
+        sent = self.xp.empty(stored.shape, stored.dtype)
+        sent.set(stored)
         return sent.transpose(*map(axes.index, range(array.ndim)))
+
+    def _from_gpu(self, array: Array) -> Array:
+        if (source := array.__dlpack_device__()[1]) == self.index:
+            return array
+        with self.xp.cuda.Device(source):  # CuPy moves only contiguous arrays, and does not wait.
+            array = self.xp.asarray(array, order="C")
+            self.wait()
+        moved = self.xp.asarray(array)
+        self.wait()
+        return moved
 
     def staging(self, count: int, dtype: Any) -> np.ndarray:
         with self.active():

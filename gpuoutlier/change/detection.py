@@ -16,7 +16,7 @@ from .adaptive import method as adaptive
 from .compensate import compensate
 from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
-from .scene import Piece, Restless, Scene, Whole
+from .scene import Piece, Restless, Scene
 
 Method = Adaptive | Rerun
 RERUN_HAS_ONE_NOISE = (

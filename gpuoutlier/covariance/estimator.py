@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backend import Array, Device, to_host
 from . import cutoffs
-from .rows import Rows, Scatter
+from .rows import Rows, Scatter, count_rows
 from .support import find_support
 
 _FLAT = 0.01  # a direction in which the floor is this share of the variance has none of its own
@@ -190,7 +190,7 @@ def fit(device: Device, values: Array, valid: Array, n: np.ndarray, settings: Se
         kept = support | (rows.distances(raw.mean, raw.whitening) <= cuts[:, None])
     if exact.any():
         kept = xp.where(device.put(exact)[:, None], valid & ~_off_plane(rows, raw, flat), kept)
-    w = to_host(kept.sum(axis=1))
+    w = to_host(count_rows(device, kept))
     if settings.reweights:
         factor = (
             np.where(h == n, 1, cutoffs.consistency(p, cutoffs.REWEIGHTING_LEVEL)) * w / (w - 1)
