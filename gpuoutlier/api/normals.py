@@ -10,6 +10,8 @@ from ..neighbours.normals import find_normals
 from ..options import one_of, whole_number
 from ..regression.observations import LARGEST
 
+_MOST_POINTS = 2_000_000_000  # Neighbours are int32.
+
 
 class Normals(NamedTuple):
     normals: Any  # unit vectors, in the points' shape; NaN for a missing point
@@ -45,6 +47,8 @@ def estimate_normals(
     robust = one_of(method, "method", ("mcd", "pca")) == "mcd"
     if array.ndim < 2 or array.shape[-1] != 3:
         raise InputError(f"points must have the shape (..., 3), not {array.shape}")
+    if array.size > 3 * _MOST_POINTS:
+        raise InputError(f"there are {array.size // 3:,} points, and the limit is {_MOST_POINTS:,}")
     if viewpoint is not None:
         viewpoint = to_host(adopt(viewpoint, "viewpoint")).astype(float)
         if viewpoint.shape != (3,) or not np.isfinite(viewpoint).all():

@@ -54,10 +54,6 @@ class Device(abc.ABC):
         """`scipy.special`, or CuPy's."""
         return importlib.import_module(f"{self.scipy}.special")
 
-    @abc.abstractmethod
-    def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
-        """A function from (queries, count) to the indices of that many points, nearest first."""
-
     def holds(self, arrays: Iterable[Array | None], copies: float = 2) -> bool:
         """Whether there is room for so many copies of those arrays that are not yet here."""
         return True
@@ -112,12 +108,6 @@ class Cpu(Device):
         grain = max(1, int(_WORTH_A_CLAIM / cost))
         work = functools.partial(drive, np.zeros(2, np.int64), count, grain, arguments)
         share(work, min(count, int(count * cost / _WORTH_A_THREAD)))
-
-    def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
-        from scipy.spatial import KDTree
-
-        tree = KDTree(points, balanced_tree=False)
-        return lambda queries, count: tree.query(queries, count, workers=thread_count())[1]
 
     def __reduce__(self) -> str:
         return "CPU"

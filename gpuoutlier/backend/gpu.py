@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any
 
@@ -41,12 +41,6 @@ class Gpu(Device):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_gpu, (self.index,)
-
-    def neighbour_search(self, points: Array) -> Callable[[Array, int], Array]:
-        from cupyx.scipy.spatial import KDTree
-
-        tree = KDTree(points)
-        return lambda queries, count: tree.query(queries, count)[1].astype(np.int64, order="C")
 
     def free_bytes(self) -> int:
         with self.active():

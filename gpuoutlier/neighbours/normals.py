@@ -15,6 +15,7 @@ from ..backend.language import (
     LANES,
     Crew,
     Pointer,
+    cast,
     element,
     gather,
     kernel,
@@ -41,6 +42,7 @@ from ..covariance.concentration import (
 )
 from ..covariance.search import Bench, estimate_of, location_and_scatter, make_bench, table_of
 from ..regression.solve import combine, copy
+from .nearest import nearest_neighbours
 
 _STARTS = 4
 _STEPS = 2
@@ -52,7 +54,6 @@ _THIN = 1.8  # how much the thinnest half understates the deviation
 _THICKNESS = 8.0  # the cost of a plane twice as thick as usual, in squared deviations of the point
 _SAME_FACE = 0.98  # the cosine of about 11 degrees
 _ROUNDING = 1e-6  # of a neighbourhood's radius
-_QUERY_ROWS = 1 << 21  # neighbours at a time
 
 
 class Planes(NamedTuple):
@@ -63,11 +64,7 @@ class Planes(NamedTuple):
 
 def find_normals(device: Device, points: Array, count: int, robust: bool) -> tuple[Array, Array]:
     """`points` is finite, float64 and of shape (n, 3). Returns normals and outlier flags."""
-    xp, search, total = device.xp, device.neighbour_search(points), len(points)
-    nearest = xp.empty((total, count), np.int32 if total < 1 << 29 else np.int64)
-    for start in range(0, total, _QUERY_ROWS // count):
-        some = slice(start, start + _QUERY_ROWS // count)
-        nearest[some] = search(points[some], count)
+    xp, total, nearest = device.xp, len(points), nearest_neighbours(device, points, count)
     bench = make_bench(device, total, count, 3)
     planes = Planes(xp.empty((total, 5)), xp.empty(16 * bench.teams), xp.full(3, _ROUNDING**2))
     device.run(
@@ -98,7 +95,7 @@ def _gather(table: Table, fit: Regression, points: Pointer, nearest: Pointer, co
     for chunk in spread(table.chunks):
         row, present = row_at(table, chunk), lane_index() < count - chunk * LANES
         row[ELIGIBLE], row[fit.first_term] = present, 1.0
-        places = load(nearest, 1, chunk * LANES, count) * 3
+        places = cast(load(nearest, 1, chunk * LANES, count), np.int64) * 3
         for axis in range(3):
             row[fit.first_response + axis] = (gather(points + axis, places) - own[axis]) * scale
     return 1 / scale

@@ -1,7 +1,6 @@
 """Takes the place of the `cupy` module. A name that real CuPy lacks is missing here too."""
 
 import ctypes
-import inspect
 import itertools
 import warnings
 from types import SimpleNamespace
@@ -9,10 +8,8 @@ from types import SimpleNamespace
 import cupy as real_cupy
 import numpy as np
 import scipy.fft
-import scipy.spatial
 import scipy.special
 from cupyx.scipy import fft as real_fft
-from cupyx.scipy import spatial as real_spatial
 from cupyx.scipy import special as real_special
 
 from gpuoutlier.backend.translate import C_TYPES
@@ -174,18 +171,6 @@ class _Special:
         return on_device(getattr(scipy.special, name), getattr(real_special, name))
 
 
-class _KDTree:
-    def __init__(self, points):
-        require_device()
-        self._tree = on_device(scipy.spatial.KDTree)(points)
-
-    def query(self, x, *arguments, **keywords):
-        inspect.signature(real_spatial.KDTree.query).bind(self, x, *arguments, **keywords)
-        if not (x.size and x.flags.c_contiguous):
-            raise KernelFault("CuPy's KDTree launches on the queries as they are, in C order")
-        return on_device(self._tree.query)(x, *arguments, **keywords)
-
-
 def _only(names, module, real):
     return SimpleNamespace(**{n: on_device(getattr(module, n), getattr(real, n)) for n in names})
 
@@ -202,7 +187,6 @@ linalg = SimpleNamespace(solve=_solve)
 SCIPY = {
     "fft": _only(["rfft2", "irfft2"], scipy.fft, real_fft),
     "special": _Special(),
-    "spatial": SimpleNamespace(KDTree=_KDTree),
 }
 
 

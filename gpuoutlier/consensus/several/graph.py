@@ -6,6 +6,7 @@ import numpy as np
 
 from ...backend import Array, Device
 from ...backend.language import Pointer
+from ...neighbours.nearest import nearest_neighbours
 
 NEIGHBOURS = 16
 
@@ -20,7 +21,7 @@ class Graph(NamedTuple):
 def neighbour_graph(device: Device, points: Array, pitch: int) -> Graph:
     xp, length = device.xp, len(points)
     count = min(NEIGHBOURS, length - 1)
-    nearest = device.neighbour_search(points)(points, count + 1)[:, 1:]
+    nearest = nearest_neighbours(device, points, count + 1)[:, 1:]
     neighbours, lengths = xp.zeros((NEIGHBOURS, pitch), np.int32), xp.ones((2, pitch), np.float32)
     neighbours[:, :length] = nearest.T[device.put(np.arange(NEIGHBOURS) % count)]
     for k, rank in enumerate((count - 1, 3)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...backend import Array, Device, to_host
 from ...errors import InputError
+from ...neighbours.nearest import nearest_neighbours
 from ...regression.observations import LARGEST
 from .. import state as at
 from ..estimator import draw, run_settle
@@ -132,7 +133,9 @@ def _of_repeats(
     numbers = np.full(max([*found, int(owners.max())]) + 2, -1, np.int32)
     numbers[list(found)] = range(len(found))
     labels = xp.full(len(rows), -1, np.int32)
-    labels[usable] = device.put(numbers)[owners[device.neighbour_search(points)(framed, 2)[:, 0]]]
+    labels[usable] = device.put(numbers)[
+        owners[nearest_neighbours(device, points, 1, framed)[:, 0]]
+    ]
     return labels
 
 

@@ -1,0 +1,178 @@
+"""The nearest neighbours of points, for 32 nearby queries at a time.
+
+The tree halves the points along their widest axis until a leaf has at most 32. It is complete, so
+node k has the children 2k and 2k + 1, and a walk needs no stack.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import (
+    LANES,
+    Crew,
+    Fixed,
+    Lanes,
+    Pointer,
+    as_lanes,
+    ballot,
+    cast,
+    element,
+    float_bits,
+    gather,
+    kernel,
+    lane_index,
+    lane_sum,
+    lanes,
+    load,
+    local,
+    store,
+    team_sync,
+)
+
+_EMPTY = (1 << 63) - 1
+_TEAMS = 16  # for each that the device runs at once, since leaves differ in cost
+
+
+class Tree(NamedTuple):
+    dimension: Fixed
+    leaves: int
+    size: int  # of a leaf
+    places: Pointer  # int32 (leaves, size): each point's index, or -1 for padding
+    coordinates: Pointer  # (dimension, leaves, size)
+    boxes: Pointer  # (nodes, 2, dimension)
+
+
+def nearest_neighbours(device: Device, points: Array, count: int, queries: Array = None) -> Array:
+    """int32 (queries, count), nearest first. The queries are the points, unless given.
+
+    Both are finite, of shape (n, dimension). Distances are compared to seven digits.
+    """
+    xp, tree = device.xp, _build(device, points)
+    asking = tree if queries is None else _build(device, queries)
+    result = xp.empty((len(points if queries is None else queries), count), np.int32)
+    # In the unit of a usual leaf, squared distances are within the range of float32.
+    sides = xp.sort((tree.boxes[tree.leaves :, 1] - tree.boxes[tree.leaves :, 0]).max(axis=1))
+    sides = sides[sides > 1e-150]
+    unit = float(sides[len(sides) // 2]) if len(sides) else 1.0
+    teams = min(_TEAMS * device.teams, asking.leaves)
+    keys = device.scratch(teams * count * LANES, np.int64)
+    device.run(
+        find_nearest, teams, teams, tree, asking, unit**-2, count, keys, result,
+        cost=(2000 + 20.0 * count * count) * asking.leaves / teams, warps=1,
+    )  # fmt: skip
+    return result
+
+
+def _build(device: Device, points: Array) -> Tree:
+    xp, (length, dimension) = device.xp, points.shape
+    leaves = 1 << ((length - 1) // LANES).bit_length()
+    size = -(-length // leaves)
+    # Repeats of points from all over fill the leaves up.
+    order = xp.concatenate([xp.arange(length), xp.arange(leaves * size - length) * (size - 1)])
+    columns = xp.ascontiguousarray(points.T, np.float64).take(order, axis=1)
+    order, parts = xp.arange(leaves * size, dtype=np.int32), 1
+    while parts < leaves:
+        blocks = columns.reshape(dimension, parts, -1)
+        some = blocks[:, :, :: max(1, blocks.shape[2] // 64)]
+        widest = (some.max(axis=2) - some.min(axis=2)).argmax(axis=0)
+        halves = xp.argpartition(blocks[widest, xp.arange(parts)], blocks.shape[2] // 2, axis=1)
+        moves = (halves + xp.arange(parts)[:, None] * blocks.shape[2]).ravel()
+        columns, order, parts = columns.take(moves, axis=1), order.take(moves), 2 * parts
+    boxes, blocks = xp.zeros((2 * leaves, 2, dimension)), columns.reshape(dimension, leaves, size)
+    boxes[leaves:, 0], boxes[leaves:, 1] = blocks.min(axis=2).T, blocks.max(axis=2).T
+    while (parts := parts // 2) > 0:
+        left, right = boxes[2 * parts : 4 * parts : 2], boxes[2 * parts + 1 : 4 * parts : 2]
+        boxes[parts : 2 * parts, 0] = xp.minimum(left[:, 0], right[:, 0])
+        boxes[parts : 2 * parts, 1] = xp.maximum(left[:, 1], right[:, 1])
+    places = xp.where(order < length, order, -1).astype(np.int32)
+    return Tree(Fixed(dimension), leaves, size, places, xp.ascontiguousarray(columns), boxes)
+
+
+@element
+def _key(squared: Lanes, scale: float) -> Lanes:
+    """An integer in the order of the distance. Its low half is left for the point's index."""
+    return cast(float_bits(cast(squared * scale, np.float32)), np.int64) << 32
+
+
+@element
+def _from_box(tree: Tree, node: int, query: Pointer) -> Lanes:
+    low, total = tree.boxes + 2 * node * tree.dimension, lanes(0, np.float64)
+    for axis in range(tree.dimension):
+        gap = max(max(low[axis] - query[axis], query[axis] - low[tree.dimension + axis]), 0)
+        total += gap * gap
+    return total
+
+
+@element
+def _offer_leaf(
+    tree: Tree, leaf: int, query: Pointer, scale: float, keys: Pointer, count: int
+) -> None:
+    """Each lane keeps its keys in order."""
+    for slot in range(leaf * tree.size, (leaf + 1) * tree.size):
+        total = lanes(0, np.float64)
+        for axis in range(tree.dimension):
+            step = query[axis] - tree.coordinates[axis * tree.leaves * tree.size + slot]
+            total += step * step
+        offered, rank = _key(total, scale) | tree.places[slot], count - 1
+        held = keys[rank]
+        if tree.places[slot] >= 0 and ballot(offered < held) != 0:
+            while rank > 0:
+                before = keys[rank - 1]
+                if ballot(offered < before) == 0:
+                    break
+                keys[rank] = min(held, max(before, offered))
+                held, rank = before, rank - 1
+            keys[rank] = min(held, offered)
+
+
+@element
+def _offer_subtree(
+    tree: Tree, top: int, query: Pointer, scale: float, keys: Pointer, count: int
+) -> None:
+    node = top
+    while True:
+        # A tie does not count, or many copies of one point would all visit each other.
+        if ballot((_key(_from_box(tree, node, query), scale) | 0xFFFFFFFF) < keys[count - 1]) != 0:
+            if node < tree.leaves:
+                node *= 2
+                continue
+            _offer_leaf(tree, node - tree.leaves, query, scale, keys, count)
+        while node != top and node % 2 == 1:
+            node //= 2
+        if node == top:
+            break
+        node += 1
+
+
+@kernel(Crew.TEAM)
+def find_nearest(
+    team: int, teams: int, tree: Tree, asking: Tree, scale: float, count: int, all_keys: Pointer,
+    result: Pointer,
+) -> None:  # fmt: skip
+    query, own = local(tree.dimension, np.float64), all_keys + team * count * LANES
+    keys = as_lanes(own)
+    for leaf in range(team * asking.leaves // teams, (team + 1) * asking.leaves // teams):
+        for axis in range(tree.dimension):
+            start = asking.coordinates + (axis * asking.leaves + leaf) * asking.size
+            query[axis] = load(start, 1, 0, asking.size)
+        for rank in range(count):
+            keys[rank] = _EMPTY
+        # Down to a leaf among the queries, then outwards from there.
+        node = 1
+        while node < tree.leaves:
+            left = lane_sum(_from_box(tree, 2 * node, query))
+            node = 2 * node + (1 if lane_sum(_from_box(tree, 2 * node + 1, query)) < left else 0)
+        _offer_subtree(tree, node, query, scale, keys, count)
+        while node > 1:
+            _offer_subtree(tree, node ^ 1, query, scale, keys, count)
+            node //= 2
+        team_sync()
+        for lane in range(asking.size):
+            place = asking.places[leaf * asking.size + lane]
+            for chunk in range((count + LANES - 1) // LANES if place >= 0 else 0):
+                ranks = min(lane_index() + chunk * LANES, count - 1)
+                found = gather(own + lane, ranks * LANES) & 0xFFFFFFFF
+                store(result + place * count, chunk * LANES, count, found)
+        team_sync()
