@@ -61,7 +61,8 @@ def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[W
     with gdal_errors(action):
         blocks.list_in_header()
         if is_png:  # GDAL does not always report a full disk while it encodes, but does in a copy.
-            with rasterio.MemoryFile(ext=".png") as memory:
+            rows = rasterio.Env(GDAL_CACHEMAX=4 * _BLOCK * (grid.width + 4096))  # It goes by lines.
+            with rows, rasterio.MemoryFile(ext=".png") as memory:
                 rasterio.shutil.copy(tiff, memory.name, driver="PNG", zlevel=1)
                 rasterio.shutil.copyfiles(memory.name, path.absolute())
             rasterio.shutil.delete(tiff, driver="GTiff")

@@ -16,7 +16,7 @@ from PIL import JpegImagePlugin
 
 from .windows import Window
 
-MOST_PIXELS = 1 << 24  # A larger picture is streamed, to keep within the memory budget.
+MOST_PIXELS = 52_000_000  # A larger picture is streamed, to keep within the memory budget.
 _BASELINE, _RESTARTS, _SCAN, _END = 0xC0, 0xDD, 0xDA, b"\xff\xd9"
 _LOOKAHEAD = b"\x55" * 8  # libjpeg reads this far ahead, and would wait for more
 _UNLIKELY = {"L": 3, "RGB": (3, 251, 5)}
