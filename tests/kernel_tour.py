@@ -52,6 +52,7 @@ def _grey_images():
     go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
     go.detect_changes(go.Reference([image] * 2, align=True, device="gpu"), np.roll(image, 3, 0))
     go.morphology.opening(truth, 3, device="gpu")
+    go.morphology.majority(truth, 3, device="gpu")
     go.polyfit(image, reference, 2, device="gpu")
 
 

@@ -186,7 +186,7 @@ def test_wrong_settings_are_named(monkeypatch):
         go.morphology.erosion([[1]], 3, device="cuda")
     monkeypatch.setenv("GPUOUTLIER_THREADS", "many")
     with pytest.raises(go.InputError, match="GPUOUTLIER_THREADS"):
-        go.morphology.erosion([[1]], 3)
+        go.morphology.erosion(np.ones((3000, 3000), bool), 3)
 
 
 @pytest.mark.parametrize(

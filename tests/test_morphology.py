@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 import gpuoutlier as go
+from gpuoutlier.morphology import small
 
 from . import oracles
 from .scenes import texture, views
@@ -22,9 +23,11 @@ def random_case(rng):
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_equals_the_oracle(name, device):
+def test_equals_the_oracle(name, device, monkeypatch):
     rng = np.random.default_rng(OPERATIONS.index(name))
-    for _ in range(40):
+    for case in range(60):
+        if case == 30:  # From here on, as if the masks were large.
+            monkeypatch.setattr(small, "program_for", lambda *arguments: None)
         mask, footprint = random_case(rng)
         found = getattr(go.morphology, name)(mask, footprint, device=device)
         assert found.dtype == bool

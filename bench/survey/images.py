@@ -81,10 +81,11 @@ RGB = (*USUAL, 3)
 JOBS = [
     *jobs("`detect_changes`", ["IR-MAD"], changes, {
         **{f"{named(size)} RGB": [(*size, 3)] for size in (TINY, USUAL, LARGE)},
-        **{f"{named((*USUAL, bands))}": [(*USUAL, bands)] for bands in (1, 4, 10)},
+        **{f"{named((*USUAL, bands))}": [(*USUAL, bands)] for bands in (4, 10)},
         **{f"RGB, {dtype}": [RGB, dtype] for dtype in ("uint16", "int16", "float32", "float64")},
         **{f"RGB, {layout}": [RGB, "uint8", layout] for layout in list(LAYOUTS)[1:]},
     }),
+    *jobs("`detect_changes`", [], changes, {f"{named(USUAL)} grey": [USUAL]}),
     *jobs("with `Rerun`", ["SciPy"], changes, {
         named(size): [size, "uint16", "plain", go.Rerun()] for size in (TINY, USUAL)
     }),

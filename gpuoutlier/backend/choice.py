@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..errors import DeviceError, InputError
 from .arrays import gpu_index
 from .device import CPU, Array, Device
@@ -21,6 +23,9 @@ class Choice(NamedTuple):
     reason: str
 
 
+_TOO_SMALL = Choice(CPU, "the job would not repay the copy to a GPU")
+
+
 def choose(request: str, arrays: Sequence[Array], cost: float, copies: float = 0) -> Choice:
     """The device for a job on these arrays that would take one core about `cost` ns.
 
@@ -29,7 +34,10 @@ def choose(request: str, arrays: Sequence[Array], cost: float, copies: float = 0
     source = "device"
     if request == "auto" and (setting := os.environ.get("GPUOUTLIER_DEVICE")):
         request, source = setting, "GPUOUTLIER_DEVICE"
-    if isinstance(request, str) and request == "cpu":
+    if isinstance(request, str) and request == "auto" and cost < _LEAST_GAIN_NANOSECONDS:
+        if all(type(array) is np.ndarray for array in arrays):  # Small calls notice the rest.
+            return _TOO_SMALL
+    elif isinstance(request, str) and request == "cpu":
         return Choice(CPU, f"{source} is 'cpu'")
     match = re.fullmatch(r"auto|cpu|gpu(?::(\d+))?", request) if isinstance(request, str) else None
     if not match:
@@ -44,9 +52,8 @@ def choose(request: str, arrays: Sequence[Array], cost: float, copies: float = 0
     if resident:
         return Choice(open_gpu(resident[0]), "the input is on that GPU")
     size = sum(array.nbytes for array in arrays)
-    gain = cost / thread_count() - size * _COPY_NANOSECONDS_PER_BYTE
-    if gain < _LEAST_GAIN_NANOSECONDS:
-        return Choice(CPU, "the job would not repay the copy to a GPU")
+    if cost / thread_count() - size * _COPY_NANOSECONDS_PER_BYTE < _LEAST_GAIN_NANOSECONDS:
+        return _TOO_SMALL
     try:
         gpu = open_gpu()
     except DeviceError as error:

@@ -9,11 +9,18 @@ import numpy as np
 
 from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host
 from ..errors import InputError
-from . import packed
+from . import packed, small
 from .bits import Canvas, pack
 from .footprint import Footprint
 
 Operation = Callable[[Canvas, Array, Footprint], Array]
+# Whether each stage erodes.
+_STAGES: dict[Operation, tuple[bool, ...]] = {
+    packed.erosion: (True,),
+    packed.dilation: (False,),
+    packed.opening: (True, False),
+    packed.closing: (False, True),
+}
 
 
 def erosion(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
@@ -59,13 +66,16 @@ def _apply(operation: Operation, mask: Any, footprint: Any, request: str) -> Any
 def _whole(device: Device, operation: Operation, stacks: list[Array], shape: Footprint) -> Array:
     """`stacks` are the masks and, if any pixels are hidden, the others."""
 
-    def packed_copy(values: Array) -> tuple[Canvas, Array]:
+    def as_bytes(values: Array) -> Array:
         values = device.put(values if values.dtype.char in "?B" else values != 0)
-        return pack(device, device.xp.ascontiguousarray(values), shape.reach)
+        return device.xp.ascontiguousarray(values)
 
-    canvas, bits = packed_copy(stacks[0])
+    masks, stages = as_bytes(stacks[0]), _STAGES.get(operation) if len(stacks) == 1 else None
+    if stages and (program := small.program_for(device, masks.shape, shape, stages)):
+        return small.run(device, *program, masks)
+    canvas, bits = pack(device, masks, shape.reach)
     if len(stacks) > 1:
-        canvas = replace(canvas, inside=packed_copy(stacks[1])[1])
+        canvas = replace(canvas, inside=pack(device, as_bytes(stacks[1]), shape.reach)[1])
         bits &= canvas.inside
     return canvas.unpack(operation(canvas, bits, shape))
 

@@ -75,7 +75,7 @@ def _any_within(
 ) -> Array:
     """Whether any pixel under the footprint is set; inverted, whether none is clear."""
     device, words = canvas.device, canvas.layout.words
-    plans = _plans(device, canvas.layout, footprint, reflect)
+    plans = encoded_plans(device, canvas.layout, footprint, reflect)
     for position, steps in enumerate(plans):
         between = device.scratch(max(1, (len(steps) - 1) * words), np.uint64)
         result = device.scratch(words, np.uint64)
@@ -93,7 +93,7 @@ def _any_within(
 
 
 @functools.lru_cache(maxsize=64)
-def _plans(
+def encoded_plans(
     device: Device, layout: Layout, footprint: Footprint, reflect: bool
 ) -> list[list[Array]]:
     footprint = footprint.reflected() if reflect else footprint
@@ -124,6 +124,13 @@ def _words_from(source: Source, plane: int, word: int) -> Lanes:
 
 @kernel(Crew.WARP)
 def unite(
+    index: int, source: Source, taps: Pointer, tap_count: int, last: int, flip: int, target: Pointer
+) -> None:
+    unite_words(index, source, taps, tap_count, last, flip, target)
+
+
+@element
+def unite_words(
     index: int, source: Source, taps: Pointer, tap_count: int, last: int, flip: int, target: Pointer
 ) -> None:
     start = index * LANES

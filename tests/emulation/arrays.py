@@ -177,7 +177,7 @@ class ndarray:
         return 2, 0
 
 
-for _name in "add sub mul truediv floordiv matmul and or xor pow".split():  # noqa: SIM905
+for _name in "add sub mul truediv floordiv mod matmul and or xor pow".split():  # noqa: SIM905
     for _method in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
         setattr(ndarray, _method, on_device(getattr(np.ndarray, _method), elementwise=True))
 for _name in "lt le gt ge eq ne neg abs invert".split():  # noqa: SIM905

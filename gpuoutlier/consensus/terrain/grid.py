@@ -1,5 +1,6 @@
 """Square cells, of which only the occupied ones are stored."""
 
+import functools
 import math
 from typing import Any
 
@@ -10,6 +11,7 @@ from ...backend import Array
 _ROW = 1 << 31
 _FARTHEST = 1 << 29  # cells from the origin; points beyond share the last ones
 _PER_CELL = 20
+_REACH = 2  # the longest step
 
 
 def window(reach: int) -> list[tuple[int, int]]:
@@ -28,22 +30,41 @@ class Grid:
         whole = places.astype(np.int64)
         return whole[:, 0] * _ROW + whole[:, 1]
 
+    def _positions(self) -> list[Array]:
+        column = (self.keys + _ROW // 2) // _ROW
+        return [column, self.keys - column * _ROW]
+
     def corners(self) -> Array:
         """The least x and y of each cell."""
-        column = (self.keys + _ROW // 2) // _ROW
-        return self.xp.stack([column, self.keys - column * _ROW], axis=1) * self.size
+        return self.xp.stack(self._positions(), axis=1) * self.size
 
     def beside(self, step: tuple[int, int], keys: Array | None = None) -> tuple[Array, Array]:
         """The cell a step from each cell, or from each key, and whether it is occupied."""
+        if keys is None and self._map is not None:
+            cells, places, pitch = self._map
+            index = cells[places + (step[0] * pitch + step[1])]
+            return index, index >= 0
         wanted = (self.keys if keys is None else keys) + (step[0] * _ROW + step[1])
         index = self.xp.minimum(self.xp.searchsorted(self.keys, wanted), self.count - 1)
         return index, self.keys[index] == wanted
 
+    @functools.cached_property
+    def _map(self) -> tuple[Array, Array, int] | None:
+        """Unless the cells are scattered: which is at each place, their places, and the pitch."""
+        x, y = (own - own.min() + _REACH for own in self._positions())
+        width, pitch = (int(own.max()) + _REACH + 1 for own in (x, y))
+        if width * pitch > 8 * self.count:
+            return None
+        cells, places = self.xp.full(width * pitch, -1), x * pitch + y
+        cells[places] = self.xp.arange(self.count)
+        return cells, places, pitch
+
     def lowest(self, heights: Array) -> Array:
         """Which point is the lowest in each cell."""
-        xp = self.xp
-        order = xp.lexsort(xp.stack([heights, self.of_point.astype(np.float64)]))
-        return order[xp.searchsorted(self.of_point[order], xp.arange(self.count))]
+        xp, order = self.xp, self.xp.argsort(heights)
+        total = len(order)
+        ranked = xp.sort(self.of_point[order] * total + xp.arange(total))
+        return order[ranked[xp.searchsorted(ranked, xp.arange(self.count) * total)] % total]
 
     def totals(self, values: Array) -> Array:
         """The sum of each column in each cell."""

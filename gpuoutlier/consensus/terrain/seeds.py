@@ -82,7 +82,7 @@ def _walkable(spots: Grid, lows: Array, raised: Array, walls_a_way: int) -> Arra
 
 
 def _limit(xp: Any, apart: Array) -> Array:
-    return _STEEPEST * xp.hypot(apart[:, 0], apart[:, 1])
+    return _STEEPEST * xp.sqrt(apart[:, 0] ** 2 + apart[:, 1] ** 2)
 
 
 def _components(xp: Any, links: list[Array]) -> Array:
