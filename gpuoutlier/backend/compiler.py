@@ -1,6 +1,5 @@
-"""Compiles kernels for the CPU with Numba, and keeps them on disk."""
+"""Compiles kernels for the CPU with Numba."""
 
-import contextlib
 import functools
 import logging
 import os
@@ -16,6 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
 from numba.core.registry import cpu_target
 
+from . import cache
 from .language import ELEMENTS, Kernel
 from .numba_types import Call, define, numba_type
 from .primitives import claim
@@ -66,20 +66,19 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., boo
     """Return `_drive` for this kernel. Several threads may run it at once."""
     with global_compiler_lock:
         arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
-        driver = FunctionType(_drive.__code__, {**globals(), "body": kernel.body})
-        # Numba names its cache files after the function, and cannot see edits to callees.
-        digest = fingerprint(kernel.body, arguments.name, _BACKEND_SOURCE)
-        driver.__qualname__ = f"{kernel.body.__name__}_{digest}"
-        dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(driver)
         progress, integer = numba_type("int64"), numba_type(int)
         signature = progress, integer, integer, arguments, progress, integer
-        # Numba's own way to the cache first imports all that it could compile, SciPy included.
-        with contextlib.suppress(OSError):
-            if kept := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
-                return kept.entry_point
+        name = f"{kernel.body.__name__}_{fingerprint(kernel.body, arguments.name, _BACKEND_SOURCE)}"
+        if kept := cache.load(name, signature):
+            return kept.entry_point
         for function in needed(kernel.body, kinds):
             _register(function)
-        return dispatcher.compile(signature)
+        driver = FunctionType(_drive.__code__, {**globals(), "body": kernel.body})
+        driver.__qualname__ = name  # Kernels from several processes must not share a symbol.
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(driver)
+        entry_point = dispatcher.compile(signature)
+        cache.save(name, signature, dispatcher.overloads[signature])
+        return entry_point
 
 
 class _Unoptimised(JITCodeLibrary):
