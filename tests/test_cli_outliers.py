@@ -43,6 +43,15 @@ SAVED = {
     "not UTF-8": text(label="Caf\udce9 {}"),
     "row numbers": text(label="{}"),
     "no last newline": text().rstrip(),
+    "units in the cells": text(number="{:.2f} kg".format),
+    "units in the cells, no header": text(";", "{:.2f}°C".format, header=None, label=""),
+    "dashes under the names": text().replace("c\n", "c\n,-,-,-\n", 1),
+    "totals": text(label="{}") + "Total,1,2,3\nAverage:,4,5,6\n",
+    "sums with another label": text() + "Yhteensä,{:.2f},{:.2f},{:.2f}\n".format(*VALUES.sum(0)),
+    "a note below": text(label="{}") + "\nSource: our own survey,,,\n",
+    "a code fence": "```csv\n" + text(label="{}") + "```\n",
+    "a last row named like a total": text().replace("Lot 39", "Total Energies"),
+    "a rating named like a total": text(label="Average"),
 }
 
 
@@ -82,6 +91,7 @@ def test_the_added_columns_and_the_plot(run, device):
         .splitlines()[0]
         .endswith("outlier;distance_2;p_value_2;outlier_2")
     )
+    assert json.loads(run("outliers", "again.csv", "--json")[1])["columns"] == ["a", "b", "c"]
 
 
 def test_columns_that_would_hide_outliers_are_skipped_and_named(run):
@@ -92,6 +102,44 @@ def test_columns_that_would_hide_outliers_are_skipped_and_named(run):
     assert summary["outlier_count"] == go.mcd(VALUES).outliers.sum()
     chosen = json.loads(run("outliers", "in.csv", "-c", "c", "-c", "1", "--json")[1])
     assert chosen["columns"] == ["c", "a"]
+
+
+_DRAWN = np.random.default_rng(0).permutation(300)[:40]
+_SHUFFLED = _DRAWN.argsort().argsort()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "why"),
+    [
+        ("Date", 45_300 + _DRAWN, "dates"),
+        ("created_at", 1.7e9 + 9999.5 * _DRAWN, "dates"),
+        ("d", 20_240_101 + 100 * (_DRAWN % 12) + _DRAWN % 28, "dates"),
+        ("year", 2000 + _DRAWN % 20, "dates"),
+        ("", _SHUFFLED, "it numbers the rows"),
+        ("n", np.delete(np.arange(43), [4, 5, 30]), "it numbers the rows"),
+        ("customerID", [*(_DRAWN[1:] % 17), "guest"], "identifiers"),
+        ("ZIP code", 10_000 + 300 * _DRAWN, "identifiers"),
+        ("Order No.", 5000 + _DRAWN, "identifiers"),
+        ("lot", [f"{k:04d}" for k in _DRAWN], "identifiers"),
+        ("sex", 1 + _SHUFFLED % 2, "only two values"),
+        ("street", [f"{k}th" for k in _DRAWN], "not numbers"),
+        ("salary", 45_300 + _DRAWN, None),
+        ("response time", 45_300 + _DRAWN, None),
+        ("sales to date", _DRAWN, None),
+        ("ID", _DRAWN / 7, None),
+        ("NO", _DRAWN, None),
+        ("UV index", _DRAWN % 11, None),
+        ("humid", _DRAWN, None),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_numbers_that_name_or_date_a_row_are_no_measurements(name, cells, why, run):
+    rows = zip(text().splitlines(), [name, *cells], strict=True)
+    Path("in.csv").write_text("".join(f"{row},{cell}\n" for row, cell in rows))
+    summary = json.loads(run("outliers", "in.csv", "--json")[1])
+    assert summary["skipped_columns"].get(name or "column 5") == why
+    if why:
+        assert summary["outlier_lines"] == (2 + np.flatnonzero(go.mcd(VALUES).outliers)).tolist()
 
 
 AMBIGUOUS = "a\tb\n" + "".join(
@@ -106,16 +154,17 @@ AMBIGUOUS = "a\tb\n" + "".join(
         ("a,b\n", "", "no rows of numbers"),
         ("a,b\n1,5\n7,2\n", "", "at least 4"),
         (text().encode("utf-16").decode("latin-1"), "", "UTF-16"),
-        (text() + "Total,about 3,1,2\n", "", "line 42, column 'a', holds 'about 3'"),
+        (text() + "Lot,about 3,1,2\n", "", "line 42, column 'a', holds 'about 3'"),
         (text() + "Lot,1,2,3,4\n", "", "line 42 has 5 cells"),
         (text().replace("Lot 30,", '"Lot 30,'), "", "line 32"),
+        (text(number="{:.2f} kg".format) + "Lot,3 g,1,2\n", "", "column 'a', holds '3 g'"),
         (AMBIGUOUS, "", "'1,234', which could be a decimal or thousands"),
         (text(), "-c d", "no column is named 'd'"),
         (text(), "-c name", "column 'name'"),
         (text(), "--level 5", "level"),
         (text(), "--plot p.svg", "must end in"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_tables(content, options, message, run):
     Path("in.csv").write_bytes(content.encode("latin-1"))

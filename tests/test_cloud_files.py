@@ -289,6 +289,7 @@ TEXTS = {
     "title": lambda p: "Scan of the north yard\n" + typed(p),
     "survey": lambda p: "Pt,Northing,Easting,Elevation,Code\n" + typed(p, "{k},{1},{0},{2},Bä\n"),
     "totals": lambda p: "id,x,y,z\n" + typed(p, "{k},{},{},{}\n") + "Total,1.5,2.5,3.5\n",
+    "fenced": lambda p: "```\nx,y,z\n-,-,-\n" + typed(p, "{},{},{}\n") + "```\n",
     "quoted": lambda p: "x,y,z,note\n" + typed(p, '{},{},{},"a,\nb"\n'),
     "commas": lambda p: "X;Y;Z\r\n" + typed(p, "{};{};{}\r\n").replace(".", ","),
 }
@@ -337,6 +338,8 @@ def test_text_keeps_its_cells_and_gains_a_free_name(tmp_path):
         ("a,b,c\n1,2,3\n", {}, "no column is named x or y"),
         ("x,y,X\n1,2,3\n", {}, "several columns could be x"),
         ("1 5.5 6 7\n2 3.5 6 1\n3 9.5 2 7\n", {}, "number the rows"),
+        ("101 5.5 6.1 7\n105 3.5 6.2 1\n230 9.5 2.3 7\n", {}, "number the rows"),
+        ("x,y,z\n1,2,\n3,5,\n", {}, "column 'z' is empty"),
         ("7 2 3 4 5 6\n", {"width": 4}, "2-D or 3-D matches"),
         ("7 2\n", {"width": 3}, "but it has 2"),
         ("x;y\n1,234;2,500\n", {}, "--decimal"),
@@ -349,6 +352,22 @@ def test_text_keeps_its_cells_and_gains_a_free_name(tmp_path):
 def test_doubtful_text_names_the_cause(tmp_path, text, options, cause):
     with pytest.raises((InputError, FileError), match=rf"a\.txt.*{cause}"):
         read_cloud(saved(tmp_path, "a.txt", text), **options)
+
+
+@pytest.mark.parametrize("name", ["a.ply", "a.pcd"])
+def test_survey_coordinates_in_text_keep_their_digits_though_declared_float(tmp_path, name):
+    points, axes = (
+        XYZ + np.array([5e5, 5.4e6, 300]),
+        "".join(f"property float {a}\n" for a in "xyz"),
+    )
+    head = {
+        "a.ply": f"ply\nformat ascii 1.0\nelement vertex {ROWS}\n{axes}end_header\n",
+        "a.pcd": f"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS {ROWS}\nDATA ascii\n",
+    }
+    cloud = read_cloud(saved(tmp_path, name, head[name] + typed(points)))
+    for target in (tmp_path / "b.ply", tmp_path / "b.pcd", tmp_path / "b.csv"):
+        cloud.write(target, labels=LABELS)
+        assert np.array_equal(read_cloud(target).points, points)
 
 
 def test_options_settle_doubtful_text(tmp_path):

@@ -1,6 +1,7 @@
 """Outliers from a table in a file."""
 
 import itertools
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from ..covariance.cutoffs import chi_square
 from ..errors import InputError, ReliabilityWarning
 from ..io import pictures
+from ..io.closing_rows import ends_in_sums
 from ..io.columns import measurements
 from ..io.outputs import check_suffix, staged
 from ..io.tables import read_table, write_table
@@ -42,10 +44,12 @@ def flag_table(
         table = read_table(path)
         names = table.names
         values, mark, skipped = measurements(table, columns, decimal)
-        if not columns and tuple(names[-3:]) == ADDED:
-            for index in range(table.width - 3, table.width):
-                values.pop(index, None)
-                skipped[index] = "an earlier result"
+        if ends_in_sums(values.values()):
+            table.closing.insert(0, table.body.pop())
+            values, mark, skipped = measurements(table, columns, decimal)
+        for index in () if columns else _earlier_results(names):
+            values.pop(index, None)
+            skipped[index] = "an earlier result"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ReliabilityWarning)  # The summary has the caveat.
             _drop_uninformative(values, skipped, named=bool(columns))
@@ -56,6 +60,7 @@ def flag_table(
         if output:
             write_table(drafts[output], table, _free_names(names), _cells(fit, mark))
     lines = np.array(table.lines)[table.body]
+    notes = [f"line {table.lines[k]} holds totals or a note, not a row" for k in table.closing]
     return {
         "rows": len(x),
         "incomplete_rows": int(np.count_nonzero(~fit.valid)),
@@ -63,9 +68,15 @@ def flag_table(
         "skipped_columns": {names[index]: why for index, why in sorted(skipped.items())},
         "outlier_count": int(np.count_nonzero(fit.outliers)),
         "outlier_lines": lines[fit.outliers].tolist(),
-        "notes": [fit.caveat] if fit.caveat else [],
+        "notes": notes + ([fit.caveat] if fit.caveat else []),
         "outputs": {kind: str(p) for kind, p in wanted.items()},
     }
+
+
+def _earlier_results(names: list[str]) -> list[int]:
+    plain = [re.sub(r"_\d+$", "", name) for name in names]
+    starts = [k for k in range(len(plain)) if tuple(plain[k : k + len(ADDED)]) == ADDED]
+    return [start + k for start in starts for k in range(len(ADDED))]
 
 
 def _drop_uninformative(
@@ -82,6 +93,8 @@ def _drop_uninformative(
             and 2 * np.sum(present == np.median(present)) > len(present)
         ):
             skipped[index] = "mostly one value"
+        elif not named and len(values) > 1 and len(np.unique(present)) == 2 < len(present):
+            skipped[index] = "only two values"
         else:
             continue
         del values[index]

@@ -1,6 +1,5 @@
 """`gpuoutlier batch`."""
 
-import json
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +10,7 @@ from ..options import one_of
 from .changes import change_options
 from .fit import NO_MODEL, Task, fit_options
 from .shared import JsonOption, taking
+from .words import Lines, printable, show
 
 if TYPE_CHECKING:
     from ..jobs.finding import Finder
@@ -122,7 +122,7 @@ def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:
 
 def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any) -> None:
     from ..jobs.batch import run_batch
-    from .progress import Progress, printable
+    from .progress import Progress
 
     if others := list(finder.passed_over):
         example = printable(others[0])
@@ -136,17 +136,17 @@ def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any
         raise typer.Exit(INTERRUPTED) from None
     finally:
         signal.signal(signal.SIGTERM, previous)
-    typer.echo(json.dumps(tally) if as_json else _in_words(tally))
+    show(tally, as_json, _in_words, 10)
     raise typer.Exit(SOME_FAILED if tally["failed"] else NO_MODEL if tally["no_model"] else 0)
 
 
-def _in_words(tally: dict[str, Any]) -> str:
+def _in_words(tally: dict[str, Any]) -> Lines:
     kept = f", {tally['kept']:,} of them in an earlier run" * bool(tally["kept"])
-    lines = [f"Done:     {tally['done']:,} of {tally['items']:,}{kept}"]
-    for count, line in (
-        ("no_model", "No model: {:,}"),
-        ("failed", "Failed:   {:,}; the same command tries them again"),
-        ("outdated", "Outdated: {:,}, which this command does not name; their outputs remain"),
+    lines = [("Done", f"{tally['done']:,} of {tally['items']:,}{kept}")]
+    for key, label, remark in (
+        ("no_model", "No model", ""),
+        ("failed", "Failed", "; the same command tries them again"),
+        ("outdated", "Outdated", ", which this command does not name; their outputs remain"),
     ):
-        lines += [line.format(tally[count])] * bool(tally[count])
-    return "\n".join([*lines, f"Report:   {tally['report']}", f"Page:     {tally['page']}"])
+        lines += [(label, f"{tally[key]:,}{remark}")] * bool(tally[key])
+    return [*lines, ("Report", str(tally["report"])), ("Page", str(tally["page"]))]

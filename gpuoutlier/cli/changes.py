@@ -1,7 +1,6 @@
 """`gpuoutlier changes`."""
 
 import dataclasses
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
 from ..options import one_of
 from .shared import DeviceOption, JsonOption, OverwriteOption, taking
+from .words import Lines, show
 
 _METHODS = {"adaptive": Adaptive, "rerun": Rerun}
 
@@ -105,7 +105,7 @@ def changes(
         source_of(reference), source_of(image), mask=output, overlay=overlay, score=score,
         regions=regions, overwrite=overwrite, **options,
     )  # fmt: skip
-    typer.echo(json.dumps(summary) if as_json else _in_words(summary))
+    show(summary, as_json, _in_words, 9)
 
 
 def _method(name: str, **options: Any) -> Adaptive | Rerun:
@@ -116,19 +116,15 @@ def _method(name: str, **options: Any) -> Adaptive | Rerun:
     return kind(**given)
 
 
-def _in_words(summary: dict[str, Any]) -> str:
-    lines = [
-        f"Changed: {summary['changed_pixels']:,} of {summary['valid_pixels']:,} valid pixels "
-        f"({summary['changed_share']:.2%})",
-        f"Method:  {summary['method']}, threshold {summary['threshold']:.3g}, "
-        f"on {summary['device']}",
-    ]
+def _in_words(summary: dict[str, Any]) -> Lines:
+    counts = f"{summary['changed_pixels']:,} of {summary['valid_pixels']:,} valid pixels"
+    lines = [("Changed", f"{counts} ({summary['changed_share']:.2%})")]
     if summary["area_unit"] != "pixel":
-        lines.insert(1, f"Area:    {summary['changed_area']:,.12g} {summary['area_unit']}")
+        lines.append(("Area", f"{summary['changed_area']:,.12g} {summary['area_unit']}"))
     if summary["region_count"] is not None:
-        lines.insert(-1, f"Regions: {summary['region_count']:,}")
+        lines.append(("Regions", f"{summary['region_count']:,}"))
+    method = f"{summary['method']}, threshold {summary['threshold']:.3g}"
+    lines.append(("Method", f"{method}, on {summary['device']}"))
     if shift := summary["shift"]:
-        lines.append(f"Shift:   {shift[0]:.2f} rows, {shift[1]:.2f} columns")
-    lines += [f"Note:    {note}" for note in summary["notes"]]
-    lines += [f"Wrote:   {path} ({kind})" for kind, path in summary["outputs"].items()]
-    return "\n".join(lines)
+        lines.append(("Shift", f"{shift[0]:.2f} rows, {shift[1]:.2f} columns"))
+    return lines

@@ -1,6 +1,5 @@
 """`gpuoutlier fit`."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -13,6 +12,7 @@ from ..options import positive_number
 from .fit_words import in_words
 from .limits import flag, limited_models
 from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption, taking
+from .words import show
 
 NO_MODEL = 3  # the exit status; 1 is an error and 2 a mistyped command
 
@@ -134,6 +134,6 @@ def fit(
         file, output=output, inliers=inliers, outliers=outliers, plot=plot, overwrite=overwrite,
         **task.options,
     )  # fmt: skip
-    typer.echo(json.dumps(summary) if as_json else in_words(summary))
+    show(summary, as_json, in_words, 11)
     if not summary["found"]:
         raise typer.Exit(NO_MODEL)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from .words import Lines
+
 _DIGITS = 12  # These place a model within 0.1 mm when it lies 10,000 km from the origin.
 
 
-def in_words(summary: dict[str, Any]) -> str:
+def in_words(summary: dict[str, Any]) -> Lines:
     count, used = summary["inlier_count"], summary["rows"] - summary["missing_count"]
     label = "Inliers"
     if not summary["found"]:
@@ -22,21 +24,17 @@ def in_words(summary: dict[str, Any]) -> str:
         lines = [("Model", f"{summary['model']} in {summary['dimension']}-D")]
         lines += _model_lines(summary)
     lines.append((label, f"{count:,} of {used:,} ({count / max(used, 1):.1%})"))
-    # As literals, names cannot hold control characters or bytes that the terminal would refuse.
-    lines.append(("Columns", ", ".join(map(repr, summary["columns"]))))
-    lines += [("Note", note) for note in summary["notes"]]
-    lines += [("Wrote", f"{path} ({kind})") for kind, path in summary["outputs"].items()]
-    return "\n".join(f"{label and label + ':':11}{text}" for label, text in lines)
+    return [*lines, ("Columns", ", ".join(map(repr, summary["columns"])))]
 
 
-def _model_lines(fit: dict[str, Any]) -> list[tuple[str, str]]:
+def _model_lines(fit: dict[str, Any]) -> Lines:
     lines = []
     for name, value in fit["parameters"].items():
         lines += _parameter_lines(name.capitalize(), value)
     return [*lines, ("Threshold", f"{fit['threshold']:.6g}")]
 
 
-def _parameter_lines(label: str, value: Any) -> list[tuple[str, str]]:
+def _parameter_lines(label: str, value: Any) -> Lines:
     vector = value if isinstance(value, list) else [value]
     if not isinstance(vector[0], list):
         return [(label, ", ".join(f"{number:.{_DIGITS}g}" for number in vector))]

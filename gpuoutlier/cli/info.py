@@ -1,14 +1,12 @@
 """`gpuoutlier info`."""
 
-import json
 import math
-
-import typer
 
 from .. import __version__
 from ..backend import choose
 from ..backend.threads import thread_count
 from .shared import DeviceOption, JsonOption
+from .words import show
 
 
 def info(device: DeviceOption = "auto", as_json: JsonOption = False) -> None:
@@ -21,5 +19,4 @@ def info(device: DeviceOption = "auto", as_json: JsonOption = False) -> None:
         "reason": reason,
         "threads": thread_count(),
     }
-    lines = (f"{name.capitalize() + ':':9}{value}" for name, value in facts.items())
-    typer.echo(json.dumps(facts) if as_json else "\n".join(lines))
+    show(facts, as_json, lambda _: [(k.capitalize(), str(v)) for k, v in facts.items()], 9)

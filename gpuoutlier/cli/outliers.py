@@ -1,12 +1,12 @@
 """`gpuoutlier outliers`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption
+from .words import Lines, show
 
 _LINES_SHOWN = 20
 
@@ -36,21 +36,17 @@ def outliers(
         table, output, plot, columns=column or [], decimal=decimal, overwrite=overwrite,
         level=level, cutoff=cutoff, device=device,
     )  # fmt: skip
-    typer.echo(json.dumps(summary) if as_json else _in_words(summary))
+    show(summary, as_json, _in_words, 10)
 
 
-def _in_words(summary: dict[str, Any]) -> str:
+def _in_words(summary: dict[str, Any]) -> Lines:
     found, incomplete = summary["outlier_lines"], summary["incomplete_rows"]
-    lines = [f"Outliers: {len(found):,} of {summary['rows'] - incomplete:,} rows"]
+    lines = [("Outliers", f"{len(found):,} of {summary['rows'] - incomplete:,} rows")]
     if found:
         more = ", ..." * (len(found) > _LINES_SHOWN)
-        lines.append(f"Lines:    {', '.join(map(str, found[:_LINES_SHOWN]))}{more}")
-    # As literals, names cannot hold control characters or bytes that the terminal would refuse.
-    lines.append(f"Columns:  {', '.join(map(repr, summary['columns']))}")
-    lines += [f"Skipped:  {name!r} ({why})" for name, why in summary["skipped_columns"].items()]
-    lines += [f"Note:     {incomplete:,} rows with a missing value were left out"] * bool(
-        incomplete
-    )
-    lines += [f"Note:     {note}" for note in summary["notes"]]
-    lines += [f"Wrote:    {path} ({kind})" for kind, path in summary["outputs"].items()]
-    return "\n".join(lines)
+        lines.append(("Lines", ", ".join(map(str, found[:_LINES_SHOWN])) + more))
+    lines.append(("Columns", ", ".join(map(repr, summary["columns"]))))
+    lines += [("Skipped", f"{name!r} ({why})") for name, why in summary["skipped_columns"].items()]
+    if incomplete:
+        lines.append(("Note", f"{incomplete:,} rows with a missing value were left out"))
+    return lines

@@ -7,12 +7,9 @@ from typing import Any, Self
 
 import typer
 
+from .words import printable
+
 _REDRAW_SECONDS, _LOG_SECONDS = 0.2, 30.0
-
-
-def printable(text: str) -> str:
-    """A file's name may hold control characters, or bytes that the terminal would refuse."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 class Progress:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from .numerals import MARKS, parse_column
+from .column_roles import role
+from .numerals import MARKS, parse_column, usual_unit
 from .tables import Table
 
 _PROBED = 1000  # cells from which to tell a column of text
@@ -23,7 +24,8 @@ def measurements(
 ) -> Measurements:
     """The wanted columns or, with none, all that hold numbers.
 
-    With `any_unit`, a column may come out a thousand times too large or small.
+    With `any_unit`, a column may come out a thousand times too large or small, and its cells
+    may name their unit.
     """
     marks = MARKS if mark is None else (mark,)
     readings, skipped = {}, {}
@@ -31,6 +33,8 @@ def measurements(
         cells = table.column(index)
         probe = [cell for cell in cells if cell.strip()]
         probe = probe[:: 1 + len(probe) // _PROBED]
+        if any_unit and (unit := usual_unit(probe)):
+            cells, probe = ([c.strip().removesuffix(unit) for c in some] for some in (cells, probe))
         tries = [parse_column(probe, each) for each in MARKS]
         if not wanted and all(np.isfinite(values).sum() <= bad.sum() for values, bad in tries):
             skipped[index] = "not numbers"
@@ -38,6 +42,10 @@ def measurements(
         # A mark that fails on some cells needs no full reading, unless both do.
         sound = [each for each in marks if not tries[MARKS.index(each)][1].any()] or marks
         readings[index] = {each: parse_column(cells, each) for each in sound}
+        best = min(readings[index].values(), key=lambda reading: reading[1].sum())[0]
+        if not wanted and (why := role(table.names[index], best, probe)):
+            skipped[index] = why
+            del readings[index]
 
     possible = {index: _possible_marks(table, index, found) for index, found in readings.items()}
     certain = {found[0] for found in possible.values() if len(found) == 1}
@@ -49,10 +57,6 @@ def measurements(
         else:
             by_point, by_comma = (readings[index][each][0] for each in found)
             values[index] = _either_way(table, index, by_point, by_comma, any_unit)
-    if not wanted:
-        for index in [index for index, column in values.items() if counts_rows(column)]:
-            skipped[index] = "it numbers the rows"
-            del values[index]
     return Measurements(values, mark or usual or ".", skipped)
 
 
@@ -94,7 +98,3 @@ def _either_way(
 def _cell(table: Table, index: int, row: int) -> str:
     line, cell = table.lines[table.body[row]], table.column(index)[row]
     return f"line {line}, column {table.names[index]!r}, holds {cell[:40]!r}"
-
-
-def counts_rows(column: np.ndarray) -> bool:
-    return len(column) > 2 and bool((np.diff(column) == 1).all())

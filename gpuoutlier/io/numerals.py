@@ -1,5 +1,6 @@
 """Numbers as people and spreadsheets write them: 1,234.5 or 1.234,5, with signs and units."""
 
+import collections
 import functools
 import math
 import re
@@ -12,6 +13,12 @@ _MISSING = {"", "-", "--", "?", ".", "na", "n/a", "nan", "null", "none", "inf", 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _UNITS = "%$€£¥ "
 _NEGATIVE = re.compile(r"-(.*)|(.*)-|\((.*)\)")
+_QUANTITY = re.compile(r"(.*\d)\s*((?:[^\W\d_]|[°℃℉₹₽₩])(?:[^\W\d_]|[/°.]){0,9}|[cmk]?m[23])")
+# As in 12B, 1.2M, 5k, 4th, 10 am and 3 Jan.
+_NO_UNIT = re.compile(
+    r"\d+[A-Z]|.*\d[kKMB]"
+    r"|.*\d\s*(?i:st|nd|rd|th|[ap]m|jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)"
+)
 
 
 @functools.cache
@@ -34,6 +41,23 @@ def parse(cell: str, mark: str) -> float | None:
         return None
     value = float(re.sub(rf"[^\d{mark}eE+-]", "", text).replace(",", "."))
     return -value if negative else value
+
+
+def is_number(cell: str) -> bool:
+    return any(
+        value is not None and not math.isnan(value) for value in (parse(cell, m) for m in MARKS)
+    )
+
+
+def unit_of(cell: str) -> str | None:
+    match = _QUANTITY.fullmatch(cell.strip())
+    return match[2] if match and is_number(match[1]) and not _NO_UNIT.fullmatch(match[0]) else None
+
+
+def usual_unit(cells: list[str]) -> str | None:
+    """The unit that most of the cells have, as in 12.5 kg."""
+    units = collections.Counter(map(unit_of, cells))
+    return next((unit for unit, count in units.items() if 2 * count > len(cells)), None)
 
 
 _PLAIN = {mark: re.compile(rf"[-+\d{mark}eE\n]*", re.ASCII) for mark in MARKS}

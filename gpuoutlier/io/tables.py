@@ -4,15 +4,15 @@ import collections
 import csv
 import io
 import itertools
-import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FileError
+from .closing_rows import closing_count
 from .inputs import require_file
-from .numerals import MARKS, parse
+from .numerals import MARKS, is_number, parse, unit_of
 
 _DELIMITERS = "\t;,| "  # in the order in which they win a tie
 _BOM = "\N{ZERO WIDTH NO-BREAK SPACE}"
@@ -30,6 +30,7 @@ class Table:
     header: int | None  # which record
     body: list[int]  # the records that hold data
     width: int
+    closing: list[int]  # the totals and notes below them
 
     @property
     def names(self) -> list[str]:
@@ -44,14 +45,17 @@ class Table:
 
 def read_table(path: Path) -> Table:
     require_file(path)
-    return parse_table(path, text_lines(path, path.read_bytes()), is_number)
+    lines = text_lines(path, path.read_bytes())
+    return parse_table(path, lines, lambda cell: is_number(cell) or bool(unit_of(cell)))
 
 
 def text_lines(path: Path, data: bytes) -> list[str]:
     # Bytes that are not UTF-8 pass through unchanged.
     text = data.decode("utf-8", "surrogateescape")
     if "\0" in text:
-        raise FileError(f"cannot read {path}: it is a workbook or UTF-16; save it as CSV UTF-8")
+        raise FileError(
+            f"cannot read {path}: it has NUL bytes, like a workbook or UTF-16; save it as CSV UTF-8"
+        )
     return io.StringIO(text, newline="").readlines()
 
 
@@ -69,6 +73,8 @@ def parse_table(path: Path, lines: list[str], is_value: Callable[[str], bool]) -
         raise FileError(f"cannot read {path}: it has no rows of numbers")
     repeated = None if header is None else cells[header]
     body = [k for k in filled if k >= first and cells[k] != repeated]
+    end = len(body) - closing_count([cells[k] for k in body], is_value)
+    body, closing = body[:end], body[end:]
     width = max(len(cells[k]) for k in [*body, first if header is None else header])
     if header is not None:
         named = len(cells[header])
@@ -78,12 +84,12 @@ def parse_table(path: Path, lines: list[str], is_value: Callable[[str], bool]) -
                     f"cannot read {path}: line {starts[k]} has {len(cells[k])} cells, but the "
                     f"header on line {starts[header]} has {named}"
                 )
-    return Table(delimiter, texts, cells, starts, header, body, width)
+    return Table(delimiter, texts, cells, starts, header, body, width, closing)
 
 
 def _holds_data(cells: list[str]) -> bool:
     text = "".join(cells).strip()
-    return bool(text) and not re.match(r"#(\s|$)|sep=.?$", text)
+    return bool(text) and not re.match(r"#(\s|$)|sep=.?$|```", text)
 
 
 def _records(
@@ -105,12 +111,6 @@ def _records(
         starts.append(start + 1)
         start = reader.line_num
     return texts, cells, starts
-
-
-def is_number(cell: str) -> bool:
-    return any(
-        value is not None and not math.isnan(value) for value in (parse(cell, m) for m in MARKS)
-    )
 
 
 def _fitness(
@@ -163,7 +163,9 @@ def _find_header(
             return first, following[0]
         return None, min([first, *(k for k in above if kinds[k] & numeric)])
     fullest = max(labels, key=lambda k: sum(bool(cell.strip()) for cell in cells[k]))
-    return fullest, min(k for k in probed if k > labels[-1])
+    below = (k for k in probed if k > labels[-1])
+    # Dashes under the names are a rule, or a row of units for columns that have none.
+    return fullest, next(k for k in below if "".join(cells[k]).strip("- "))
 
 
 def _are_names(first: list[str], second: list[str]) -> bool:

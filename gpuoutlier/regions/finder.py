@@ -1,13 +1,12 @@
 """Joins the runs of a scene's tiles into regions, and lets go of each when it is complete."""
 
-import math
-import numbers
 from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Device, to_host
 from ..errors import InputError
+from ..options import non_negative_number
 from .backlog import Backlog, Labelled, gathered
 from .ground import Ground
 from .joining import group_sums, groups, reading_order, renumbered, touching
@@ -35,11 +34,9 @@ class RegionFinder:
         crs: Any = None,
         min_area: float = 0.0,
     ) -> None:
-        if not isinstance(min_area, float | numbers.Real) or not 0 <= float(min_area) < math.inf:
-            raise InputError(f"min_area must be a finite number, 0 or more, not {min_area!r}")
         self._height, self._width = height, width
         self._ground = Ground.of(transform, crs)
-        self._min_area = float(min_area)
+        self._min_area = non_negative_number(min_area, "min_area")
         self._top = 0  # of this row of tiles
         self._bottom = 0
         self._left = 0  # of the next tile

@@ -30,8 +30,8 @@ _SPELLINGS = {
     for end, forms in _FORMS.items()
 }
 _OTHER = re.compile(
-    r"|id|index|name|label|class(ification)?|score|weight|confidence|intensity|(in|out)lier"
-    r"|column\d+|lat(itude)?|lon(g|gitude)?"
+    r"|(point|pt|match)?(id|no|nr|number)|pt|point|index|unnamed\d+|name|label|class(ification)?"
+    r"|score|weight|confidence|intensity|(in|out)lier|column\d+|lat(itude)?|lon(g|gitude)?"
 )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FileError, GpuOutlierError, InputError
-from ..columns import counts_rows
+from ..column_roles import is_distinct, is_whole, numbers_rows
 from ..inputs import require_file
 from ..outputs import staged
 from .axes import AXES, given_columns, leading_columns, named_columns, normal_columns
@@ -104,14 +104,26 @@ def _cloud(path: Path, source: Source, widths: list[int], columns: Sequence[str]
         indices = leading_columns(len(names), widths)
     source.axes, count = indices, len(indices)
     values = source.numbers(indices + (normal_columns(names) if count <= 3 else []))
-    if not columns and not source.named and len(names) > count and counts_rows(values[0]):
+    if not columns and not source.named and len(names) > count and _names_rows(values[:count]):
         raise InputError(
             "its first column has no name, and seems to number the rows; choose "
             f"{' '.join(AXES[count])} with --column"
         )
+    points, chosen = _stacked(values[:count]), tuple(names[index] for index in indices)
+    if not columns and len(points) > 1 and np.isnan(points[0]).any():
+        empty = np.isnan(points).all(axis=0)
+        if empty.any() and not empty.all():
+            raise InputError(f"its column {chosen[empty.argmax()]!r} is empty")
     normals = _stacked(values[count:]) if values[count:] else None
-    chosen = tuple(names[index] for index in indices)
-    return Cloud(path, _stacked(values[:count]), normals, chosen, source)
+    return Cloud(path, points, normals, chosen, source)
+
+
+def _names_rows(columns: list[np.ndarray]) -> bool:
+    """Whether the first counts the rows, or is alone in holding whole numbers that never repeat."""
+    first, *rest = (column[np.isfinite(column)] for column in columns)
+    return numbers_rows(first) or (
+        len(first) > 2 and is_whole(first) and is_distinct(first) and not any(map(is_whole, rest))
+    )
 
 
 def _stacked(columns: list[np.ndarray]) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...errors import FileError
 from .las_checks import MINOR_VERSION_AT, check_layout, check_point_count
 from .source import Columns, FormatError, Source, free_names
 
@@ -22,7 +23,7 @@ class LasFile(Source):
             check_layout(file)
             with laspy.open(file, closefd=False) as reader:
                 self.header = reader.header
-                check_point_count(file, self.header)
+                check_point_count(path, file, self.header)
                 parts = [part.array for part in reader.chunk_iterator(_STEP)]
             layout = self.header.point_format
             records = np.concatenate([np.empty(0, layout.dtype()), *parts])
@@ -92,7 +93,7 @@ def _explained(problem: str) -> Iterator[None]:
     """On bad data laspy raises errors of many kinds, and a panic in lazrs is no Exception."""
     try:
         yield
-    except (FormatError, OSError, MemoryError, KeyboardInterrupt, SystemExit):
+    except (FormatError, FileError, OSError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
         raise FormatError(f"{problem} ({type(error).__name__}: {error})") from error

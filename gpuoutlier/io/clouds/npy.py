@@ -15,11 +15,14 @@ _MOST_COLUMNS = 16  # More, with only a few rows, means that the array is transp
 class NpyFile(Records):
     def __init__(self, path: Path) -> None:
         try:  # Mapping checks the shape against the file's size, and never unpickles.
-            mapped = np.lib.format.open_memmap(path, mode="r")
+            with np.errstate(over="ignore"):
+                mapped = np.lib.format.open_memmap(path, mode="r")
         except (ValueError, OverflowError, SyntaxError, tokenize.TokenError) as error:
             raise FormatError(f"it is cut short, or not an array of numbers ({error})") from error
         if mapped.offset + mapped.nbytes < path.stat().st_size:
             raise FormatError(f"it is damaged: more follows its array of shape {mapped.shape}")
+        if not mapped.nbytes and max(mapped.shape, default=0) > _MOST_COLUMNS:
+            raise FormatError(f"it is damaged: it claims the shape {mapped.shape}, but is empty")
         self.array = array = np.array(mapped)
         self.named = array.dtype.names is not None
         self.shape = array.shape if self.named else array.shape[:-1]

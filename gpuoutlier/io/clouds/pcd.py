@@ -56,7 +56,7 @@ class PcdFile(Records):
             records = _decompressed(data[start:], dtype, count)
         else:
             raise FormatError(f"its DATA is {self.encoding!r}, which PCD does not define")
-        super().__init__(records)
+        super().__init__(records, self.lines)
 
     def attributes(self, as_text: bool) -> list[tuple[str, np.ndarray]]:
         # Padding stays as a column of no parts, so that the positions hold.

@@ -35,12 +35,14 @@ class PlyFile(Records):
         self.bodies: list[bytes] = []  # of each element; empty for the vertices
         self.lines: list[str] = []  # of the vertices, in text
         self.rows: list[bytes] = []  # of the vertices, in binary with lists
-        is_text = self.header.encoding == "ascii"
-        super().__init__(
-            self._read_text(data[start:]) if is_text else self._read_binary(data, start)
-        )
+        if self.header.encoding == "ascii":
+            scalars = self._read_text(data[start:])
+            super().__init__(text_records(scalars, self.vertex.scalars), scalars)
+        else:
+            super().__init__(self._read_binary(data, start))
 
-    def _read_text(self, body: bytes) -> np.ndarray:
+    def _read_text(self, body: bytes) -> list[str]:
+        """The vertices without their lists."""
         lines, start = filled_lines(body), 0
         counts = [element.count if element.properties else 0 for element in self.header.elements]
         if sum(counts) != len(lines):
@@ -51,12 +53,11 @@ class PlyFile(Records):
                 self.lines, own = own, []
             self.bodies.append("".join(line + "\n" for line in own).encode("latin-1"))
         if not self.vertex.lists:
-            return text_records(self.lines, self.vertex.scalars)
+            return self.lines
         try:
-            scalars = [" ".join(_scalar_words(line, self.vertex)) for line in self.lines]
+            return [" ".join(_scalar_words(line, self.vertex)) for line in self.lines]
         except (IndexError, ValueError) as error:
             raise FormatError("its vertices do not match its header") from error
-        return text_records(scalars, self.vertex.scalars)
 
     def _read_binary(self, data: bytes, start: int) -> np.ndarray:
         for element in self.header.elements:

@@ -8,8 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from .axes import AXES
+
 Columns = Mapping[str, np.ndarray]
 ByteOrder = Literal["<", ">"]
+_FAR = 16  # extents from the origin, within which float32 keeps a millionth of the extent
 
 
 class FormatError(ValueError):
@@ -42,12 +45,16 @@ class Source(abc.ABC):
 class Records(Source):
     """A source that is one structured array."""
 
-    def __init__(self, records: np.ndarray) -> None:
+    def __init__(self, records: np.ndarray, lines: Sequence[str] = ()) -> None:
+        """`lines` are the text that the records were read from, if any."""
         self.records = records
         self.names = list(records.dtype.names or ())
+        self._columns = {name: records[name] for name in self.names}
+        if lines:
+            self._columns |= _unrounded(records, lines)
 
     def numbers(self, indices: Sequence[int]) -> list[np.ndarray]:
-        return [self.records[self.names[index]] for index in indices]
+        return [self._columns[self.names[index]] for index in indices]
 
     def kept(self, keep: np.ndarray, labels: Columns) -> dict[str, np.ndarray]:
         return {**{name: self.records[name][keep] for name in self.names}, **labels}
@@ -84,6 +91,18 @@ def text_records(lines: Sequence[str], dtype: np.dtype) -> np.ndarray:
     except ValueError as error:
         cause = str(error).partition("; use `usecols`")[0]
         raise FormatError(f"its records do not match its header: {cause}") from error
+
+
+def _unrounded(records: np.ndarray, lines: Sequence[str]) -> dict[str, np.ndarray]:
+    """Writers declare `float` whatever digits follow, which would round a northing to 0.5 m."""
+    types = {name: records.dtype[name] for name in records.dtype.names or ()}
+    axes = [name for name in types if name.lower() in AXES[3] and types[name].str[1:] == "f4"]
+    finite = [kept for name in axes if len(kept := records[name][np.isfinite(records[name])])]
+    extent = max((float(column.max()) - float(column.min()) for column in finite), default=0)
+    if all(abs(column).max() <= _FAR * extent for column in finite):
+        return {}
+    wide = text_records(lines, np.dtype([(n, "f8" if n in axes else t) for n, t in types.items()]))
+    return {name: wide[name] for name in axes}
 
 
 def filled_lines(data: bytes) -> list[str]:

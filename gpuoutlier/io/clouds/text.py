@@ -14,11 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FileError, InputError
+from ..closing_rows import may_close
 from ..columns import measurements
 from ..numerals import parse_column
 from ..tables import Table, extended, text_lines, write_lines
 from .source import Columns, FormatError, Source, cells_of, miscounted
-from .text_layout import COMMENT, PROBED, SUMMARY, find_layout
+from .text_layout import COMMENT, PROBED, find_layout
 
 _COMMENT_LINE = re.compile(rb"(?m)^%b.*" % COMMENT.pattern.encode())
 _WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
@@ -71,7 +72,7 @@ class TextFile(Source):
         body = self.data[self._head_size() :]
         if b"#" in body or b"/" in body or b"%" in body:
             body = _COMMENT_LINE.sub(b"", body)
-        if b'"' in body or b"\0" in body or SUMMARY.search(body[-2000:].decode("latin-1")):
+        if b'"' in body or b"\0" in body or may_close(body[-2000:].decode("latin-1")):
             return None
         if self.mark == ",":
             if b"." in body or table.delimiter == ",":

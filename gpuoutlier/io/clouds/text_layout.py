@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import FileError
-from ..tables import Table, is_number, parse_table
+from ..numerals import is_number
+from ..tables import Table, parse_table
 from .axes import names_axes
 
 # A spreadsheet's #N/A or #DIV/0! is a missing value.
 COMMENT = re.compile(r"[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|//|%)+")
-SUMMARY = re.compile(r'(?im)^[ \t,;"]*(?:(?:grand )?totals?|sum|mean|average)\b')
 _COUNT = re.compile(r"\s*\d+\s*", re.ASCII)
 _NUMBERS = re.compile(r"(?:[-+.\deE\s]|nan)*", re.ASCII | re.IGNORECASE)
 _UNIT = re.compile(r"\(.*\)|\[.*\]")
@@ -38,8 +38,6 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     if suffix not in (".csv", ".tsv") and any(" " in line for line in sample):
         bare = [line.replace("\t", " ") for line in bare]
     table = _without_false_header(path, parse_table(path, bare, _is_value))
-    while len(table.body) > 1 and SUMMARY.match(table.texts[table.body[-1]]):
-        table.body.pop()  # A spreadsheet's totals are no point.
     return Layout(table if table.header is not None else _named_by(comments, table), counts)
 
 

@@ -1,5 +1,6 @@
 """Opens a dataset with drivers that stay on this machine."""
 
+import contextlib
 import functools
 import re
 from pathlib import Path
@@ -10,6 +11,7 @@ import rasterio
 from rasterio.io import DatasetReader
 
 from ...errors import FileError
+from .claims import check_size, pixel_bytes
 
 _SIGNATURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG": "PNG"}
 _COMMON = (*_SIGNATURES, b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP  ", b"\xffO\xffQ")
@@ -20,12 +22,14 @@ _REMOTE_DRIVERS = {
 }  # fmt: skip
 _SUBDATASET = re.compile(r'(?:NETCDF|HDF5):"([^"]+)":[^"]*', re.IGNORECASE)
 _DEEPEST = 16
+_PACKING = 64  # a generous ratio of compression
 
 
 class Format(NamedTuple):
     drivers: tuple[str, ...]
     sources: tuple[Path, ...] = ()  # of a VRT, at any depth
     resamples: bool = False  # whether a VRT does, which makes its values depend on the window
+    source_bytes: int = 0  # of the pixels in those sources
 
 
 def identify(path: Path, depth: int = 0) -> Format:
@@ -41,7 +45,13 @@ def identify(path: Path, depth: int = 0) -> Format:
 def open_dataset(path: Path, kind: Format) -> Any:
     name = str(path.absolute())
     name = f"/.{name}" if name.startswith("/vsi") else name
-    return DatasetReader(name, driver=list(kind.drivers), sharing=False)
+    dataset = DatasetReader(name, driver=list(kind.drivers), sharing=False)
+    try:
+        check_size(path, dataset, kind.sources, kind.source_bytes)
+    except BaseException:
+        dataset.close()
+        raise
+    return dataset
 
 
 def has_raw_tiles(dataset: Any) -> bool:
@@ -75,7 +85,7 @@ def _virtual(path: Path, depth: int) -> Format:
     except ElementTree.ParseError as error:
         raise FileError(f"cannot read {path}: it is damaged or cut short: {error}") from error
     sources: dict[Path, None] = {}
-    resamples = False
+    resamples, held = False, 0
     for parent in root.iter():
         # GDAL takes names in any case, and attributes for elements.
         fields: list[tuple[str, str, dict[str, str]]]
@@ -87,14 +97,20 @@ def _virtual(path: Path, depth: int) -> Format:
             if name not in ("sourcefilename", "sourcedataset", "dempath"):
                 continue
             source = _local(path, text.strip(), attributes.get("relativetovrt", "0") != "0")
-            if source not in sources and kind != "VRTRawRasterBand":
+            if source in sources:
+                continue
+            if kind == "VRTRawRasterBand":
+                held += source.stat().st_size
+            else:
                 inner = identify(source, depth + 1)
-                if inner.drivers != ("VRT",) and not _head(source).startswith(_COMMON):
-                    open_dataset(source, inner).close()
+                with contextlib.closing(open_dataset(source, inner)) as dataset:
+                    # A container of several arrays has no bands of its own.
+                    own = pixel_bytes(dataset, dataset.shape) or _PACKING * source.stat().st_size
+                held += inner.source_bytes or own
                 sources |= dict.fromkeys(inner.sources)
                 resamples |= inner.resamples
             sources[source] = None
-    return Format(("VRT",), tuple(sources), resamples)
+    return Format(("VRT",), tuple(sources), resamples, held)
 
 
 def _plain(name: str) -> str:
