@@ -9,7 +9,7 @@ try:
     from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError("this needs scikit-learn 1.6 or later: pip install scikit-learn") from error
+    raise ImportError('this needs scikit-learn: pip install "scikit-learn>=1.6"') from error
 
 from .api.mcd import mcd
 from .errors import InputError

@@ -45,7 +45,7 @@ except go.DeviceError as error: print(error)
 """
     result, message = python(code).splitlines()
     assert result == "[[True, True, False]]"
-    assert "CuPy is not installed" in message
+    assert 'CuPy is not installed: pip install "cupy-cuda13x[ctk]"' in message
 
 
 def test_a_second_process_compiles_nothing(tmp_path):

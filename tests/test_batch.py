@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from .scenes import f1, pair
 pytest.importorskip("rasterio")
 from PIL import Image
 
-from gpuoutlier.jobs import sizing
+from gpuoutlier.jobs import local, sizing
 from gpuoutlier.jobs.pair_list import listed
 
 FOLDERS = ("batch", "changes", "before", "after", "-o", "out")
@@ -370,6 +371,14 @@ def test_the_count_of_workers(monkeypatch):
 
     assert [plan(1000, 1e6), plan(2, 1e6), plan(1000, 1e9)] == [(8, 1), (2, 4), (1, 8)]
     assert plan(1000, 1e9, budget=1.5e9) == (4, 2)
+
+
+def test_spawned_workers_write_what_forked_ones_do(run, monkeypatch):
+    make_pairs(["a.png", "b.png", "c.png"])
+    assert run(*FOLDERS[:-1], "usual")[0] == 0
+    monkeypatch.setattr(local, "sys", SimpleNamespace(platform="darwin", modules={}))
+    assert run(*FOLDERS, "--workers", 2)[0] == 0
+    assert contents("out") == contents("usual")
 
 
 def test_a_gpu_has_one_worker(cupy):

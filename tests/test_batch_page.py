@@ -74,7 +74,7 @@ def test_names_stay_text_and_the_largest_change_comes_first(finished, page):
 def test_ten_thousand_items_load_only_what_is_in_view(finished, page):
     record = report()[NAMES[0]]
     records = [record | {"outputs": {"thumbnail": f"thumbnails/{k}.jpg"}} for k in range(10_000)]
-    Path("out/many.html").write_bytes(b"".join(page_of("changes", records, [], 0, 10_000)))
+    Path("out/many.html").write_bytes(b"".join(page_of("changes", records, 10_000)))
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(Path("out/many.html").absolute().as_uri())

@@ -171,6 +171,6 @@ def _probe(index: int, process: int) -> Gpu | str:
             gpu.run(count_up, 2, target, cost=1)
             return gpu if target.get()[1] == 1 else f"GPU {index} gave a wrong answer to a test"
     except ModuleNotFoundError:
-        return "CuPy is not installed; install gpuoutlier with its cuda12 or cuda13 extra"
+        return 'CuPy is not installed: pip install "cupy-cuda13x[ctk]", or 12x for CUDA 12'
     except Exception as error:  # Drivers, libraries and compilers each fail in their own way.
         return f"CUDA does not work here: {error}"

@@ -14,7 +14,8 @@ from .items import OUTPUTS
 
 # Libraries wrap the system's error and keep only its words. GDAL has words of its own.
 _NO_ROOM = (
-    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
+    *map(os.strerror, (errno.ENOSPC, errno.EFBIG)),
+    *([] if os.name == "nt" else [os.strerror(errno.EDQUOT)]),  # There it is "Unknown error".
     "error while writing into target file",
     "Free disk space available",
 )

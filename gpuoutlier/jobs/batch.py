@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import FileError
+from ..io.names import natural
 from ..io.outputs import DRAFT_PREFIX
 from .attempt import Outcome, Task, Work, attempt, lacks_room
 from .cluster import run_on_cluster
-from .finding import natural
 from .fingerprints import Stamps, as_json, digest
 from .folder import PAGE, REPORT, OutputFolder
 from .items import Job, distinctly_named, folded
@@ -132,9 +132,5 @@ def _publish(folder: OutputFolder, command: str, total: int) -> list[Record]:
     """Write the report in an order that owes nothing to how the job went, and its page."""
     records = sorted(folder.records.values(), key=lambda record: natural(record["name"]))
     folder.write(REPORT, map(line_of, records))
-    done, failed, outdated = (
-        [record for record in records if record["status"] == status]
-        for status in (DONE, FAILED, OUTDATED)
-    )
-    folder.write(PAGE, page_of(command, done, failed, len(outdated), total))
+    folder.write(PAGE, page_of(command, records, total))
     return records

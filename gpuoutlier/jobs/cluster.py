@@ -16,7 +16,7 @@ def run_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask; install gpuoutlier with its dask extra") from None
+        raise InputError('--scheduler needs Dask: pip install "dask[array,distributed]"') from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

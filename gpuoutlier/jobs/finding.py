@@ -9,18 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import FileError
+from ..io.names import is_companion, natural
 from .items import OUTPUTS, Item
+from .locking import LOCK
 
-LOCK = ".gpuoutlier.lock"  # It also marks a folder as a job's.
 IMAGE_SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".vrt", ".img", ".bmp", ".gif", ".webp",
     ".pgm", ".ppm", ".pnm",
 )  # fmt: skip
-# These change what is read from the file beside them: masks, nodata and georeferencing.
-SIDECAR = re.compile(r"\.(aux\.xml|msk|wld|prj|hdr|tab|rpb|(tf|tiff?|pg|png|jg|jpe?g|j2|bp|gf)w)$")
-_CLUTTER = re.compile(r"\.(ovr|lax|aux)$|^(thumbs\.db|desktop\.ini|__macosx|@eadir)$|^\.")
+_CLUTTER = re.compile(r"^(thumbs\.db|desktop\.ini|__macosx|@eadir)$|^\.")
 _OUTPUT_FOLDERS = {kind.folder for kind in OUTPUTS.values()}
-_DIGITS = re.compile(r"([0-9]+)")
 
 
 class Found(NamedTuple):
@@ -35,13 +33,6 @@ class Found(NamedTuple):
         """An item named after this file."""
         inputs = {**others, keyword: self.path}
         return Item(self.stem, inputs, problem, (self.name,))
-
-
-def natural(name: str) -> tuple[list[Any], str]:
-    """A key that puts frame2 before frame10."""
-    parts: list[Any] = _DIGITS.split(name.casefold())
-    parts[1::2] = map(int, parts[1::2])
-    return parts, name
 
 
 def is_pattern(text: str) -> bool:
@@ -127,7 +118,7 @@ class Finder:
     def _is_wanted(self, path: str, named: bool = False) -> bool:
         """A pattern that spells out a suffix asks for those files, whatever they are."""
         name = os.path.basename(path).lower()
-        if _CLUTTER.search(name) or SIDECAR.search(name):
+        if _CLUTTER.search(name) or is_companion(name):
             return False
         if named or name.endswith(self.suffixes):
             return True

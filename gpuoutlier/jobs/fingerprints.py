@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import GpuOutlierError
+from ..io.names import SIDECARS
 from ..io.scenes import files_of
 from ..io.scenes.formats import identify
-from .finding import SIDECAR
 
 
 class Stamp(NamedTuple):
@@ -90,8 +90,8 @@ class Stamps:
             self._sidecars[folder] = collections.defaultdict(list)
             with contextlib.suppress(OSError):
                 for other in sorted(os.listdir(folder)):
-                    if suffix := SIDECAR.search(other.lower()):
-                        owner = other.lower()[: suffix.start()]
+                    if (lower := other.lower()).endswith(SIDECARS):
+                        owner = os.path.splitext(lower.removesuffix(".xml"))[0]
                         self._sidecars[folder][owner].append(os.path.join(folder, other))
         by_owner, name = self._sidecars[folder], name.lower()
         return [*by_owner.get(name, ()), *by_owner.get(os.path.splitext(name)[0], ())]

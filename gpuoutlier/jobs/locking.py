@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import FileError
-from .finding import LOCK
 
+LOCK = ".gpuoutlier.lock"  # It also marks a folder as a job's.
 _UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)  # on some network file systems
 
 

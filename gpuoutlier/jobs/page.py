@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from .report import Record
+from .report import DONE, FAILED, OUTDATED, Record
 
 _MARK = '<meta name="generator" content="gpuoutlier batch">'
 _HEAD = f"""<!doctype html>
@@ -37,23 +37,22 @@ def is_page(data: bytes) -> bool:
     return not data or _MARK.encode() in data
 
 
-def page_of(
-    command: str, done: Sequence[Record], failed: Sequence[Record], outdated: int, total: int
-) -> Iterator[bytes]:
+def page_of(command: str, records: Sequence[Record], total: int) -> Iterator[bytes]:
     # A name that is not valid in the system's encoding is shown with escapes.
-    parts = _parts(command, done, failed, outdated, total)
-    return (part.encode("utf-8", "backslashreplace") for part in parts)
+    return (part.encode("utf-8", "backslashreplace") for part in _parts(command, records, total))
 
 
-def _parts(
-    command: str, done: Sequence[Record], failed: Sequence[Record], outdated: int, total: int
-) -> Iterator[str]:
+def _parts(command: str, records: Sequence[Record], total: int) -> Iterator[str]:
+    done, failed, outdated = (
+        [record for record in records if record["status"] == status]
+        for status in (DONE, FAILED, OUTDATED)
+    )
     title = f"gpuoutlier batch {command}"
     counts = [f"{len(done):,} of {total:,} done", f"{len(failed):,} failed"]
     if left := total - len(done) - len(failed):
         counts.append(f"{left:,} still to do when this page was written")
     if outdated:
-        counts.append(f"{outdated:,} outdated and not shown")
+        counts.append(f"{len(outdated):,} outdated and not shown")
     yield f"{_HEAD}<title>{title}</title>\n<h1>{title}</h1>\n"
     yield f'<p id="counts">{", ".join(counts)}</p>\n'
     if failed:

@@ -9,8 +9,9 @@ import unicodedata
 from collections.abc import Sequence
 
 from ..errors import InputError
+from ..io.names import natural
 from ..io.scenes import files_of
-from .finding import Found, natural
+from .finding import Found
 from .items import Item
 
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_./]?(0\d|1[0-2])[-_./]?([0-3]\d)")

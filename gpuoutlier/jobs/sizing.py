@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from pathlib import Path
 
 from ..backend import CPU, choose
@@ -10,6 +11,7 @@ from ..backend.threads import thread_count
 # Opening thousands of files to learn their true sizes would cost more than it saves.
 _EXPANSION = 16  # from a compressed file to its arrays, generously
 _PROCESS_BYTES = 300e6
+_MOST_ON_WINDOWS = 60  # It cannot wait on many more pipes at once.
 
 
 def plan_workers(
@@ -21,6 +23,8 @@ def plan_workers(
     if workers is None:
         room = _memory() / 2 // (_PROCESS_BYTES + min(need, budget or need))
         workers = int(min(cores, room)) if on_cpu else 1
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_ON_WINDOWS)
     workers = max(min(workers, items), 1)
     environment = {"GPUOUTLIER_THREADS": str(max(cores // workers, 1))}
     if on_cpu:  # With one thread each, every worker would find the GPU worth its while.

@@ -9,13 +9,13 @@ from typing import TypeAlias
 
 from ...errors import FileError, InputError
 from ..inputs import require_file
+from ..names import is_companion, natural
 
 Name: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Name | Sequence[Name]
 
 _SELECTOR = re.compile(r"(.+):(\w+=[^:/\\]*)", re.DOTALL)
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]+:[/\\]|[/\\]vsi")
-_SIDECARS = (".aux.xml", ".ovr", ".msk", ".prj", ".hdr", ".wld", ".tfw", ".jgw", ".pgw", ".j2w")
 
 
 def names_of(source: Source) -> list[str]:
@@ -52,14 +52,7 @@ def expand(name: str) -> list[Path]:
 
 def _matches(pattern: str) -> list[Path]:
     found = glob.glob(pattern, recursive=True)
-    found = [n for n in found if os.path.isfile(n) and not n.lower().endswith(_SIDECARS)]
+    found = [n for n in found if os.path.isfile(n) and not is_companion(n)]
     if not found:
         raise FileError(f"cannot read {pattern}: no such file, and none matches it as a pattern")
-    return [Path(name) for name in sorted(found, key=_natural)]
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    """B2 before B10, and B08 before B8A before B09."""
-    parts = re.split(r"([0-9]+)", name.lower())
-    # Without the mark, B08_10m would follow B8A_20m.
-    return [int(p) if k % 2 else p.replace("_", ".") for k, p in enumerate(parts)], name
+    return [Path(name) for name in sorted(found, key=natural)]
