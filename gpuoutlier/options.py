@@ -4,6 +4,7 @@ import functools
 import math
 import numbers
 import re
+import reprlib
 from collections.abc import Collection
 from typing import Any
 
@@ -11,22 +12,40 @@ import numpy as np
 
 from .errors import InputError
 
+_UNLIMITED = 1 << 62
 
-def whole_number(value: Any, name: str, lowest: int, highest: int) -> int:
+
+def shown(value: Any) -> str:
+    """For a message. An array in the wrong place would fill the screen."""
+    if getattr(value, "ndim", 0):
+        return f"an array of shape {tuple(value.shape)}"
+    if isinstance(value, type):
+        return f"the class {value.__name__} itself"
+    return repr(value) if isinstance(value, str) else reprlib.repr(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer | None):
+        raise InputError(f"{name} must be True or False, not {shown(value)}")
+    return bool(value)
+
+
+def whole_number(value: Any, name: str, lowest: int, highest: int = _UNLIMITED) -> int:
     if not isinstance(value, int | numbers.Integral) or not lowest <= int(value) <= highest:
-        raise InputError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
+        allowed = f"from {lowest}" if highest == _UNLIMITED else f"from {lowest} to {highest}"
+        raise InputError(f"{name} must be a whole number {allowed}, not {shown(value)}")
     return int(value)
 
 
 def positive_number(value: Any, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} must be a finite number above 0, not {value!r}")
+        raise InputError(f"{name} must be a finite number above 0, not {shown(value)}")
     return float(value)
 
 
 def non_negative_number(value: Any, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"{name} must be a finite number from 0, not {value!r}")
+        raise InputError(f"{name} must be a finite number from 0, not {shown(value)}")
     return float(value)
 
 

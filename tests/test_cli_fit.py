@@ -225,7 +225,7 @@ def test_a_cylinder_takes_the_files_normals_if_most_are_usable(spoilt, value, as
         ("plane missing.las", "missing.las: no such file"),
         ("plane a.obj", "must end in .las"),
         ("plane cut.las", "cut short"),
-        ("plane few.csv", "few.csv: a plane fit needs at least 5"),
+        ("plane few.csv", "few.csv: the plane fit needs at least 5"),
         ("plane flat.csv", "no column is named z"),
         ("plane a.csv -c x -c y", "3 columns are needed"),
         ("rigid a.csv -c x -c y", "4 or 6 columns are needed"),

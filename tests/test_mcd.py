@@ -156,14 +156,38 @@ def test_an_exact_fit(dtype, device):
 
 
 @pytest.mark.parametrize("column", [lambda x: 7, lambda x: 0, lambda x: x[:, 0] - 3 * x[:, 1]])
-def test_a_constant_or_redundant_column_is_named(column, device):
-    x = table(50, 3).copy()
+def test_a_constant_or_redundant_column_is_named_and_hides_nothing(column, device):
+    x = table(50, 4).copy()
     x[:, 2] = column(x)
     with pytest.warns(go.ReliabilityWarning, match=r"columns \[2\]"):
         fit = go.mcd(x, device=device)
-    assert fit.exact_fit
-    assert not fit.outliers.any()
-    assert np.isfinite(fit.distances).all()
+    without = go.mcd(x[:, [0, 1, 3]], device=device)
+    assert (fit.exact_fit, fit.log_determinant, fit.cutoff) == (True, -np.inf, without.cutoff)
+    assert fit.outliers[:10].all()
+    for name in ("outliers", "distances", "p_values", "support"):
+        assert np.array_equal(getattr(fit, name), getattr(without, name)), name
+    np.testing.assert_allclose(fit.location[[0, 1, 3]], without.location)
+    np.testing.assert_allclose(fit.covariance[[0, 1, 3]][:, [0, 1, 3]], without.covariance)
+    np.testing.assert_allclose(x @ fit.hyperplane[:4], -fit.hyperplane[4], atol=1e-9)
+    new = np.array([x[20], x[20] + (0, 0, 1, 0), x[20] + (0, 0, np.nan, 0)])
+    np.testing.assert_allclose(fit.distances_to(new), [fit.distances[20], np.inf, np.nan])
+    assert fit.p_values_of(new)[:2].tolist() == [without.p_values_of(new[:1, [0, 1, 3]])[0], 0]
+
+
+def test_each_table_of_a_batch_has_its_own_redundant_columns(device):
+    stack = np.stack([table(40, 3, seed=seed) for seed in range(6)])
+    stack[0, 2:], stack[1, :, :2], stack[3, :, 1:], stack[4], stack[5, :, :2] = np.nan, 1, 2, 3, 4
+    batch = go.mcd_batch(stack, device=device)
+    assert batch.exact_fit.tolist() == [False, True, False, True, True, True]
+    for index, column in ((1, 2), (3, 0), (5, 2)):
+        alone = go.mcd(stack[index, :, column], device=device)
+        assert np.array_equal(batch.outliers[index], alone.outliers)
+        assert alone.outliers.any()
+    assert "no row is flagged" in batch[4].caveat
+    for index in range(1, 6):
+        (single,) = go.mcd_batch([stack[index]], device=device)
+        assert np.array_equal(batch.distances[index], single.distances)
+        assert np.array_equal(batch[index].distances_to(stack[index]), single.distances)
 
 
 def test_ties_and_rounded_data(device):
@@ -191,6 +215,11 @@ def test_incomplete_rows_are_left_out(p, device):
         assert np.array_equal(fit.valid, valid)
         assert not fit.outliers[~valid].any()
         np.testing.assert_allclose(fit.distances[valid], expected.distances)
+    whole = table(60, p)
+    for given in (whole[None], [whole]):
+        batch = go.mcd_batch(given, valid=[valid], device=device)
+        assert np.array_equal(batch.distances[0], fit.distances, equal_nan=True)
+    assert np.array_equal(go.mcd(whole, valid=valid, device=device).outliers, fit.outliers)
 
 
 def test_a_ragged_batch_equals_single_calls_and_a_bad_item_spoils_nothing(device):

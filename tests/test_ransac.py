@@ -236,11 +236,44 @@ def test_the_ground_of_a_street(shared_data):
         assert f1(go.ransac(points, "plane", rng=seed).inliers, np.isin(classes, (9, 11, 17))) > 0.9
 
 
-def test_a_pipe_on_a_floor_is_found_not_a_strip_of_the_floor():
+@pytest.mark.parametrize("model", ["cylinder", go.Cylinder(radius=(0.05, 0.4))])
+def test_a_pipe_on_a_floor_is_found_not_a_strip_of_the_floor(model):
     rng = np.random.default_rng(0)
     points, turn = rng.uniform(-1, 1, (8000, 3)) * (1, 1, 0), rng.uniform(0, np.pi, 500)
     points[:500] = np.column_stack(
         [0.1 * np.cos(turn), 0.1 * np.sin(turn), rng.uniform(0, 0.4, 500)]
     )
-    fit = go.ransac(points + rng.normal(0, 0.002, points.shape), go.Cylinder(radius=(0.05, 0.4)))
+    fit = go.ransac(points + rng.normal(0, 0.002, points.shape), model)
     assert fit.params[5:] == pytest.approx([1, 0.1], abs=0.002)
+
+
+def bent(n, radius, clutter=0.0, seed=0):
+    """A sheet 2 wide with noise of 0.004, bent about the y axis."""
+    rng = np.random.default_rng(seed)
+    points, own = rng.uniform(-1, 1, (n, 3)), slice(int(clutter * n), None)
+    points[own, 2] = np.sqrt(radius**2 - points[own, 0] ** 2) - radius
+    return points + rng.normal(0, 0.004, points.shape)
+
+
+@pytest.mark.parametrize("model", ["cylinder", "sphere", "circle", go.Sphere(radius=(0.1, 0.5))])
+@pytest.mark.parametrize("n", [2000, 20_000])
+def test_a_table_that_is_barely_warped_is_nothing_round(model, n):
+    points = bent(n, 100, clutter=0.1)
+    points = points[:, ::2] if model == "circle" else points
+    fit = go.ransac(points, model)
+    assert (fit.found, fit.inliers.any()) == (False, False)
+    assert "flat" in fit.reason or not isinstance(model, str)  # No small ball holds much of it.
+    if model == "cylinder":
+        assert go.segment(points, model).fits == []
+
+
+def test_a_circle_beside_a_line_and_a_shallow_arc_alone_and_in_a_batch(device):
+    flat, arc, turn = bent(150, 1e4)[:, ::2], bent(150, 10)[:, ::2], np.linspace(0, 6, 40)
+    ring = 0.3 * np.column_stack([np.cos(turn), np.sin(turn)]) + (0, 0.5)
+    problems = [flat, np.vstack([flat, ring]), arc, np.vstack([flat, ring])]
+    valid = [None, np.arange(190) > 0, None, np.arange(190) < 150]
+    fits = go.ransac_batch(problems, "circle", valid=valid, device=device)
+    assert (fits.found.tolist(), fits.errors) == ([False, True, True, False], {})
+    assert fits.params[1:3, 2] == pytest.approx([0.3, 10], rel=0.1)
+    single = go.ransac(problems[1], "circle", valid=valid[1], device=device)
+    assert np.array_equal(single.params, fits[1].params)

@@ -162,7 +162,7 @@ def test_degenerate_data_have_no_structures():
         (np.ones((3, 3)), "plane", {}, "at least 5 finite rows"),
         (np.ones((9, 3)), [], {}, "one or more shapes"),
         (np.ones((9, 3)), ["plane", "rigid"], {}, "no transform"),
-        (np.ones((9, 3)), ["plane", "circle"], {}, "a circle fit takes"),
+        (np.ones((9, 3)), ["plane", "circle"], {}, "the circle fit takes"),
         (np.ones((9, 3)), "plane", {"max_structures": 0}, "max_structures"),
         (np.ones((9, 3)), "plane", {"min_size": 0.5}, "min_size"),
     ],

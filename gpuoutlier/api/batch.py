@@ -1,8 +1,9 @@
-"""What every batch result has in common."""
+"""What the results of all the jobs, and their batches, have in common."""
 
 import abc
+import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -15,6 +16,26 @@ Item = TypeVar("Item")
 @follows_the_caller
 def count_true(mask: Any) -> int:
     return int(mask.sum())
+
+
+def item_field(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Any:
+    """A field of one result, which its `_read` fetches when it is first asked for."""
+
+    def get(self: Any) -> Any:
+        return self._read(name, convert)
+
+    get.__doc__ = doc
+    return functools.cached_property(get)
+
+
+def stacked_field(name: str) -> Any:
+    """The same for a batch, by its `_stack`."""
+
+    def get(self: Any) -> Any:
+        return self._stack(name)
+
+    get.__doc__ = f"`{name}` of all the items, along a new first axis."
+    return functools.cached_property(get)
 
 
 class Batch(Sequence[Item]):
@@ -43,10 +64,13 @@ class Batch(Sequence[Item]):
 
 
 class GroupedBatch(Batch[Item]):
-    """A batch that was fitted in groups of similar items. Each group has their `positions`."""
+    """A batch that was fitted in groups of similar items. Each group has their `positions`.
+
+    An item that is in two groups takes the later.
+    """
 
     def __init__(self, count: int, groups: list[Any], errors: dict[int, str]) -> None:
-        self.groups, self._errors = groups, errors
+        self.groups, self._errors = groups, dict(sorted(errors.items()))
         self._places = np.full((count, 2), -1)
         for number, group in enumerate(groups):
             self._places[group.positions, 0] = number

@@ -17,9 +17,19 @@ from ..change.pieces import PiecewiseDetection, Strips
 from ..change.scene import Scene, Whole
 from ..errors import InputError, ReliabilityWarning
 from ..morphology.bits import new_masks
+from ..options import flag, shown
 from .change_results import Changes, ChangesBatch, Part
 from .foreign import is_labelled, is_lazy
-from .images import Stack, check_sizes, take, usable_pixels, valid_stack
+from .images import (
+    Stack,
+    check_sizes,
+    checked_axis,
+    refuse_one_image,
+    take,
+    usable_pixels,
+    valid_stack,
+)
+from .masks import image_masks
 from .reference import Reference
 
 _DEFAULT = Adaptive()
@@ -60,6 +70,9 @@ def detect_changes(
     """
     check_method(method)
     _check_reference(reference, method, device)
+    align = flag(align, "align")
+    if isinstance(image, Reference):
+        raise InputError("image is a Reference; that goes first, and the new image second")
     if is_labelled(reference, image):
         from .labelled import compare_labelled
 
@@ -106,10 +119,15 @@ def detect_changes_batch(
     A pair that cannot be compared spoils no other: see `Changes.error` and `ChangesBatch.errors`.
     """
     check_method(method)
-    choose(device, [], 0)  # A wrong device is a fault of the call, not of a pair.
+    # A wrong option is a fault of the call, not of a pair.
+    choose(device, [], 0)
+    checked_axis(channel_axis)
+    align = flag(align, "align")
     references = [references] if isinstance(references, Reference) else references
     if not hasattr(references, "__len__") or not hasattr(images, "__len__"):
         raise InputError("references and images must be lists of images or stacks of them")
+    refuse_one_image(references, "references")
+    refuse_one_image(images, "images")
     if len(references) not in (1, len(images)):
         raise InputError(
             f"there are {len(references)} references for {len(images)} images; give one for "
@@ -127,13 +145,10 @@ def detect_changes_batch(
         _warn(notes, len(images))
         return result
 
-    valid_each = isinstance(valid, list | tuple) or getattr(valid, "ndim", 0) == 3
-    if valid_each and len(valid) not in (1, len(images)):
-        raise InputError(f"there are {len(valid)} valid masks for {len(images)} images")
+    masks = image_masks(valid, len(images), "images")
     parts: list[Part | str] = []
-    for index, image in enumerate(images):
+    for index, (image, own) in enumerate(zip(images, masks, strict=True)):
         reference = references[index % len(references)]
-        own = valid[index % len(valid)] if valid_each else valid
         try:
             parts += _compare(reference, image, method, own, *options, batch=False).parts
         except InputError as error:
@@ -144,7 +159,7 @@ def detect_changes_batch(
 
 def check_method(method: Any) -> None:
     if not isinstance(method, Adaptive | Rerun):
-        raise InputError(f"method must be Adaptive(...) or Rerun(...), not {method!r}")
+        raise InputError(f"method must be Adaptive(...) or Rerun(...), not {shown(method)}")
 
 
 def _check_reference(reference: Any, method: Method, device: str) -> None:

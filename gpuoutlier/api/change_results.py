@@ -13,7 +13,7 @@ from ..backend import CPU, Array, Origin, to_host
 from ..change.detection import Detection
 from ..errors import InputError
 from ..regions import Region, RegionFinder, rank
-from .batch import Batch, count_true
+from .batch import Batch, count_true, item_field, stacked_field
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
 
@@ -46,20 +46,6 @@ class Part:
         return values
 
 
-def _field(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Any:
-    def get(self: Any) -> Any:
-        if self._part is None:
-            raise InputError(f"this pair has no {name}: {self.error}")
-        with self._part.detection.device.active():
-            value = self._part.stacked(name)[self._index]
-            if convert is not None:
-                return convert(to_host(value[None])[0])
-            return self._part.origin.restore(value) if value.ndim else float(value)
-
-    get.__doc__ = doc
-    return functools.cached_property(get)
-
-
 class Changes:
     """The changes between two images. Arrays are of the caller's kind.
 
@@ -89,19 +75,32 @@ class Changes:
         shifts = self._part.shifts
         return None if shifts is None else tuple(shifts[self._index].tolist())
 
-    mask = _field("mask", "Boolean (height, width): true where the scene changed.")
-    valid = _field("valid", "Boolean (height, width): false where either image has no data.")
-    score = _field("score", "Float32 (height, width), before the clean-up; NaN where not valid.")
-    compensated = _field("compensated", "The image, mapped to the reference's bands and exposure.")
-    threshold = _field("threshold", "The score above which a pixel was flagged.", float)
-    sigma = _field("sigma", "The noise's deviation in the reference's units, for each band.")
-    converged = _field("converged", "Whether the fit settled before its last step.", bool)
-    coefficients = _field(
+    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+        if self._part is None:
+            raise InputError(f"this pair has no {name}: {self.error}")
+        with self._part.detection.device.active():
+            value = self._part.stacked(name)[self._index]
+            if convert is not None:
+                return convert(to_host(value[None])[0])
+            return self._part.origin.restore(value) if value.ndim else float(value)
+
+    mask = item_field("mask", "Boolean (height, width): true where the scene changed.")
+    valid = item_field("valid", "Boolean (height, width): false where either image has no data.")
+    score = item_field(
+        "score", "Float32 (height, width), before the clean-up; NaN where not valid."
+    )
+    compensated = item_field(
+        "compensated", "The image, mapped to the reference's bands and exposure."
+    )
+    threshold = item_field("threshold", "The score above which a pixel was flagged.", float)
+    sigma = item_field("sigma", "The noise's deviation in the reference's units, for each band.")
+    converged = item_field("converged", "Whether the fit settled before its last step.", bool)
+    coefficients = item_field(
         "coefficients",
         "For each band of the reference: the constant, then the factors of the image's bands, "
         "of their squares, and so on.",
     )
-    history = _field(
+    history = item_field(
         "history",
         "NumPy array: the residual variance at each step (over several bands, a geometric mean).",
         lambda steps: steps[~np.isnan(steps)],
@@ -137,29 +136,6 @@ class Changes:
         if self.error:
             return f"Changes(error={self.error!r})"
         return f"Changes({count_true(self.mask)} pixels, threshold={self.threshold:.3g})"
-
-
-def _stacked_field(name: str) -> Any:
-    def get(self: Any) -> Any:
-        parts = self.parts
-        if name == "mask" and self._masks is not None:
-            return parts[0].origin.restore(self._masks)
-        if not parts or not all(isinstance(part, Part) for part in parts):
-            raise InputError(f"{name} cannot be stacked: the batch is empty or has a bad pair")
-        device, pieces = parts[0].detection.device, []
-        for part in parts:
-            with part.detection.device.active():
-                pieces.append(part.stacked(name))
-        if len({piece.shape[1:] for piece in pieces}) > 1:
-            raise InputError(f"{name} cannot be stacked: the pairs differ in shape")
-        device = CPU if parts[0].origin.gpu is None else device
-        with device.active():
-            pieces = [device.put(piece) for piece in pieces]
-            whole = pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces)
-            return parts[0].origin.restore(whole)
-
-    get.__doc__ = f"`Changes.{name}` of all the pairs, along a new first axis."
-    return functools.cached_property(get)
 
 
 class ChangesBatch(Batch[Changes]):
@@ -201,11 +177,29 @@ class ChangesBatch(Batch[Changes]):
             raise InputError("shift cannot be stacked: only some of the pairs were aligned")
         return parts[0].origin.restore(np.concatenate(shifts)) if shifts else None
 
-    mask = _stacked_field("mask")
-    valid = _stacked_field("valid")
-    score = _stacked_field("score")
-    compensated = _stacked_field("compensated")
-    threshold = _stacked_field("threshold")
-    sigma = _stacked_field("sigma")
-    converged = _stacked_field("converged")
-    coefficients = _stacked_field("coefficients")
+    def _stack(self, name: str) -> Any:
+        parts = [part for part in self.parts if isinstance(part, Part)]
+        if name == "mask" and self._masks is not None:
+            return parts[0].origin.restore(self._masks)
+        if not parts or len(parts) < len(self.parts):
+            raise InputError(f"{name} cannot be stacked: the batch is empty or has a bad pair")
+        device, pieces = parts[0].detection.device, []
+        for part in parts:
+            with part.detection.device.active():
+                pieces.append(part.stacked(name))
+        if len({piece.shape[1:] for piece in pieces}) > 1:
+            raise InputError(f"{name} cannot be stacked: the pairs differ in shape")
+        device = CPU if parts[0].origin.gpu is None else device
+        with device.active():
+            pieces = [device.put(piece) for piece in pieces]
+            whole = pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces)
+            return parts[0].origin.restore(whole)
+
+    mask = stacked_field("mask")
+    valid = stacked_field("valid")
+    score = stacked_field("score")
+    compensated = stacked_field("compensated")
+    threshold = stacked_field("threshold")
+    sigma = stacked_field("sigma")
+    converged = stacked_field("converged")
+    coefficients = stacked_field("coefficients")

@@ -8,6 +8,8 @@ import numpy as np
 from ..backend import Array, Device, adopt
 from ..errors import InputError
 from ..options import whole_number
+from .foreign import pixels_of
+from .masks import as_mask
 
 MOST_BANDS = 512
 
@@ -20,6 +22,7 @@ class Stack:
 
     @classmethod
     def of(cls, value: Any, name: str, channel_axis: int, *, batch: bool) -> "Stack":
+        value = pixels_of(value)
         array = adopt(value, name)
         shape = array.shape[1:] if batch else array.shape
         if len(shape) not in (2, 3) or 0 in shape:
@@ -44,8 +47,22 @@ class Stack:
         return self.values.shape[1:3]
 
 
+def checked_axis(channel_axis: Any) -> int:
+    return whole_number(channel_axis, "channel_axis", -3, 2) % 3
+
+
+def refuse_one_image(stack: Any, name: str) -> None:
+    """A stack of grey images four pixels wide is far less likely than one colour image."""
+    shape = getattr(stack, "shape", None)
+    if shape is not None and (len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4)):
+        raise InputError(
+            f"{name} has shape {tuple(shape)}, which looks like one image and not a stack of "
+            "them; pass a list: [image]"
+        )
+
+
 def _band_axis(shape: tuple[int, ...], name: str, channel_axis: int) -> int | None:
-    axis = whole_number(channel_axis, "channel_axis", -3, 2) % 3
+    axis = checked_axis(channel_axis)
     if len(shape) == 2:
         return None
     if channel_axis == -1 and shape[0] < min(shape[1:]) and shape[2] > 4:
@@ -73,12 +90,11 @@ def valid_stack(valid: Any, image: Stack) -> Array | None:
     """One mask for all the items, or one for each."""
     if valid is None:
         return None
-    array = adopt(np.ma.filled(valid, False) if np.ma.is_masked(valid) else valid, "valid")
+    array = as_mask(valid)
     if array.shape not in (image.size, (1, *image.size), image.values.shape[:3]):
         raise InputError(
             f"valid must have the images' height and width, {image.size}, not shape {array.shape}"
         )
-    array = array if array.dtype.char in "?B" else array != 0
     return (array if array.ndim == 3 else array[None])[..., None]
 
 

@@ -16,6 +16,7 @@ from ..regions import Region, RegionFinder, rank
 from .change_results import Changes, Part
 from .foreign import stand_in
 from .images import Stack, check_sizes, valid_stack
+from .masks import as_mask
 
 
 class LazyChanges(Changes):
@@ -32,9 +33,9 @@ class LazyChanges(Changes):
         ]
         check_sizes(*stacks)
         if valid is not None:
-            valid = _lazy(np.ma.filled(valid, False) if np.ma.is_masked(valid) else valid)
+            valid = _lazy(valid if isinstance(valid, da.Array) else as_mask(valid))
             valid_stack(stand_in(valid.astype(bool)), stacks[1])
-            valid = valid.astype(bool).reshape(*stacks[1].size, 1)
+            valid = ((valid != 0) & (valid == valid)).reshape(*stacks[1].size, 1)
         before, after = (
             array[..., None] if stack.band_axis is None else da.moveaxis(array, stack.band_axis, 2)
             for array, stack in zip(given, stacks, strict=True)

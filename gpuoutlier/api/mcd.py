@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
-from ..covariance import estimator
+from ..covariance import estimator, redundant
 from ..covariance.cutoffs import RULES
 from ..covariance.estimator import Settings
 from ..covariance.rows import count_rows
 from ..covariance.support import usable_rows
 from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
-from .mcd_results import Group, Mcd, McdBatch, as_table
+from .foreign import is_data_frame
+from .masks import listed_masks
+from .mcd_results import Group, Mcd, McdBatch
+from .tables import as_table
 
 _ROW_BYTES = 48  # on the device, even while the table itself goes there in pieces
 _PADDED_UP_TO = 1024  # rows; shorter tables of about one length are fitted together
@@ -28,6 +31,7 @@ def mcd(
     h: int | float | None = None,
     level: float = 0.975,
     cutoff: str = "fsrmcd",
+    valid: Any = None,
     rng: Any = 0,
     device: str = "auto",
 ) -> Mcd:
@@ -42,6 +46,7 @@ def mcd(
         level: A clean row is flagged with probability 1 - level.
         cutoff: "fsrmcd"; "irmcd", which flags none unless the table as a whole has outliers; or,
             on the raw distances, "hardin-rocke" or "chi2".
+        valid: Boolean, for each row: which to use.
         rng: A seed or a NumPy generator, for the search's starts.
         device: "auto", "cpu", "gpu" or "gpu:N".
 
@@ -52,7 +57,8 @@ def mcd(
     [0, 1, 2, 3, 4]
     """
     settings = _settings(h, level, cutoff, rng)
-    result = _fit_all([(np.arange(1), as_table(x, "x")[None], None)], 1, x, settings, device)[0]
+    table = as_table(x, "x", valid)
+    result = _fit_all([(np.arange(1), table[None], None)], 1, x, settings, device)[0]
     if result.error:
         raise InputError(result.error)
     if result.caveat:
@@ -67,24 +73,29 @@ def mcd_batch(
     h: int | float | None = None,
     level: float = 0.975,
     cutoff: str = "fsrmcd",
+    valid: Any = None,
     rng: Any = 0,
     device: str = "auto",
 ) -> McdBatch:
     """`mcd` for a list of tables of any sizes, or an array of shape (tables, rows, columns).
 
     Item i equals the single call on table i. A table that cannot be fitted spoils no other: see
-    `Mcd.error` and `McdBatch.errors`. Instead of warnings, each item has its `caveat`.
+    `Mcd.error` and `McdBatch.errors`. Instead of warnings, each item has its `caveat`. `valid`
+    is a list or a stack, as the tables are.
     """
     settings = _settings(h, level, cutoff, rng)
+    if is_data_frame(tables):
+        raise InputError("tables is one DataFrame; call mcd, or pass a list of them")
     if not isinstance(tables, list | tuple):
-        stack = as_table(tables, "tables", batch=True)
+        stack = as_table(tables, "tables", valid, batch=True)
         groups = [(np.arange(len(stack)), stack, None)] if len(stack) else []
         return _fit_all(groups, len(stack), tables, settings, device)
 
     errors, similar = {}, collections.defaultdict(list)
+    masks = listed_masks(valid, len(tables), "tables")
     for position, given in enumerate(tables):
         try:
-            table = as_table(given, "a table")
+            table = as_table(given, "a table", masks[position])
         except InputError as error:
             errors[position] = str(error)
             continue
@@ -94,15 +105,14 @@ def mcd_batch(
         similar[length, columns, exact_in_float64, type(table)].append((position, table))
     stacks = [_padded(members, key[0]) for key, members in similar.items()]
     batch = _fit_all(stacks, len(tables), tables[0] if tables else None, settings, device)
-    batch.errors.update(errors)
-    return batch
+    return McdBatch(len(tables), batch.groups, errors | batch.errors)
 
 
 def _settings(h: Any, level: Any, cutoff: Any, rng: Any) -> Settings:
     if isinstance(h, numbers.Real) and not isinstance(h, numbers.Integral) and 0.5 <= float(h) <= 1:
         h = float(h)
     elif h is not None:
-        h = whole_number(h, "h, unless a share from 0.5 to 1.0,", 1, 1 << 62)
+        h = whole_number(h, "h, unless a share from 0.5 to 1.0,", 1)
     return Settings(h, probability(level, "level"), one_of(cutoff, "cutoff", RULES), seed_of(rng))
 
 
@@ -139,9 +149,9 @@ def _fit_all(
                     values = device.put(values)
                 fits, objections = _fit_stack(device, values, settings)
                 errors |= {int(positions[start + k]): text for k, text in objections.items()}
-                if fits is not None:
-                    sound = np.delete(np.arange(len(stack))[some], list(objections))
-                    groups.append(Group(fits, positions[sound], lengths[sound], origin))
+                for items, one in fits:
+                    own = start + items
+                    groups.append(Group(one, positions[own], lengths[own], origin))
     return McdBatch(count, groups, errors)
 
 
@@ -151,7 +161,8 @@ def _item_bytes(rows: int, columns: int) -> int:
 
 def _fit_stack(
     device: Device, values: Array, settings: Settings
-) -> tuple[estimator.Fits | None, dict[int, str]]:
+) -> tuple[list[tuple[np.ndarray, estimator.Fits]], dict[int, str]]:
+    """Fits and the items that each is for, where a later one replaces an earlier; and errors."""
     valid = usable_rows(device, values)
     n = to_host(count_rows(device, valid))
     objections: dict[int, str] = {}
@@ -159,8 +170,11 @@ def _fit_stack(
         if text := settings.objection(rows, values.shape[2]):
             objections |= dict.fromkeys(np.flatnonzero(n == rows).tolist(), text)
     if len(objections) == len(n):
-        return None, objections
+        return [], objections
+    sound = np.arange(len(n))
     if objections:
-        sound = np.delete(np.arange(len(n)), list(objections))
+        sound = np.delete(sound, list(objections))
         values, valid, n = values[device.put(sound)], valid[device.put(sound)], n[sound]
-    return estimator.fit(device, values, valid, n, settings), objections
+    fits = estimator.fit(device, values, valid, n, settings)
+    again = [(sound[items], one) for items, one in redundant.refits(fits, values)]
+    return [(sound, fits), *again], objections

@@ -1,31 +1,19 @@
 """What the MCD returns."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Origin, adopt_missing, follows_the_caller, to_host
+from ..backend import Array, Origin, follows_the_caller, to_host
 from ..covariance.estimator import Fits
+from ..covariance.redundant import WithinPlane
 from ..errors import InputError
-from .batch import GroupedBatch, count_true
+from .batch import GroupedBatch, count_true, item_field, stacked_field
+from .tables import as_table
 
-MOST_COLUMNS = 512
 _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
-
-
-def as_table(value: Any, name: str, *, batch: bool = False) -> Array:
-    """Of shape (rows, columns), after a first axis for a batch, with NaN where masked."""
-    array = adopt_missing(value, name)
-    table = array[..., None] if array.ndim == 1 + batch else array
-    if table.ndim != 2 + batch or 0 in table.shape[batch:]:
-        wanted = "(tables, rows, columns), or a list" if batch else "(rows, columns)"
-        raise InputError(f"{name} must be {wanted}, but its shape is {array.shape}")
-    if table.shape[-1] > MOST_COLUMNS:
-        raise InputError(f"{name} has {table.shape[-1]} columns, and the limit is {MOST_COLUMNS}")
-    return table
 
 
 @dataclass(frozen=True)
@@ -45,19 +33,6 @@ class Group:
         return self._fields[name]
 
 
-def _field(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Any:
-    def get(self: Any) -> Any:
-        group, index = self._fitted()
-        values = group.stacked(name)
-        if convert is not None:
-            return convert(values[index])
-        return group.origin.restore(
-            values[index, : group.lengths[index]] if name in _BY_ROW else values[index]
-        )
-
-    return property(get, doc=doc)
-
-
 class Mcd:
     """The MCD of one table. Arrays are of the caller's kind, and distances are squared."""
 
@@ -69,16 +44,32 @@ class Mcd:
             raise InputError(f"this table was not fitted: {self.error}")
         return self._group, self._index
 
-    location = _field("location", "The robust centre.")
-    covariance = _field("covariance", "The robust covariance, consistent for normal data.")
-    distances = _field("distances", "Infinite off an exact fit's plane; NaN where not valid.")
-    outliers = _field("outliers", "Boolean, for each row.")
-    p_values = _field("p_values", "The chance that a clean row lies at least as far out.")
-    support = _field("support", "Boolean: the h rows of the raw estimate.")
-    valid = _field("valid", "Boolean: false for a row with a missing value.")
-    cutoff = _field("cutoff", "The distance beyond which a new row is an outlier.", float)
-    log_determinant = _field("log_determinant", "Of the support's covariance, divisor h.", float)
-    exact_fit = _field("exact_fit", "Whether h or more rows lie on one hyperplane.", bool)
+    @property
+    def device(self) -> str | None:
+        """Where the table was fitted: "cpu" or "gpu:N"."""
+        return self._group.fits.device.name if self._group else None
+
+    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+        group, index = self._fitted()
+        values = group.stacked(name)
+        if convert is not None:
+            return convert(values[index])
+        return group.origin.restore(
+            values[index, : group.lengths[index]] if name in _BY_ROW else values[index]
+        )
+
+    location = item_field("location", "The robust centre.")
+    covariance = item_field("covariance", "The robust covariance, consistent for normal data.")
+    distances = item_field("distances", "Infinite off an exact fit's plane; NaN where not valid.")
+    outliers = item_field("outliers", "Boolean, for each row.")
+    p_values = item_field("p_values", "The chance that a clean row lies at least as far out.")
+    support = item_field("support", "Boolean: the h rows of the raw estimate.")
+    valid = item_field("valid", "Boolean: false for a row with a missing value.")
+    cutoff = item_field("cutoff", "The distance beyond which a new row is an outlier.", float)
+    log_determinant = item_field(
+        "log_determinant", "Of the support's covariance, divisor h.", float
+    )
+    exact_fit = item_field("exact_fit", "Whether h or more rows lie on one hyperplane.", bool)
 
     @property
     def hyperplane(self) -> np.ndarray | None:
@@ -101,17 +92,21 @@ class Mcd:
     def caveat(self) -> str | None:
         """What a reader of `outliers` should know, if anything."""
         group, index = self._fitted()
-        n, w, p = group.fits.n[index], group.fits.w[index], group.fits.flat.shape[1]
-        if self.exact_fit and w == n:
-            return (
-                f"columns {self.dependent_columns} are constant or follow from the others, so all "
-                "rows lie on one plane and none is flagged; drop those columns"
+        fits, notes = group.fits, []
+        if isinstance(fits, WithinPlane):
+            notes.append(
+                f"columns {self.dependent_columns} are constant or follow from the others, so the "
+                "outliers are those of the other columns"
             )
-        if self.exact_fit:
-            return f"{w} of {n} rows lie exactly on one plane, and all the others are flagged"
-        if n < 5 * p:
-            return f"with only {n} rows for {p} columns, the share of false alarms is uncertain"
-        return None
+            fits = fits.inner
+        n, w, p = fits.n[index], fits.w[index], fits.flat.shape[1]
+        if fits.exact_fit[index] and w == n:
+            notes.append(f"columns {self.dependent_columns} are constant, so no row is flagged")
+        elif fits.exact_fit[index]:
+            notes.append(f"{w} of {n} rows lie exactly on one plane, and the others are flagged")
+        elif n < 5 * p:
+            notes.append(f"with only {n} rows for {p} columns, the false-alarm rate is uncertain")
+        return "; ".join(notes) or None
 
     def distances_to(self, rows: Any) -> Any:
         """The squared distances of new rows."""
@@ -119,7 +114,7 @@ class Mcd:
 
     def p_values_of(self, rows: Any) -> Any:
         """The p-values of new rows."""
-        return self._of_new_rows(rows, Fits.p_values_of)
+        return self._of_new_rows(rows, lambda fits, distances: fits.p_values_of(distances))
 
     @follows_the_caller
     def _of_new_rows(self, rows: Any, finish: Callable[[Fits, Array], Array]) -> Any:
@@ -127,7 +122,7 @@ class Mcd:
         if table.shape[1] != (columns := group.fits.flat.shape[1]):
             raise InputError(f"rows must have the shape (rows, {columns}), not {table.shape}")
         with group.fits.device.active():
-            fits = group.fits.only(index)
+            fits = group.fits.only(np.array([index]))
             distances = fits.distances_of(table[None])
             return Origin.of(rows).restore(finish(fits, distances)[0])
 
@@ -137,8 +132,13 @@ class Mcd:
         return f"Mcd({count_true(self.outliers)} outliers in {len(self.outliers)} rows)"
 
 
-def _stacked_field(name: str) -> Any:
-    def get(self: Any) -> Any:
+class McdBatch(GroupedBatch[Mcd]):
+    """A list of `Mcd` that also offers their fields stacked, padded with NaN or false."""
+
+    def _item(self, position: int) -> Mcd:
+        return Mcd(*self._place(position), self.errors.get(position))
+
+    def _stack(self, name: str) -> Any:
         groups = self.groups
         if not groups or len({group.fits.flat.shape[1] for group in groups}) > 1:
             raise InputError(
@@ -157,22 +157,12 @@ def _stacked_field(name: str) -> Any:
                     whole[positions] = values
             return groups[0].origin.restore(whole)
 
-    get.__doc__ = f"`Mcd.{name}` of all the tables; NaN or false for a bad table or past its end."
-    return functools.cached_property(get)
-
-
-class McdBatch(GroupedBatch[Mcd]):
-    """A list of `Mcd` that also offers their fields stacked."""
-
-    def _item(self, position: int) -> Mcd:
-        return Mcd(*self._place(position), self.errors.get(position))
-
-    location = _stacked_field("location")
-    covariance = _stacked_field("covariance")
-    distances = _stacked_field("distances")
-    outliers = _stacked_field("outliers")
-    p_values = _stacked_field("p_values")
-    support = _stacked_field("support")
-    valid = _stacked_field("valid")
-    log_determinant = _stacked_field("log_determinant")
-    exact_fit = _stacked_field("exact_fit")
+    location = stacked_field("location")
+    covariance = stacked_field("covariance")
+    distances = stacked_field("distances")
+    outliers = stacked_field("outliers")
+    p_values = stacked_field("p_values")
+    support = stacked_field("support")
+    valid = stacked_field("valid")
+    log_determinant = stacked_field("log_determinant")
+    exact_fit = stacked_field("exact_fit")

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, adopt, adopt_missing, choose
+from ..backend import Array, choose
 from ..consensus.model import Model
 from ..consensus.rows import Stack
 from ..errors import InputError
+from .foreign import numbers_of
+from .masks import row_mask
 
 
 class Points(NamedTuple):
@@ -30,46 +32,68 @@ def is_pair(data: Any, model: Model, least_axes: int = 2) -> bool:
     if not (model.matches or model.normals) or not isinstance(data, tuple | list) or len(data) != 2:
         return False
     if least_axes == 2:
-        return model.matches or (isinstance(data, tuple) and np.ndim(data[0][:1]) >= 2)
+        is_nested = isinstance(data, list) and isinstance(data[0], list)
+        return model.matches or (not is_nested and _is_rows(data[0]))
     shape: Any = getattr(data[0], "shape", ())
     return len(shape) >= least_axes and shape[-1] < 4 and (model.matches or type(data) is tuple)
+
+
+def _is_rows(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and hasattr(value[0], "__len__")
+    return getattr(value, "ndim", 0) >= 2
+
+
+def model_for(points: Points, models: list[Model]) -> Model:
+    """Which of another shape's definitions suits points that were taken already."""
+    for model in models:
+        if model.dimension == points.model.dimension:
+            return model
+    raise InputError(_wrong_shape(models, (*points.shape, points.model.dimension)))
 
 
 def as_points(data: Any, models: list[Model], valid: Any = None) -> Points:
     kind = models[0]
     if is_pair(data, kind):
         names = ("source", "target") if kind.matches else ("points", "normals")
-        first, second = adopt_missing(data[0], names[0]), adopt_missing(data[1], names[1])
+        first, second = numbers_of(data[0], names[0]), numbers_of(data[1], names[1])
         if first.shape != second.shape:
             raise InputError(
                 f"{' and '.join(names)} must have one shape, not {first.shape} and {second.shape}"
             )
         given = first.shape
+    elif isinstance(data, tuple) and len(data) == 2 and _is_rows(data[0]):
+        raise InputError(f"the {kind.name} fit takes one array of points, not a pair of arrays")
     else:
-        first, second = adopt_missing(data, "data"), None
+        first, second = numbers_of(data, "data"), None
         given = first.shape
         if kind.matches and first.ndim >= 2 and given[-1] in (4, 6):
             first, second = first[..., : given[-1] // 2], first[..., given[-1] // 2 :]
     fitting = [model for model in models if first.ndim >= 2 and first.shape[-1] == model.dimension]
     if not fitting or (kind.matches and second is None):
-        wanted = " or ".join(f"(..., {model.dimension})" for model in models)
-        wanted = f"(source, target), each {wanted}" if kind.matches else f"points of shape {wanted}"
-        raise InputError(f"a {kind.name} fit takes {wanted}, but the shape is {given}")
+        raise InputError(_wrong_shape(models, given))
     single = first.dtype == np.float32 and (second is None or second.dtype == np.float32)
     shape, dtype = first.shape[:-1], np.float32 if single else np.float64
     flat = math.prod(shape), first.shape[-1]
     first = first.astype(dtype, copy=False).reshape(flat)
     second = None if second is None else second.astype(dtype, copy=False).reshape(flat)
-    return Points(fitting[0], shape, first, second, _as_mask(valid, shape))
+    mask = None if valid is None else row_mask(valid, shape).ravel()
+    return Points(fitting[0], shape, first, second, mask)
 
 
-def _as_mask(valid: Any, shape: tuple[int, ...]) -> Array | None:
-    if valid is None:
-        return None
-    mask = adopt(np.ma.filled(valid, False) if np.ma.is_masked(valid) else valid, "valid")
-    if mask.shape != shape:
-        raise InputError(f"valid must have the shape {shape}, one for each point, not {mask.shape}")
-    return mask.astype(bool, copy=False).ravel()
+def _wrong_shape(models: list[Model], given: tuple[int, ...]) -> str:
+    kind, dimensions = models[0], [model.dimension for model in models]
+    wanted = " or ".join(f"(..., {dimension})" for dimension in dimensions)
+    if kind.matches:
+        return (
+            f"the {kind.name} fit takes (source, target), each {wanted}, but the shape is {given}"
+        )
+    text = f"the {kind.name} fit takes points of shape {wanted}, but the shape is {given}"
+    if len(given) == 2 and given[0] in dimensions:
+        return f"{text}; put each point in a row"
+    if len(given) >= 2 and given[-1] > 3:
+        return f"{text}; pass only the columns of the coordinates"
+    return text
 
 
 def joined(problems: Sequence[Points]) -> Stack:

@@ -15,6 +15,7 @@ from ..consensus.samplers import SAMPLERS
 from ..consensus.state import STATUS, TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
+from .masks import listed_masks
 from .points import Points, as_points, is_pair, joined
 from .ransac_results import Fit, FitBatch, Group, origin_of
 from .shapes import resolve
@@ -112,14 +113,9 @@ def ransac_batch(
 
 
 def _settings(
-    threshold: Any,
-    confidence: Any,
-    max_trials: Any,
-    sampler: Any,
-    cutoff: Any,
-    level: Any,
+    threshold: Any, confidence: Any, max_trials: Any, sampler: Any, cutoff: Any, level: Any,
     rng: Any,
-) -> Settings:
+) -> Settings:  # fmt: skip
     by_paper = one_of(cutoff, "cutoff", CUTOFFS) == "hardin-rocke"
     if by_paper and threshold is not None:
         raise InputError("give a threshold or cutoff='hardin-rocke', not both")
@@ -139,9 +135,7 @@ def _settings(
 def _jobs_of_list(
     problems: Any, models: list[Model], valid: Any, errors: dict[int, str]
 ) -> list[_Job]:
-    masks = [None] * len(problems) if valid is None else valid
-    if not hasattr(masks, "__len__") or len(masks) != len(problems):
-        raise InputError(f"valid must hold one mask, or None, for each of {len(problems)} problems")
+    masks = listed_masks(valid, len(problems), "problems")
     similar: dict[Any, dict[int, Points]] = collections.defaultdict(dict)
     for position, problem in enumerate(problems):
         try:

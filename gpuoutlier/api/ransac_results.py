@@ -11,16 +11,19 @@ from ..backend import Origin, follows_the_caller
 from ..consensus import state as at
 from ..consensus.estimator import Fits
 from ..errors import InputError
-from .batch import GroupedBatch, count_true
+from .batch import GroupedBatch, count_true, stacked_field
 from .points import as_points
 
 _REASONS = {
-    at.DEGENERATE: "no sample of the rows determines a {name} within the limits: they may be "
+    at.DEGENERATE: "no sample of the rows determines one {name} within the limits: they may be "
     "repeated, collinear or coplanar",
     at.NO_EVIDENCE: "no {name} fits more of the rows than chance would allow",
     at.UNDETERMINED: "the rows that fit do not determine one {name}: they are collinear, coplanar "
     "or otherwise degenerate",
+    at.FLAT: "the rows that fit a {name} best are flat, collinear or coplanar within their noise, "
+    "and the others hold none",
 }
+_UNFITTED = {"found": False, "threshold": np.nan, "sigma": np.nan, "trials": 0, "capped": False}
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,9 @@ class Group:
         return {int(self.positions[index]): str(self.reason(index)) for index in short.tolist()}
 
 
-def _scalar(name: str, otherwise: Any, doc: str) -> Any:
+def _scalar(name: str, doc: str) -> Any:
     def get(self: Any) -> Any:
-        return self._group.fields[name][self._index].item() if self._group else otherwise
+        return self._group.fields[name][self._index].item() if self._group else _UNFITTED[name]
 
     return property(get, doc=doc)
 
@@ -77,11 +80,11 @@ class Fit:
     def __init__(self, group: Group | None, index: int = 0, error: str | None = None) -> None:
         self._group, self._index, self.error = group, index, error
 
-    found = _scalar("found", False, "Whether the data hold a model that chance cannot explain.")
-    threshold = _scalar("threshold", np.nan, "The distance within which a row is an inlier.")
-    sigma = _scalar("sigma", np.nan, "The inliers' deviation, in each direction of a residual.")
-    trials = _scalar("trials", 0, "How many minimal samples were drawn.")
-    capped = _scalar("capped", False, "Whether `max_trials` came before the confidence asked for.")
+    found = _scalar("found", "Whether the data hold a model that chance cannot explain.")
+    threshold = _scalar("threshold", "The distance within which a row is an inlier.")
+    sigma = _scalar("sigma", "The inliers' deviation, in each direction of a residual.")
+    trials = _scalar("trials", "How many minimal samples were drawn.")
+    capped = _scalar("capped", "Whether `max_trials` came before the confidence asked for.")
 
     def _fitted(self) -> Group:
         if self._group is None:
@@ -92,6 +95,11 @@ class Fit:
     def model(self) -> str:
         """Its name, such as "plane"."""
         return self._fitted().fits.model.name
+
+    @property
+    def device(self) -> str | None:
+        """Where it was fitted: "cpu" or "gpu:N"."""
+        return self._group.fits.device.name if self._group else None
 
     @property
     def reason(self) -> str | None:
@@ -139,17 +147,6 @@ def origin_of(data: Any) -> Origin:
     return Origin.of(data)
 
 
-def _stacked(name: str, otherwise: Any) -> Any:
-    def get(self: Any) -> Any:
-        whole = np.full(len(self), otherwise)
-        for group in self.groups:
-            whole[group.positions] = group.fields[name]
-        return self._origin.restore(whole)
-
-    get.__doc__ = f"`Fit.{name}` of all the items."
-    return functools.cached_property(get)
-
-
 class FitBatch(GroupedBatch[Fit]):
     """A list of `Fit` that also offers their fields stacked."""
 
@@ -158,17 +155,23 @@ class FitBatch(GroupedBatch[Fit]):
     ) -> None:
         for group in groups:
             errors |= group.errors()
-        super().__init__(count, groups, dict(sorted(errors.items())))
+        super().__init__(count, groups, errors)
         self._origin = origin
 
     def _item(self, position: int) -> Fit:
         return Fit(*self._place(position), self.errors.get(position))
 
-    found = _stacked("found", False)
-    threshold = _stacked("threshold", np.nan)
-    sigma = _stacked("sigma", np.nan)
-    trials = _stacked("trials", 0)
-    capped = _stacked("capped", False)
+    def _stack(self, name: str) -> Any:
+        whole = np.full(len(self), _UNFITTED[name])
+        for group in self.groups:
+            whole[group.positions] = group.fields[name]
+        return self._origin.restore(whole)
+
+    found = stacked_field("found")
+    threshold = stacked_field("threshold")
+    sigma = stacked_field("sigma")
+    trials = stacked_field("trials")
+    capped = stacked_field("capped")
 
     @functools.cached_property
     def params(self) -> Any:

@@ -8,7 +8,9 @@ from ..change.camera.background import Background, Frame, learn
 from ..change.detection import cost_of
 from ..change.methods import Adaptive
 from ..errors import InputError, ReliabilityWarning
-from .images import Stack, usable_pixels, valid_stack
+from ..options import flag
+from .images import Stack, refuse_one_image, usable_pixels, valid_stack
+from .masks import image_masks
 
 
 class Reference:
@@ -45,7 +47,7 @@ class Reference:
         align: bool = False,
         device: str = "auto",
     ) -> None:
-        self._align, self._count = bool(align), _count(frames)
+        self._align, self._count = flag(align, "align"), _count(frames, channel_axis)
         stacks = [
             Stack.of(frames[k], f"frame {k}", channel_axis, batch=False) for k in range(self._count)
         ]
@@ -93,27 +95,21 @@ class Reference:
         return own
 
 
-def _count(frames: Any) -> int:
-    shape = getattr(frames, "shape", None)
-    if shape is None and not isinstance(frames, list | tuple):
+def _count(frames: Any, channel_axis: int) -> int:
+    if not hasattr(frames, "shape") and not isinstance(frames, list | tuple):
         raise InputError(f"frames must be a list or a stack of images, not {type(frames).__name__}")
-    # A stack of grey frames four pixels wide is far less likely than one colour image.
-    if shape is not None and (len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4)):
-        raise InputError(
-            f"frames has shape {tuple(shape)}, which looks like one image; pass a list: [frame]"
-        )
+    refuse_one_image(frames, "frames")
+    if channel_axis == 0 and getattr(frames, "ndim", 0) == 3:
+        raise InputError("frames is one image with its bands first; pass a list: [image]")
     if not len(frames):
         raise InputError("frames is empty; a Reference needs at least one")
     return len(frames)
 
 
 def _on_device(device: Device, stacks: list[Stack], valid: Any) -> list[Frame]:
-    each = isinstance(valid, list | tuple) or getattr(valid, "ndim", 0) == 3
-    if each and len(valid) not in (1, len(stacks)):
-        raise InputError(f"there are {len(valid)} valid masks for {len(stacks)} frames")
     frames = []
-    for number, stack in enumerate(stacks):
-        wanted = valid_stack(valid[number % len(valid)] if each else valid, stack)
+    for stack, mask in zip(stacks, image_masks(valid, len(stacks), "frames"), strict=True):
+        wanted = valid_stack(mask, stack)
         usable = usable_pixels(device, wanted, [stack.hidden], slice(1))
         frames.append((device.put(stack.values), usable))
     return frames

@@ -13,7 +13,7 @@ from ..consensus.several import segmentation
 from ..errors import InputError
 from ..options import seed_of, whole_number
 from .extents import extent_of
-from .points import Points, as_points
+from .points import Points, as_points, model_for
 from .ransac_results import Fit, Group, origin_of
 from .shapes import resolve
 
@@ -50,6 +50,7 @@ class Structure(Fit):
 class Segments:
     labels: Any  # int32, in the points' shape: 0 for the largest structure, and -1 for clutter
     fits: list[Structure]  # by label
+    device: str  # where they were found: "cpu" or "gpu:N"
 
 
 @follows_the_caller
@@ -78,12 +79,8 @@ def segment(
     >>> [abs(fit.params).round(2).tolist() for fit in segment(points, "line").fits]
     [[1.0, 0.0, 0.3], [0.0, 1.0, 0.6]]
     """
-    least = whole_number(min_size, "min_size", 0, 1 << 62)
-    most = (
-        None
-        if max_structures is None
-        else whole_number(max_structures, "max_structures", 1, 1 << 62)
-    )
+    least, most = whole_number(min_size, "min_size", 0), max_structures
+    most = None if most is None else whole_number(most, "max_structures", 1)
     wanted = list(model) if isinstance(model, list | tuple) else [model]
     resolved = [resolve(one) for one in wanted]
     if not wanted or (len(wanted) > 1 and any(models[0].matches for models, _ in resolved)):
@@ -91,10 +88,7 @@ def segment(
     # Only a model that uses normals can take them.
     widest = max((models for models, _ in resolved), key=lambda models: models[0].normals)
     points, origin, seed = as_points(data, widest, valid), origin_of(data), seed_of(rng)
-    choices = [
-        (as_points(points.first[:0], models).model if len(wanted) > 1 else points.model, limits)
-        for models, limits in resolved
-    ]
+    choices = [(model_for(points, models), limits) for models, limits in resolved]
     for own, limits in choices:
         limits.check_dimension(own.dimension)
     chosen = choose(device, [points.first], 1e7 + 20.0 * len(points.first), copies=4).device
@@ -116,7 +110,7 @@ def segment(
         numbers[order] = range(len(order))
         labels = chosen.put(numbers)[labels]
         fits = [Structure(groups[k], points, labels, label) for label, k in enumerate(order)]
-        return Segments(origin.restore(labels.reshape(points.shape).copy()), fits)
+        return Segments(origin.restore(labels.reshape(points.shape).copy()), fits, chosen.name)
 
 
 def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> Group:

@@ -7,6 +7,7 @@ from ..consensus.limits import Limits
 from ..consensus.model import Model
 from ..consensus.models import MODELS
 from ..errors import InputError
+from ..options import shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,9 @@ def resolve(model: Any) -> tuple[list[Model], Limits]:
         return MODELS[model.name], model.limits
     if isinstance(model, str) and model in MODELS:
         return MODELS[model], Limits()
+    if isinstance(model, list | tuple) and model and isinstance(model[0], str | Shape):
+        raise InputError("model must be one model here; `segment` takes a list of shapes")
     raise InputError(
         f"model must be one of {', '.join(map(repr, MODELS))}, or an object such as "
-        f"Plane(normal=(0, 0, 1)), not {model!r}"
+        f"Plane(normal=(0, 0, 1)), not {shown(model)}"
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..morphology.footprint import Footprint
-from ..options import one_of, positive_number, whole_number
+from ..options import flag, one_of, positive_number, whole_number
 from ..regression.truncation import law_shrinkage
 
 CLEANUPS = ("majority", "open-close", "none")
@@ -73,6 +73,7 @@ class Rerun(_CleansUp):
     max_iterations: int = 200
 
     def __post_init__(self) -> None:
+        flag(self.monotone, "monotone")
         whole_number(self.degree, "degree", 1, 10)
         whole_number(self.max_iterations, "max_iterations", 1, 10_000)
         for name in ("trim", "threshold", "tolerance"):

@@ -8,6 +8,7 @@ import numpy as np
 from ..backend import Array, Device, to_host
 from ..covariance.search import location_and_scatter, make_bench
 from . import state as at
+from .flatness import mark_flat
 from .limits import Limits
 from .model import Form, Model
 from .normals import SHARES, add_normals
@@ -24,6 +25,7 @@ from .threshold import PAPER_ROWS, START_ROWS, hardin_rocke_cuts
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
 _ENOUGH_INLIERS = 64
+_MOST_FLATS = 8  # A room has six.
 
 
 @dataclass(frozen=True)
@@ -67,40 +69,70 @@ class Fits:
 
 
 def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings) -> Fits:
-    form, rows, sizes = model.form, stack.on(device), np.diff(stack.starts)
-    states, pending = device.xp.empty((len(sizes), at.state_size(form.size))), np.arange(len(sizes))
+    form, rows, count = model.form, stack.on(device), len(stack.starts) - 1
+    states = device.xp.empty((count, at.state_size(form.size)))
+    task = stack.starts, model, limits, settings, states
+    _fit_some(device, rows, np.arange(count), *task)
+    if model.curved:
+        _look_past_flats(device, rows, *task)
+    inliers = read_off(device, form, rows, stack.starts, states, bool)
+    return Fits(device, model, to_host(states), stack.starts, inliers)
+
+
+def _fit_some(
+    device: Device, rows: Rows, chosen: np.ndarray, starts: np.ndarray, model: Model,
+    limits: Limits, settings: Settings, states: Array,
+) -> None:  # fmt: skip
+    form, sizes, seed, pending = model.form, starts[1:] - starts[:-1], settings.seed, chosen
     plan = Plan(
         settings.threshold or 0.0, -math.log1p(-settings.confidence),
-        settings.max_trials or model.max_trials, SAMPLERS.index(settings.sampler), settings.seed, 1,
+        settings.max_trials or model.max_trials, SAMPLERS.index(settings.sampler), seed, 1,
     )  # fmt: skip
     level = settings.level if settings.cutoff == "hardin-rocke" else None
     for most in _SAMPLE_ROWS:
         pitches = pitch_for(np.minimum(sizes[pending], most))
         for some in _within_workspace(device, 8 * form.columns * pitches):
-            problems = draw(
-                device,
-                rows,
-                model,
-                limits,
-                settings.seed,
-                states,
-                pending[some],
-                pitches[some],
-                most,
-            )
-            pitch = int(pitches[some].max())
+            own, pitch = pitches[some], int(pitches[some].max())
+            problems = draw(device, rows, model, limits, seed, states, pending[some], own, most)
             run_search(device, form, plan, problems, pitch)
             run_settle(device, model, problems, pitch, plan.threshold, level)
+            if model.curved:
+                mark_flat(device, form, problems, pitch)
         known = to_host(states)
-        partial, found = known[:, at.COMPLETE] == 0, known[:, at.STATUS] == at.FOUND
-        ample = found & (known[:, at.BEST + at.SUPPORT] >= _ENOUGH_INLIERS)
-        pending = (partial & ~ample).nonzero()[0]
+        partial = chosen[known[:, at.COMPLETE][chosen] == 0]
+        if not len(partial):
+            return
+        status = known[partial, at.STATUS]
+        ample = known[partial, at.BEST + at.SUPPORT] >= _ENOUGH_INLIERS
+        pending = partial[~(ample & ((status == at.FOUND) | (status == at.FLAT)))]
         if not len(pending):
             break
-    if len(large := (partial & found).nonzero()[0]):
-        refit_on_all(device, form, rows, stack.starts, large, states)
-    inliers = read_off(device, form, rows, stack.starts, states, bool)
-    return Fits(device, model, to_host(states), stack.starts, inliers)
+    if len(large := partial[status == at.FOUND]):
+        refit_on_all(device, form, rows, starts, large, states)
+
+
+def _look_past_flats(
+    device: Device, rows: Rows, starts: np.ndarray, model: Model, limits: Limits,
+    settings: Settings, states: Array,
+) -> None:  # fmt: skip
+    """A table outvotes the mug on it, so set aside the rows of each flat winner and try again."""
+    first = to_host(states)
+    pending = flat = (first[:, at.STATUS] == at.FLAT).nonzero()[0]
+    if not len(flat):
+        return
+    first = first.copy()
+    for _ in range(_MOST_FLATS):
+        bands = to_host(states).copy()
+        bands[:, at.STATUS], bands[pending, at.STATUS] = at.NO_EVIDENCE, at.FOUND
+        bands[:, at.THRESHOLD] *= 2  # or the tails of its noise would pass for two more
+        rest = ~read_off(device, model.form, rows, starts, device.put(bands), bool)
+        rows = rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1)
+        _fit_some(device, rows, pending, starts, model, limits, settings, states)
+        status = to_host(states)[:, at.STATUS]
+        if not len(pending := pending[status[pending] == at.FLAT]):
+            break
+    if len(failed := flat[status[flat] != at.FOUND]):
+        states[device.put(failed)] = device.put(first[failed])
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:

@@ -42,6 +42,7 @@ class Model:
         residuals: The length of a residual: 1, 2 or 3.
         in_target: Whether a residual is a step in the target's space alone.
         loose: Whether compact inliers leave it free to bend towards distant clutter.
+        curved: Whether it is a shape that grows flat as it grows large, and must not be flat.
         max_trials: The default of that option.
         solve: `(sample, params)`: fit the rows of a minimal sample, which lie end to end.
         residual: `(params, row, out)`: a signed vector as long as the row is far from the model.
@@ -63,6 +64,7 @@ class Model:
     residuals: int = 1
     in_target: bool = False
     loose: bool = False
+    curved: bool = False
     max_trials: int = 100_000
     solve: Callable[..., None]
     residual: Callable[..., None]
@@ -91,9 +93,8 @@ class Model:
         return max(5, self.absorbed + 1)
 
     def shortage(self, rows: int) -> str:
-        return (
-            f"a {self.name} fit needs at least {self.least_rows} finite rows, but there are {rows}"
-        )
+        least = self.least_rows
+        return f"the {self.name} fit needs at least {least} finite rows, but there are {rows}"
 
     @functools.cached_property
     def form(self) -> "Form":

@@ -51,7 +51,7 @@ NO_LIMITS = LIMITS + LIMIT_COUNT
 GATE = NO_LIMITS + LIMIT_COUNT  # a residual less 3 values, times a matrix, is what counts
 BEST = GATE + 12  # then the winner that the search is inside of
 
-SEARCHING, FOUND, TOO_FEW, DEGENERATE, NO_EVIDENCE, UNDETERMINED = range(6)
+SEARCHING, FOUND, TOO_FEW, DEGENERATE, NO_EVIDENCE, UNDETERMINED, FLAT = range(7)
 FAR = 1e30  # the squared distance of a row that is missing, or has no residual
 
 

@@ -50,24 +50,12 @@ def refit_on_all(
 ) -> None:
     segments, bounds = _segments(device, starts, chosen)
     count, total = len(segments), int((starts[chosen + 1] - starts[chosen]).sum())
-    sums, desks = (
-        device.scratch(count * form.products, np.float64),
-        make_desks(device, form, count, 0),
-    )
-    cost = 0.2 * form.products * total / desks.teams + 1
+    sums = device.scratch(count * form.products, np.float64)
+    desks = make_desks(device, form, count, 0)
     device.run(
-        sum_segments,
-        desks.teams,
-        desks,
-        form,
-        rows,
-        states,
-        segments,
-        count,
-        sums,
-        cost=cost,
-        warps=1,
-    )
+        sum_segments, desks.teams, desks, form, rows, states, segments, count, sums,
+        cost=0.2 * form.products * total / desks.teams + 1, warps=1,
+    )  # fmt: skip
     device.run(
         step_from_sums, min(desks.teams, len(chosen)), desks, form, states, segments, bounds,
         len(chosen), sums, cost=2000, warps=1,

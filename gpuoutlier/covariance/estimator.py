@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -94,14 +94,15 @@ class Fits:
         full = lower + lower.transpose(0, 2, 1) - identity * (lower + self.rows.floors[:, None])
         return full * self.factor[:, None, None] / (inverse[:, :, None] * inverse[:, None, :])
 
-    def only(self, index: int) -> "Fits":
-        one = slice(index, index + 1)
-        rows = Rows(self.device, None, self.rows.frames[one], self.rows.floors[one])
-        arrays = ("n", "valid", "support", "kept", "w", "factor", "flat", "exact_fit")
-        parts = {name: getattr(self, name)[one] for name in arrays}
-        return replace(
-            self, rows=rows, scatter=Scatter._make(a[one] for a in self.scatter), **parts
-        )
+    def only(self, items: np.ndarray) -> Self:
+        """What it takes to judge new rows by some of the items."""
+        some = self.device.put(items)
+        rows = Rows(self.device, None, self.rows.frames[some], self.rows.floors[some])
+        parts = {name: getattr(self, name)[items] for name in ("n", "w", "exact_fit")}
+        for name in ("factor", "flat", "log_determinant"):
+            parts[name] = getattr(self, name)[some]
+        scatter = Scatter._make(array[some] for array in self.scatter)
+        return replace(self, rows=rows, scatter=scatter, **parts)
 
     def distances_of(self, values: Array) -> Array:
         rows = replace(self.rows, values=values)

@@ -50,16 +50,8 @@ def choose_thresholds(
 ) -> Array:
     thresholds = device.xp.empty(items)
     counts = device.scratch(items * histogram.HISTOGRAM_SIZE, np.int32)
-    device.run(
-        choose_threshold,
-        items,
-        sample,
-        fits,
-        scores,
-        counts,
-        thresholds,
-        cost=100.0 * sample.chunks,
-    )
+    cost = 100.0 * sample.chunks
+    device.run(choose_threshold, items, sample, fits, scores, counts, thresholds, cost=cost)
     return thresholds
 
 

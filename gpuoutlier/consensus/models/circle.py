@@ -34,6 +34,6 @@ def thickest(params: Pointer) -> Lanes:
 
 
 CIRCLE = Model(
-    name="circle", dimension=2, sample_size=3, parameters=3,
+    name="circle", dimension=2, sample_size=3, parameters=3, curved=True,
     solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls,
 )  # fmt: skip

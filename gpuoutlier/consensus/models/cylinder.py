@@ -42,6 +42,6 @@ def thickest(params: Pointer) -> Lanes:
 
 
 CYLINDER = Model(
-    name="cylinder", dimension=3, normals=True, sample_size=2, parameters=7, freedom=5,
+    name="cylinder", dimension=3, normals=True, sample_size=2, parameters=7, freedom=5, curved=True,
     solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=axes,
 )  # fmt: skip

@@ -34,6 +34,6 @@ def thickest(params: Pointer) -> Lanes:
 
 
 SPHERE = Model(
-    name="sphere", dimension=3, sample_size=4, parameters=4,
+    name="sphere", dimension=3, sample_size=4, parameters=4, curved=True,
     solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls,
 )  # fmt: skip

@@ -10,6 +10,7 @@ from ...neighbours.nearest import nearest_neighbours
 from ...regression.observations import LARGEST
 from .. import state as at
 from ..estimator import draw, run_settle
+from ..flatness import mark_flat
 from ..limits import Limits
 from ..model import Model
 from ..rows import Rows, Stack
@@ -112,6 +113,8 @@ def _settled(
         best[:, at.PARAMS : at.PARAMS + form.size] = records[:, growth.PARAMS :]
         problems.states[:, at.DEPTH] = problems.states[:, at.SOLVED] = 1  # It is beyond chance.
         run_settle(device, kind.model, problems, pitch)
+        if all(one.model.curved for one in kinds):  # Otherwise a plane has had its chance.
+            mark_flat(device, form, problems, pitch)
         for number, state in zip(numbers, to_host(problems.states), strict=True):
             if state[at.STATUS] == at.FOUND:
                 found[number] = Found(kind.model, choice, held[number] / length, state)
