@@ -1,7 +1,10 @@
 """What the default method must find, and must not."""
 
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 import gpuoutlier as go
@@ -89,6 +92,46 @@ def test_rounded_noise_on_a_flat_scene(noise, device):
 def test_a_busy_map_of_classes(device):
     before, truth = (5 * texture(SHAPE, grain=4)).astype(np.uint8), block(SHAPE, 0.03, (40, 50))
     assert f1(go.detect_changes(before, before + truth, device=device).mask, truth) > 0.95
+
+
+def as_jpeg(image, quality):
+    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
+
+
+@pytest.mark.parametrize("quality", [60, 90])
+def test_a_drawing_against_its_jpeg(quality, device):
+    rng, drawing = np.random.default_rng(0), np.full((240, 320, 3), 240, np.uint8)
+    for row, column in rng.integers(0, (220, 290), (20, 2)):
+        drawing[row : row + 20, column : column + 30] = rng.integers(0, 200, 3)
+    truth = block(drawing.shape[:2], 0.01, (100, 150))
+    after = as_jpeg(np.where(truth[..., None], drawing ^ 128, drawing), quality)
+    mask = go.detect_changes(drawing, after, device=device).mask
+    assert mask[truth].mean() > 0.9
+    assert mask[~truth].mean() < 0.01
+
+
+def test_faint_marks_all_over_a_drawing_are_not_taken_for_ringing(device):
+    before, truth = blocks_scene().round().repeat(4, 0).repeat(4, 1), np.zeros((480, 640), bool)
+    truth[np.ix_(np.arange(480) % 120 < 16, np.arange(640) % 160 < 16)] = True
+    assert (
+        f1(go.detect_changes(before, before + 6 * truth[..., None], device=device).mask, truth)
+        > 0.95
+    )
+
+
+@pytest.mark.parametrize("gamma", [0.45, 2.2])
+def test_a_copy_with_another_gamma_and_no_noise(gamma, device):
+    before = np.dstack(
+        [10 + 240 * texture(SHAPE, seed, grain=12) ** 2 for seed in range(3)]
+    ).round()
+    truth = block(SHAPE, 0.02, (60, 80))
+    after = (255 * (before / 255) ** gamma).round() + 25 * truth[..., None]
+    found = go.detect_changes(before, after, device=device)
+    assert found.mask[truth].mean() > 0.95
+    assert found.mask[~truth].mean() < 0.007
+    given = go.detect_changes(before, after, go.Adaptive(threshold=9), device=device)
+    assert np.array_equal(given.score, found.score)
 
 
 def test_a_mostly_flat_scene(device):

@@ -25,6 +25,7 @@ from ...backend.language import (
 from ...covariance.concentration import DISTANCE, ELIGIBLE, Table, row_at
 from ..lighting import IN_USE
 from .histogram import HISTOGRAM_SIZE
+from .misfit import measure_misfit
 from .model import (
     CONTRAST,
     FREEDOM,
@@ -194,6 +195,8 @@ def run_round(
         as_lanes(after)[index * sample.chunks + chunk] = score_share(
             model, row + TERMS, row + work.y, row + work.residual, row[DISTANCE], row[GRADIENT]
         )
+    if number == ROUNDS:
+        measure_misfit(few, model, work, points[TRIM])
 
 
 @element

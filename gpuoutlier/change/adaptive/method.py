@@ -59,11 +59,11 @@ def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
     p, q = int(data.y.bands), int(data.x.bands)
     fits, scores = fit_both_ways(device, sample, data.items)
     noise = OwnNoise.of(device, scene, sample.frames) if isinstance(scene, Restless) else None
-    if method.threshold is None:
-        if noise is not None:
-            noise.discount(device, sample, fits, scores)
-        thresholds = choose_thresholds(device, sample, fits, scores, data.items)
-    else:
+    if noise is not None:
+        noise.discount(device, sample, fits, scores)
+    # This also completes the models, so that a score does not depend on who chose the threshold.
+    thresholds = choose_thresholds(device, sample, fits, scores, data.items)
+    if method.threshold is not None:
         thresholds = device.xp.full(data.items, min(float(method.threshold), 1e18))
     scorer = Scorer(
         fits.models.astype(np.float32),

@@ -32,12 +32,15 @@ WILDEST = 1e4  # standardised values are clamped here, so that their powers stay
     CONTRAST,  # variance of the unchanged scene over that of the noise
     USUAL_NOISE,  # the mean deviation of the noise over the least
     BINARISED,
+    MISFIT,  # the share of the residuals' variance that a closer curve would explain
+    ASTRAY,  # the curve's own error over the noise, for a usual colour
+    MOST_ASTRAY,  # a bound on that error, for any
     ROWS,  # of the sample that can be fitted
     TEXTURE,  # the gradients above which a fifth, a tenth and a fiftieth of the pixels lie
     EDGE,
     STRONG_EDGE,
     SCALARS,
-) = range(19)
+) = range(22)
 
 _FAMILIAR = 10.0  # the leverage, for each band, up to which a prediction is fully trusted
 
@@ -165,7 +168,10 @@ def score_share(
         distance = min(distance, squared_distance(model.whitening, residuals, model.y_bands))
     variance = flat_variance(model, terms) + busy_variance(model, gradient)
     leverage = squared_distance(model.familiarity, terms, 1 + model.x_bands)
+    rarity = leverage * (1 / (1 + model.x_bands))  # The first term that the curve lacks is cubic.
+    astray = variance * model.scalars[ASTRAY] * rarity * rarity * rarity
     variance *= max(leverage * (1 / (_FAMILIAR * model.x_bands)), 1)
+    variance += min(astray, model.scalars[MOST_ASTRAY])
     return distance * model.scalars[SHARE] / variance
 
 

@@ -25,11 +25,13 @@ from ...backend.language import (
     lane_sum,
     lanes,
     leader,
+    routine,
     spread,
     where,
 )
 from . import histogram
 from .fit import Fits
+from .misfit import allow_for_misfit
 from .model import BINARISED, CONTRAST, FREEDOM, LEAST_VARIANCE, USUAL_NOISE
 from .sample import Sample, filled_column, sample_row
 from .workspace import LENIENT, POINTS, TRIM
@@ -41,6 +43,9 @@ _BEYOND = (2 * math.sqrt(_SHOULDER) - 1) ** 2  # the end of a band as wide again
 _NORMAL_SHOULDER = 1.5 * 0.0124  # the share of normal noise in it, with room for chance
 _MOSTLY = 0.6  # a cell with fewer calm pixels holds an object
 _OF_CELLS = 0.7
+_RINGING = 0.12  # of the contrast: a third of the scene's deviation
+_RINGING_SHARE, _RINGING_CELLS = 0.01, 6
+_MOST_UNEVEN = 0.7  # of the pixels, in a drawing
 # Fitted to real and made pairs; docs/methods.md says how.
 _SHOULDER_POWER, _CONTRAST_FACTOR, _CONTRAST_POWER = 1.7, 0.6, 1.15
 
@@ -85,14 +90,7 @@ def choose_threshold(
 
     counts = all_counts + item * histogram.HISTOGRAM_SIZE
     scores = as_lanes(shares) + 2 * item * sample.chunks
-    frames = sample.frames + 2 * (item * (sample.bands + 2) + sample.bands)
-    histogram.clear(counts)
-    for chunk in spread(sample.chunks):
-        row = sample_row(sample, item, chunk)
-        score = scores[chunk] + scores[sample.chunks + chunk]
-        cell = _cell(row[sample.bands], frames) * _GRID + _cell(row[sample.bands + 1], frames + 2)
-        histogram.add(counts, score, cell, row[filled_column(sample)] > 0)
-    sizes = histogram.finish(counts)
+    sizes = _count_by_cell(sample, item, scores, counts, False)
     point = lanes(points[TRIM] / freedom, np.float32)
     calm, within = histogram.rank_of(counts, point), histogram.rank_of(counts, _SHOULDER * point)
     beyond = histogram.rank_of(counts, _BEYOND * point)
@@ -102,10 +100,45 @@ def choose_threshold(
     heaviness = max(shoulder / _NORMAL_SHOULDER, 1.0)
 
     wanted = points[TRIM] / freedom * math.exp(_SHOULDER_POWER * math.log(heaviness))
+    if _rings(sample, item, scores, counts, sizes, telling, point, _RINGING * highest):
+        wanted = max(wanted, _RINGING * highest)
     if forward[BINARISED] == 2:  # Ringing hugs the edges of a scan, and may miss most cells.
         wanted = highest
     if leader():
         thresholds[item] = math.sqrt(min(wanted, highest))
+        raised = min(wanted, highest) * freedom / points[TRIM]
+        allow_for_misfit(forward, raised)
+        allow_for_misfit(backward, raised)
+
+
+@routine
+def _count_by_cell(
+    sample: Sample, item: int, scores: Pointer, counts: Pointer, only_uneven: bool
+) -> Lanes:
+    frames = sample.frames + 2 * (item * (sample.bands + 2) + sample.bands)
+    histogram.clear(counts)
+    for chunk in spread(sample.chunks):
+        row = sample_row(sample, item, chunk)
+        score = scores[chunk] + scores[sample.chunks + chunk]
+        cell = _cell(row[sample.bands], frames) * _GRID + _cell(row[sample.bands + 1], frames + 2)
+        edges = lanes(0 if only_uneven else 1, np.float64)
+        for band in range(sample.bands):
+            edges += row[sample.bands + 2 + band]
+        histogram.add(counts, score, cell, edges * row[filled_column(sample)] > 0)
+    return histogram.finish(counts)
+
+
+@routine
+def _rings(
+    sample: Sample, item: int, scores: Pointer, counts: Pointer, sizes: Lanes, telling: Lanes,
+    point: Lanes, most: float,
+) -> bool:  # fmt: skip
+    """Whether a drawing was compressed: much is exactly flat, yet modest scores are all over."""
+    uneven = _count_by_cell(sample, item, scores, counts, True)
+    modest = histogram.rank_of(counts, max(point, most)) - histogram.rank_of(counts, point)
+    cells = lane_sum(where(telling & (modest > _RINGING_SHARE * sizes), lanes(1, np.float32), 0))
+    excess = histogram.of_lane(uneven - _MOST_UNEVEN * sizes, histogram.POOLED)
+    return cells >= _RINGING_CELLS and excess < 0
 
 
 @element
