@@ -91,20 +91,30 @@ def _standardised(device: Device, values: Array, sample: Array, counts: np.ndarr
 
 def _best_window_mean(device: Device, values: Array, n: np.ndarray, h: np.ndarray) -> Array:
     """The exact answer for one column is the h consecutive values of least variance."""
-    xp, count, size = device.xp, device.put(n)[:, None], device.put(h)[:, None]
-    ordered, position = xp.sort(values, axis=1), xp.arange(int((n - h).max()) + 1)
+    xp, size, ordered = device.xp, device.put(h)[:, None], device.xp.sort(values, axis=1)
     # Every window holds the median. Sums that run outward from it cannot be swamped by outliers.
-    middle, outward = count // 2, xp.arange(int(n.max()) // 2 + 1)
-    median = xp.take_along_axis(ordered, middle, 1).astype(np.float64)
-    down = xp.take_along_axis(ordered, xp.maximum(middle - outward, 0), 1) - median
-    up = xp.take_along_axis(ordered, xp.minimum(middle + outward, count - 1), 1) - median
-    first = xp.minimum(position, count - size)
+    middle, windows = n // 2, n - h + 1
+    down, up = (
+        _runs(device, ordered, middle, -1, middle + 1),
+        _runs(device, ordered, middle, 1, n - middle),
+    )
+    median = up[:, :1].astype(np.float64)
+    down, up = down - median, up - median
     sums, squares = (
-        xp.take_along_axis(lower.cumsum(axis=1), middle - first, 1)
-        + xp.take_along_axis(upper.cumsum(axis=1), first + size - 1 - middle, 1)
+        _runs(device, lower.cumsum(axis=1), middle, -1, windows)
+        + _runs(device, upper.cumsum(axis=1), h - 1 - middle, 1, windows)
         for lower, upper in ((down, up), (down * down, up * up))
     )
     squares -= sums * sums / size
     # Windows that differ only by rounding are tied, and the first wins in any units.
     best = (squares <= abs(squares.min(axis=1, keepdims=True)) * (1 + 1e-10)).argmax(axis=1)
     return median + xp.take_along_axis(sums, best[:, None], 1) / size
+
+
+def _runs(device: Device, rows: Array, starts: np.ndarray, step: int, lengths: np.ndarray) -> Array:
+    """Consecutive values of each row. A run shorter than the longest repeats its last."""
+    longest = int(lengths.max())
+    if (starts == starts[0]).all() and (lengths == longest).all():
+        return rows[:, int(starts[0]) :: step][:, :longest]
+    offsets = device.xp.minimum(device.xp.arange(longest), device.put(lengths - 1)[:, None])
+    return device.xp.take_along_axis(rows, device.put(starts)[:, None] + step * offsets, 1)
