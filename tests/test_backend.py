@@ -157,7 +157,10 @@ def test_any_dlpack_array_goes_in_without_a_copy():
     values = np.ones((4, 5), bool)
 
     class Foreign:
-        __dlpack__, __dlpack_device__ = values.__dlpack__, values.__dlpack_device__
+        __dlpack_device__ = staticmethod(values.__dlpack_device__)
+
+        def __dlpack__(self, **options):
+            return values.__dlpack__(**options)
 
     assert np.shares_memory(adopt(Foreign(), "mask"), values)
     assert go.morphology.erosion(Foreign(), 3).all()

@@ -245,3 +245,23 @@ def test_faults_on_a_cluster(cluster):
         pytest.raises(GpuOutlierError, match="cannot reach"),
     ):
         perform(["work"], scheduler=address)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere names are always Unicode")
+def test_a_name_that_the_locale_cannot_spell(run):
+    make_pairs(["a.png"])
+    Path("pairs.csv").write_text("name,before,after\nZoë,before/a.png,after/a.png", "utf-8")
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [
+        sys.executable,
+        "-m",
+        "gpuoutlier",
+        "batch",
+        "changes",
+        "--list",
+        "pairs.csv",
+        "-o",
+        "out",
+    ]
+    done = subprocess.run(command, env=plain, capture_output=True, text=True)
+    assert done.stderr.endswith("set PYTHONUTF8=1\n")

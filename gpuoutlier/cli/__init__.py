@@ -39,5 +39,8 @@ def main(arguments: list[str] | None = None) -> None:
     except (GpuOutlierError, OSError, MemoryError) as error:
         typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
         sys.exit(1)
+    except UnicodeEncodeError as error:
+        typer.echo(f"Error: this locale cannot spell {error.object!a}; set PYTHONUTF8=1", err=True)
+        sys.exit(1)
     finally:
         compiler_log.removeHandler(notice)
