@@ -51,10 +51,18 @@ def test_nan_in_valid_is_false():
     assert np.array_equal(result.valid, ~TRUTH)
 
 
+def test_valid_points_give_the_normals_of_those_alone(device):
+    valid = X[:, 0] < 1
+    normals = go.estimate_normals(X, valid=valid, device=device).normals
+    assert np.array_equal(normals[valid], go.estimate_normals(X[valid], device=device).normals)
+    assert np.isnan(normals[~valid]).all()
+
+
 def test_results_say_where_they_were_computed():
     results = go.mcd(X, device="cpu"), go.ransac(X, "plane", device="cpu")
     assert [(one.device, one.error) for one in results] == [("cpu", None)] * 2
     assert go.segment(X, "plane", device="cpu").device == "cpu"
+    assert go.find_ground(X, device="cpu").device == "cpu"
     assert go.mcd_batch(["text"])[0].device is go.ransac_batch(["text"], "line")[0].device is None
 
 

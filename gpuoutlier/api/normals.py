@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Origin, adopt, adopt_missing, choose, follows_the_caller, to_host
+from ..backend import Origin, adopt, choose, follows_the_caller, to_host
 from ..errors import InputError
 from ..neighbours.normals import find_normals
 from ..options import one_of, whole_number
 from ..regression.observations import LARGEST
+from .foreign import numbers_of
+from .masks import row_mask
 
 _MOST_POINTS = 2_000_000_000  # Neighbours are int32.
 
@@ -25,6 +27,7 @@ def estimate_normals(
     neighbours: int = 30,
     method: str = "mcd",
     viewpoint: Any = None,
+    valid: Any = None,
     device: str = "auto",
 ) -> Normals:
     """The normal at each point, and whether the point is a local outlier.
@@ -34,6 +37,7 @@ def estimate_normals(
         neighbours: How many to use, the point included.
         method: "mcd", or "pca" for the plain plane through all the neighbours.
         viewpoint: Normals face this position. With none, they point up (z is not negative).
+        valid: Boolean, for each point: which to use.
         device: "auto", "cpu", "gpu" or "gpu:N".
 
     >>> import numpy as np
@@ -43,7 +47,7 @@ def estimate_normals(
     >>> bool(np.allclose(normals, (0, 0, 1))), np.flatnonzero(outliers).tolist()
     (True, [0])
     """
-    array, count = adopt_missing(points, "points"), whole_number(neighbours, "neighbours", 5, 1024)
+    array, count = numbers_of(points, "points"), whole_number(neighbours, "neighbours", 5, 1024)
     robust = one_of(method, "method", ("mcd", "pca")) == "mcd"
     if array.ndim < 2 or array.shape[-1] != 3:
         raise InputError(f"points must have the shape (..., 3), not {array.shape}")
@@ -58,8 +62,10 @@ def estimate_normals(
     origin = Origin.of(points)
     with chosen.active():
         xp, flat = chosen.xp, chosen.put(array).reshape(-1, 3).astype(np.float64)
-        valid = (abs(flat) < LARGEST).all(axis=1)
-        cloud = xp.ascontiguousarray(flat[valid])
+        usable = (abs(flat) < LARGEST).all(axis=1)
+        if valid is not None:
+            usable &= chosen.put(row_mask(valid, array.shape[:-1])).ravel()
+        cloud = xp.ascontiguousarray(flat[usable])
         if len(cloud) < 5:
             raise InputError(f"normals need at least 5 finite points, but there are {len(cloud)}")
         found, stray = find_normals(chosen, cloud, min(count, len(cloud)), robust)
@@ -69,6 +75,6 @@ def estimate_normals(
         found *= xp.where(facing < 0, -1.0, 1.0)[:, None]
         normals = xp.full(flat.shape, np.nan, np.result_type(array.dtype, np.float32))
         outliers = xp.zeros(len(flat), bool)
-        normals[valid], outliers[valid] = found, stray
+        normals[usable], outliers[usable] = found, stray
         shaped = normals.reshape(array.shape), outliers.reshape(array.shape[:-1])
         return Normals._make(map(origin.restore, shaped))

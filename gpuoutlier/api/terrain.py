@@ -24,6 +24,7 @@ class Ground:
     tolerance: float  # how far from level ground a point of it may lie
     nodes: Any  # (n, 3): the surface at the corners of the occupied cells
     slopes: Any  # (n, 2): dz/dx and dz/dy of the plane at each
+    device: str  # where it was found: "cpu" or "gpu:N"
 
 
 @follows_the_caller
@@ -69,4 +70,5 @@ def find_ground(
             found.tolerance,
             origin.restore(found.nodes),
             origin.restore(found.slopes),
+            chosen.name,
         )
