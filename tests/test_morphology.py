@@ -3,7 +3,8 @@ import pytest
 from scipy import ndimage
 
 import gpuoutlier as go
-from gpuoutlier.morphology import small
+from gpuoutlier.backend import choose
+from gpuoutlier.morphology import functions, strips
 
 from . import oracles
 from .scenes import texture, views
@@ -27,11 +28,28 @@ def test_equals_the_oracle(name, device, monkeypatch):
     rng = np.random.default_rng(OPERATIONS.index(name))
     for case in range(60):
         if case == 30:  # From here on, as if the masks were large.
-            monkeypatch.setattr(small, "program_for", lambda *arguments: None)
+            monkeypatch.setattr(strips, "program_for", lambda *arguments: None)
         mask, footprint = random_case(rng)
         found = getattr(go.morphology, name)(mask, footprint, device=device)
         assert found.dtype == bool
         assert np.array_equal(found, getattr(oracles, name)(mask, footprint).data)
+
+
+@pytest.mark.parametrize("name", OPERATIONS[:4])
+def test_strips_leave_no_seam(name, device, monkeypatch):
+    monkeypatch.setattr(strips, "MOST_WORDS", 0)
+    monkeypatch.setattr(strips, "_STRIP_WORDS", 40)
+    monkeypatch.setattr(strips, "_LEAST_HALOS", 2)
+    monkeypatch.setattr(strips, "program_for", strips.program_for.__wrapped__)
+    monkeypatch.setattr(type(choose(device, [], 0).device), "teams", 1)
+    monkeypatch.setattr(functions, "pack", None)  # so that no other way is taken
+    rng = np.random.default_rng(3)
+    for footprint in (L_SHAPE, np.ones((4, 1)), np.ones((5, 5)), np.ones((1, 3))):
+        for shape in ((1, 77, 70), (3, 41, 30), (2, 17, 64)):
+            masks = rng.random(shape) < (0.93 if name in ("erosion", "opening") else 0.07)
+            expected = [getattr(oracles, name)(mask, footprint).data for mask in masks]
+            found = getattr(go.morphology, name)(masks, footprint, device=device)
+            assert np.array_equal(found, expected)
 
 
 @pytest.mark.parametrize("name", OPERATIONS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host
 from ..errors import InputError
-from . import packed, small
+from . import packed, strips
 from .bits import Canvas, pack
 from .footprint import Footprint
 
@@ -71,8 +71,8 @@ def _whole(device: Device, operation: Operation, stacks: list[Array], shape: Foo
         return device.xp.ascontiguousarray(values)
 
     masks, stages = as_bytes(stacks[0]), _STAGES.get(operation) if len(stacks) == 1 else None
-    if stages and (program := small.program_for(device, masks.shape, shape, stages)):
-        return small.run(device, *program, masks)
+    if stages and (program := strips.program_for(device, masks.shape, shape, stages)):
+        return strips.run(device, *program, masks)
     canvas, bits = pack(device, masks, shape.reach)
     if len(stacks) > 1:
         canvas = replace(canvas, inside=pack(device, as_bytes(stacks[1]), shape.reach)[1])

@@ -1,0 +1,136 @@
+"""Erosions and dilations in one launch, a strip of rows at a time.
+
+For a small mask a launch costs more than a step. For a large one, a strip stays in the cache.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device
+from ..backend.language import (
+    LANES,
+    Crew,
+    Pointer,
+    element,
+    kernel,
+    lanes,
+    spread,
+    store,
+    team_sync,
+)
+from .bits import Layout, locate, new_masks, pack_span, unpack_span
+from .footprint import Footprint
+from .packed import Source, encoded_plans, unite_words
+
+MOST_WORDS = 1 << 13  # of a plane; a second thread would soon repay the launches
+_STRIP_WORDS = 1 << 12
+_LEAST_HALOS = 8  # in the height of a strip, or too much would be done twice
+_SHARES = 4  # for each team, so that one that starts late holds up little
+_MOST_TAPS = 128
+_MASK = 1  # its plane; the first says which pixels are inside
+# A step's record: planes, taps, and then as for `unite_words`.
+_SOURCE, _BETWEEN, _FIRST_TAP, _TAPS, _INVERTED, _LAST, _FLIP, _RECORD = range(8)
+
+
+class Program(NamedTuple):
+    """Step k writes plane k + 2."""
+
+    records: Pointer
+    steps: int
+    taps: Pointer
+    words: int
+    spans: int
+    rows: int  # of a whole mask
+    core: int  # the rows that a strip answers for
+    halo: int
+    strips: int
+    teams: int
+
+
+@functools.lru_cache(maxsize=64)
+def program_for(
+    device: Device, shape: tuple[int, ...], footprint: Footprint, erodes: tuple[bool, ...]
+) -> tuple[Layout, Program] | None:
+    """For masks of shape (items, height, width), if strips suit. A stage erodes or dilates."""
+    layout, (items, rows, width) = Layout.of(shape, footprint.reach), shape
+    core, halo, strips = rows, len(erodes) * footprint.reach[0], 1
+    if layout.words > MOST_WORDS:
+        height = min(_STRIP_WORDS // layout.pitch, rows)
+        if height <= _LEAST_HALOS * halo:
+            return None
+        core = height if height == rows else height - 2 * halo
+        layout, strips = Layout.of((1, height, width), footprint.reach), items * -(-rows // core)
+        if strips < device.teams:
+            return None
+    records, taps = list[list[int]](), list[Array]()
+    for invert in erodes:
+        plans = encoded_plans(device, layout, footprint, not invert)
+        for plan in plans:
+            source = _MASK + len(records)
+            for step in plan:
+                inverted, last = invert and plan is plans[0], step is plans[-1][-1]
+                places = source, source + 1, sum(map(len, taps)), len(step)
+                records.append([*places, inverted, last, -invert])
+                taps.append(step)
+    if sum(map(len, taps)) > _MOST_TAPS:
+        return None
+    steps = device.put(np.array(records, np.int64)), len(records), device.xp.concatenate(taps)
+    cuts = rows, core, halo, strips, min(strips, _SHARES * device.teams)
+    return layout, Program(*steps, layout.words, layout.spans, *cuts)
+
+
+def run(device: Device, layout: Layout, program: Program, masks: Array) -> Array:
+    """`masks` are contiguous bytes."""
+    planes = device.scratch(program.teams * (program.steps + 2) * program.words, np.uint64)
+    result = new_masks(device, masks.shape)
+    arrays, cost = (
+        (masks, planes, planes.view(np.uint32), result),
+        1 + masks.size / 12 / program.teams,
+    )
+    device.run(run_program, program.teams, *layout, *program, *arrays, cost=cost)
+    return result
+
+
+@kernel(Crew.TEAM)
+def run_program(
+    team: int, items: int, height: int, width: int, top: int, pitch: int, records: Pointer,
+    steps: int, taps: Pointer, words: int, spans: int, rows: int, core: int, halo: int, strips: int,
+    teams: int, masks: Pointer, all_planes: Pointer, all_halves: Pointer, result: Pointer,
+) -> None:  # fmt: skip
+    """The arguments come one by one, which is quicker than in tuples."""
+    layout, each = Layout(items, height, width, top, pitch), (rows + core - 1) // core
+    planes = all_planes + team * (steps + 2) * words
+    halves = all_halves + 2 * team * (steps + 2) * words
+    for chunk in spread((2 * words + LANES - 1) // LANES):
+        store(planes, chunk * LANES, 2 * words, lanes(0, np.uint64))
+    for strip in range(team * strips // teams, (team + 1) * strips // teams):
+        first = strip % each * core
+        start = max(min(first - halo, rows - height), 0)  # All strips are equally high.
+        offset = (strip // each * rows + start) * width
+        team_sync()
+        for number in spread(spans):
+            span = locate(layout, number)
+            inside = halves + span.word
+            pack_span(
+                masks + (offset + span.pixel), span.length, inside + 2 * words * _MASK, inside
+            )
+        _take_steps(records, steps, taps, words, planes)
+        for number in spread(spans):
+            span = locate(layout, number)
+            if start + span.row >= first and start + span.row < first + core:
+                bits = halves + (2 * words * (steps + 1) + span.word)
+                unpack_span(bits, span.length, result + (offset + span.pixel))
+
+
+@element
+def _take_steps(records: Pointer, steps: int, taps: Pointer, words: int, planes: Pointer) -> None:
+    for step in range(steps):
+        team_sync()
+        own, target = records + step * _RECORD, planes + (step + 2) * words
+        bits, between = planes + own[_SOURCE] * words, planes + own[_BETWEEN] * words
+        source, first = Source(bits, between, planes, words, own[_INVERTED]), own[_FIRST_TAP]
+        for chunk in spread((words + LANES - 1) // LANES):
+            unite_words(chunk, source, taps + 2 * first, own[_TAPS], own[_LAST], own[_FLIP], target)
+    team_sync()
