@@ -1,5 +1,6 @@
 """Takes the caller's arrays without copying them, and hands results back in the same kind."""
 
+import functools
 import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -102,13 +103,16 @@ class Strided(NamedTuple):
     @classmethod
     def of(cls, array: Array) -> "Strided":
         """An axis of length one is broadcast."""
-        item, row, column, band = (
-            stride // array.itemsize if length > 1 else 0
-            for stride, length in zip(array.strides, array.shape, strict=True)
-        )
-        if 0 < column <= _LONGEST_VECTOR_STEP:
-            column = Fixed(column)
-        bands = Fixed(array.shape[3])
-        missable = Fixed(bands if array.dtype.kind == "f" else 0)
-        first = array[0, 0, 0, :1]
-        return cls(first, item, row, column, band, bands, missable, Fixed(array.itemsize))
+        return cls(array[0, 0, 0, :1], *_layout(array.shape, array.strides, array.dtype))
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype) -> tuple[Any, ...]:
+    item, row, column, band = (
+        stride // dtype.itemsize if length > 1 else 0
+        for stride, length in zip(strides, shape, strict=True)
+    )
+    if 0 < column <= _LONGEST_VECTOR_STEP:
+        column = Fixed(column)
+    missable = Fixed(shape[3] if dtype.kind == "f" else 0)
+    return item, row, column, band, Fixed(shape[3]), missable, Fixed(dtype.itemsize)

@@ -16,29 +16,32 @@ Kind: TypeAlias = Any
 
 
 def kinds_of(arguments: tuple[Any, ...]) -> tuple[Kind, ...]:
-    # This runs at every launch, and most arguments are numbers.
-    return tuple([own if (own := type(a)) in _NUMBERS else _kind_of(a) for a in arguments])
+    # This runs at every launch, so the usual kinds cost no call.
+    kinds: list[Kind] = []
+    for argument in arguments:
+        own = type(argument)
+        if own is int or own is float:
+            kinds.append(own)
+        elif own is Fixed:
+            kinds.append((Fixed, argument))
+        elif own is FunctionType:
+            kinds.append(argument)
+        elif isinstance(argument, tuple):
+            is_constant = hasattr(own, "compiled_in")
+            kinds.append(_remembered(argument) if is_constant else (own, *kinds_of(argument)))
+        elif argument.flags.c_contiguous and argument.ndim:
+            kinds.append(_DTYPE_NAMES[argument.dtype])
+        else:
+            raise TypeError("a kernel takes Python numbers and contiguous arrays only")
+    return tuple(kinds)
 
 
-def _kind_of(argument: Any) -> Kind:
-    if isinstance(argument, tuple):
-        return (_remembered if hasattr(argument, "compiled_in") else _record_kind)(argument)
-    if type(argument) is Fixed:
-        return (Fixed, argument)
-    if type(argument) is FunctionType:
-        return argument
-    if not argument.flags.c_contiguous or not argument.ndim:
-        raise TypeError("a kernel takes Python numbers and contiguous arrays only")
-    return _DTYPE_NAMES[argument.dtype]
-
-
-def _record_kind(record: tuple[Any, ...]) -> Kind:
+@functools.cache
+def _remembered(record: tuple[Any, ...]) -> Kind:
+    """A named tuple whose class has `compiled_in` holds only Fixed and element functions."""
     return (type(record), *kinds_of(record))
 
 
-# For a named tuple whose class has `compiled_in`: it holds only Fixed and element functions.
-_remembered = functools.cache(_record_kind)
-_NUMBERS = {int, float}
 # Strings, because a dtype compares equal to `int` or `float`.
 _DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}
 _DTYPE_NAMES[np.dtype(bool)] = "uint8"
