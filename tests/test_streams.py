@@ -8,6 +8,10 @@ import pytest
 
 import gpuoutlier as go
 from gpuoutlier.backend import adopt, gpu
+from gpuoutlier.morphology import packed, strips
+from gpuoutlier.morphology.bits import Layout
+from gpuoutlier.morphology.footprint import Footprint
+from gpuoutlier.regression import observations
 
 from .conftest import has_real_gpu
 from .planted import planted
@@ -47,6 +51,22 @@ def test_cupys_current_stream(cupy, streams):
     assert all(map(np.array_equal, found, (one.get() for one in tour(cupy.asarray))))
 
 
+def test_cached_tables_are_ready_for_any_stream(cupy, monkeypatch):
+    device, events, put = gpu.open_gpu(), [], gpu.Gpu.put
+    monkeypatch.setattr(gpu.Gpu, "put", lambda *given: events.append("put") or put(*given))
+    monkeypatch.setattr(gpu.Gpu, "wait", lambda self: events.append("wait"))
+    shape, footprint = (1, 20, 20), Footprint.of(3)
+    for cached, *arguments in (
+        (packed.encoded_plans, Layout.of(shape, footprint.reach), footprint, False),
+        (strips.program_for, shape, footprint, (True,)),
+        (observations._everything,),
+    ):
+        events.clear()
+        cached.__wrapped__(device, *arguments)
+        assert events[-2:] == ["put", "wait"]
+    cupy.cuda.get_current_stream().synchronize()
+
+
 @pytest.mark.skipif(has_real_gpu(), reason="the next test has real tensors")
 def test_a_tensor_brings_its_stream(cupy, streams, monkeypatch):
     tensor, waits = type("Tensor", (cupy.ndarray,), {"__module__": "torch"}), []
@@ -61,7 +81,7 @@ def test_a_tensor_brings_its_stream(cupy, streams, monkeypatch):
     found = tour(lambda array: torch.from_dlpack(cupy.asarray(array)))
     assert isinstance(found[0], tensor)
     assert streams == {777}
-    assert waits == [(0, 777)] * len(found)
+    assert waits == [(777, 0), (0, 777)] * len(found)
 
 
 @pytest.mark.skipif(not has_real_gpu(), reason="needs a real GPU")

@@ -42,6 +42,7 @@ def _stream_of(library: str, gpu: Gpu) -> Iterator[None]:
         return
     # Only recent versions of PyTorch offer this method themselves.
     theirs = gpu.xp.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
+    theirs.wait_event(ours.record())  # Another argument may be CuPy's, and still in the making.
     with theirs:
         yield
     ours.wait_event(theirs.record())  # A result's lazy fields are computed on CuPy's stream.

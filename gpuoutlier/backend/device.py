@@ -45,6 +45,12 @@ class Device(abc.ABC):
     def put(self, array: Array) -> Array:
         """The array on this device, copied only if it lies elsewhere."""
 
+    def constant(self, array: np.ndarray) -> Array:
+        """`put`, for an array that is cached, and so may next be read on any stream."""
+        sent = self.put(array)
+        self.wait()
+        return sent
+
     @abc.abstractmethod
     def active(self) -> contextlib.AbstractContextManager[Any]:
         """A context in which `xp` and `run` use this device."""

@@ -18,6 +18,7 @@ from .signature import Kind, kinds_of
 BLOCK_THREADS = 256
 MOST_BLOCKS = 1 << 16
 PIECE_BYTES = 1 << 26  # Fixed, so that the order of a sum does not depend on the free memory.
+_OUT_OF_MEMORY = 2  # the driver's status
 
 
 class Gpu(Device):
@@ -68,11 +69,25 @@ class Gpu(Device):
         threads = min(32 * warps, BLOCK_THREADS)
         crew = {Crew.THREAD: 1, Crew.WARP: 32, Crew.TEAM: threads}[kernel.crew]
         blocks = min(-(-count * crew // threads), MOST_BLOCKS)
-        function((blocks,), (threads,), tuple(_leaves((count, *arguments))))
+        launch = (blocks,), (threads,), tuple(_leaves((count, *arguments)))
+        try:
+            function(*launch)
+        except self.xp.cuda.driver.CUDADriverError as error:
+            if error.status != _OUT_OF_MEMORY:
+                raise
+            # The driver reserves every thread's stack, and knows nothing of CuPy's spare blocks.
+            self.xp.get_default_memory_pool().free_all_blocks()
+            function(*launch)
 
     def put(self, array: Array) -> Array:
         if not isinstance(array, np.ndarray):
             return self._from_gpu(array)
+        sent = self._from_host(array)
+        if array.size and self.xp.cuda.runtime.pointerGetAttributes(array.ctypes.data).type != 0:
+            self.wait()  # The card reads pinned memory in place, and the caller may refill it.
+        return sent
+
+    def _from_host(self, array: np.ndarray) -> Array:
         if array.flags.c_contiguous and array.nbytes <= PIECE_BYTES:
             return self.xp.asarray(array)
         # `asarray` would transpose on the host, and pin a copy of the whole array.
@@ -117,7 +132,9 @@ class Gpu(Device):
         try:
             with self.xp.cuda.Device(self.index):
                 yield
-        except self.xp.cuda.memory.OutOfMemoryError as error:
+        except (self.xp.cuda.memory.OutOfMemoryError, self.xp.cuda.driver.CUDADriverError) as error:
+            if getattr(error, "status", _OUT_OF_MEMORY) != _OUT_OF_MEMORY:
+                raise
             raise DeviceError(
                 f"GPU {self.index} ran out of memory; free some, or use device='cpu'. {error}"
             ) from None

@@ -54,7 +54,7 @@ def majority(
 ) -> Array:
     """If the result is known to lie `within` some mask, the rest costs nothing."""
     device, layout = canvas.device, canvas.layout
-    taps = _encode(device, layout, footprint.within(layout.height, layout.width).taps())
+    taps = device.put(_encode(layout, footprint.within(layout.height, layout.width).taps()))
     result = device.scratch(layout.words, np.uint64)
     digits = Fixed((len(taps) + 1).bit_length() + 1)
     within = canvas.inside if within is None else within
@@ -98,13 +98,13 @@ def encoded_plans(
 ) -> list[list[Array]]:
     footprint = footprint.reflected() if reflect else footprint
     plans = footprint.within(layout.height, layout.width).plans()
-    return [[_encode(device, layout, taps) for taps in plan] for plan in plans]
+    return [[device.constant(_encode(layout, taps)) for taps in plan] for plan in plans]
 
 
-def _encode(device: Device, layout: Layout, taps: Sequence[Tap]) -> Array:
+def _encode(layout: Layout, taps: Sequence[Tap]) -> np.ndarray:
     """Rows of (plane, shift in bits)."""
     rows = [(plane, row * 64 * layout.pitch + column) for plane, row, column in taps]
-    return device.put(np.array(rows, np.int64).reshape(-1, 2))
+    return np.array(rows, np.int64).reshape(-1, 2)
 
 
 @element

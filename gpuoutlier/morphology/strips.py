@@ -77,6 +77,7 @@ def program_for(
     if sum(map(len, taps)) > _MOST_TAPS:
         return None
     steps = device.put(np.array(records, np.int64)), len(records), device.xp.concatenate(taps)
+    device.wait()  # These are cached, and so may next be read on any stream.
     cuts = rows, core, halo, strips, min(strips, _SHARES * device.teams)
     return layout, Program(*steps, layout.words, layout.spans, *cuts)
 

@@ -65,7 +65,7 @@ class Observations(NamedTuple):
 
 @functools.cache
 def _everything(device: Device) -> Array:
-    return device.put(np.ones((1, 1, 1, 1), bool))
+    return device.constant(np.ones((1, 1, 1, 1), bool))
 
 
 class Place(NamedTuple):

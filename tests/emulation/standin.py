@@ -156,10 +156,12 @@ cuda = SimpleNamespace(
     get_current_stream=_current_stream,
     alloc_pinned_memory=bytearray,
     Device=_Device,
+    driver=SimpleNamespace(CUDADriverError=real_cupy.cuda.driver.CUDADriverError),
     memory=SimpleNamespace(OutOfMemoryError=real_cupy.cuda.memory.OutOfMemoryError),
     runtime=SimpleNamespace(
         getDevice=lambda: 0,
         getDeviceCount=lambda: 1,
+        pointerGetAttributes=lambda address: SimpleNamespace(type=0),
         getDeviceProperties=lambda index: {"name": b"Emulated GPU", "multiProcessorCount": 2},
         memGetInfo=lambda: (1 << 32, 1 << 32),
     ),
