@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 import gpuoutlier as go
-from gpuoutlier.covariance import cutoffs
+from gpuoutlier.backend import to_host
+from gpuoutlier.covariance import cutoffs, support
 
 from . import oracles
 from .scenes import views
@@ -247,6 +248,22 @@ def test_a_stack_in_pieces_and_on_any_threads(monkeypatch):
     assert list(whole.errors) == list(pieces.errors) == [2]
     assert np.array_equal(whole.distances, pieces.distances, equal_nan=True)
     assert np.array_equal(pieces[6].distances_to(stack[6]), whole.distances[6])
+
+
+@pytest.mark.parametrize("shape", [(12, 2), (40, 2)])
+def test_a_team_for_each_start_changes_no_bit(shape, device, monkeypatch):
+    table = np.random.default_rng(0).integers(0, 4, shape).astype(float)  # Many fits are tied.
+    found, best_fits = [], support.best_fits
+
+    def both_ways(chosen, *arguments):
+        for few in (0, 100):
+            monkeypatch.setattr(chosen, "few_tasks", few)
+            found.append(to_host(fits := best_fits(chosen, *arguments)))
+        return fits
+
+    monkeypatch.setattr(support, "best_fits", both_ways)
+    go.mcd(table, device=device)
+    assert np.array_equal(*found[:2])
 
 
 def test_layouts_dtypes_and_pickling():

@@ -28,6 +28,7 @@ class Device(abc.ABC):
     scipy: str
     least_segment: int  # values of a long sum that are worth a crew of their own
     workspace: int  # bytes of scratch arrays that one step should keep to
+    few_tasks = 0  # so many leave most of the device idle, and are worth cutting up
 
     @property
     @abc.abstractmethod

@@ -33,6 +33,7 @@ class Gpu(Device):
         properties = cupy.cuda.runtime.getDeviceProperties(index)
         self.model = properties["name"].decode()
         self._processors = properties["multiProcessorCount"]
+        self.few_tasks = 4 * self.teams
         self._uploading = threading.Lock()
         self._functions: dict[tuple[Kernel, tuple[Kind, ...]], Any] = {}
 

@@ -124,13 +124,19 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
         bench = make_bench(device, tasks, rows, columns)
         cost = steps * bench.chunks * 5 * (columns + 3) ** 2 * tasks / bench.teams
         device.run(
-            launched, bench.teams, bench, tasks, samples, fit, *arguments, fits, cost=cost,
+            launched, bench.teams, bench, tasks, samples, fit, *arguments, cost=cost,
             warps=bench.chunks,
         )  # fmt: skip
 
-    rows = min(length, 2 * group_rows)
-    launch(3 * starts, try_starts, items * parts, rows, starts, parts, keep, group_rows, seed)
-    launch(10, converge, items * parts * keep, length, parts * keep)
+    rows, tasks, size = min(length, 2 * group_rows), items * parts, fit_size(columns)
+    if tasks <= device.few_tasks and 8 * tasks * starts * size <= device.workspace:
+        # A team for each start. Sifting them in order then gives the very same fits.
+        tried = xp.full((tasks, starts, size), _UNFOUND)
+        launch(3, try_starts, tasks * starts, rows, starts, 1, parts, 1, group_rows, seed, tried)
+        device.run(sift_starts, tasks, tried, starts, size, keep, fits, cost=starts * keep)
+    else:
+        launch(3 * starts, try_starts, tasks, rows, 1, starts, parts, keep, group_rows, seed, fits)
+    launch(10, converge, tasks * keep, length, parts * keep, fits)
     return fits[xp.arange(items), fits[:, :, 0].argmin(axis=1)]
 
 
@@ -163,24 +169,34 @@ def _remember(found: Pointer, size: int, best: Pointer, keep: int) -> None:
         copy(found, size, worst)
 
 
+@kernel(Crew.THREAD)
+def sift_starts(
+    part: int, tried: Pointer, starts: int, size: int, keep: int, fits: Pointer
+) -> None:
+    for start in range(starts):
+        _remember(tried + (part * starts + start) * size, size, fits + part * keep * size, keep)
+
+
 @kernel(Crew.TEAM)
 def try_starts(
-    team: int, bench: Bench, tasks: int, samples: Samples, fit: Regression, starts: int, parts: int,
-    keep: int, group_rows: int, seed: int, fits: Pointer,
+    team: int, bench: Bench, tasks: int, samples: Samples, fit: Regression, cuts: int, starts: int,
+    parts: int, keep: int, group_rows: int, seed: int, fits: Pointer,
 ) -> None:  # fmt: skip
+    """Each part of an item is `cuts` tasks, which each keep the best of `starts` starts."""
     columns = fit.responses
     for turn in range((tasks - team + bench.teams - 1) // bench.teams):
         task = team + turn * bench.teams
-        item, count = task // parts, samples.counts[task // parts]
+        item, part = task // cuts // parts, task // cuts % parts
+        count = samples.counts[item]
         groups = min(max(count // group_rows, 1), parts)
         rows = min(count // groups, 2 * group_rows if groups < parts else group_rows)
         table = table_of(bench, team, columns, rows)
         estimate = estimate_of(bench, team, columns, samples.floors + item * columns)
-        first = item * samples.length + task % parts % groups * rows
+        first = item * samples.length + part % groups * rows
         _fill(table, fit, samples.rows + first * columns, rows)
         subset = int(rows * samples.shares[item] + 1e-6)
-        for start in range(starts):
-            key = ((start * parts + task % parts) * 0x3C6EF35F + seed) * 0x2F1D & 0xFFFFFFFF
+        for start in range(task % cuts * starts, (task % cuts + 1) * starts):
+            key = ((start * parts + part) * 0x3C6EF35F + seed) * 0x2F1D & 0xFFFFFFFF
             # Among many columns a random start is rarely clean; the rows near the medians are.
             central = start == 0 and columns > _FEW_COLUMNS
             for chunk in spread(table.chunks):
