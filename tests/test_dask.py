@@ -118,3 +118,36 @@ def test_a_data_array_beside_plain_arrays():
 def test_bad_input(image, message):
     with pytest.raises(go.InputError, match=message):
         go.detect_changes(labelled(BEFORE), image)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("order", [("y", "x"), ("x", "y")])
+def test_regions_come_in_the_coordinates(order, lazy):
+    xarray, rng = pytest.importorskip("xarray"), np.random.default_rng(0)
+    places = {"y": 7000 - 5.0 * np.arange(90), "x": 200 + 2.0 * np.arange(120)}
+    before = xarray.DataArray(rng.uniform(50, 200, (90, 120)), places, ("y", "x"))
+    after = before + rng.normal(0, 1, before.shape)
+    after[20:50, 60:100] += 40
+    pair = (one.transpose(*order) for one in (before, after))
+    result = go.detect_changes(*(one.chunk(60) if lazy else one for one in pair))
+    (region,) = result.regions(min_area=5000)
+    assert region.area == pytest.approx(1200 * 10, rel=0.02)
+    assert region.centroid == pytest.approx((359, 6827.5), abs=0.5)
+    assert result.regions(transform=(1, 0, 0, 0, 1, 0))[0].area == region.area / 10
+
+
+def test_regions_in_degrees_with_no_coordinates_or_with_uneven_ones():
+    xarray, rng = pytest.importorskip("xarray"), np.random.default_rng(0)
+    before = xarray.DataArray(rng.uniform(50, 200, (90, 120)), dims=("lat", "lon"))
+    after = before + rng.normal(0, 1, before.shape)
+    after[20:50, 60:100] += 40
+
+    def area(**places):
+        pair = (one.assign_coords(places) for one in (before, after))
+        return go.detect_changes(*pair).regions()[0].area
+
+    assert area() == pytest.approx(1200, rel=0.02)
+    degrees = {"lat": np.arange(90) / 1e4, "lon": np.arange(120) / 1e4}
+    assert area(**degrees) == pytest.approx(1200 * 11.06 * 11.13, rel=0.02)
+    with pytest.raises(go.InputError, match="lon are not evenly spaced"):
+        area(**degrees | {"lon": np.arange(120) ** 2 / 1e4})

@@ -13,7 +13,8 @@ from .foreign import stand_in
 from .images import Stack
 
 _BAND_NAMES = {"band", "bands", "channel", "channels", "c", "variable", "wavelength", "rgb"}
-_PLACE_NAMES = {"x", "y", "lon", "lat", "longitude", "latitude", "row", "col", "column"}
+_LONGITUDES, _LATITUDES = {"lon", "longitude"}, {"lat", "latitude"}
+_PLACE_NAMES = {"x", "y", "row", "col", "column"} | _LONGITUDES | _LATITUDES
 
 
 def compare_labelled(
@@ -83,14 +84,44 @@ def _agree(mine: np.ndarray, theirs: np.ndarray) -> bool:
     return bool(abs(mine - theirs).max() <= 0.01 * abs(np.diff(theirs)).min())
 
 
-def _crs(array: Any) -> Any:
+def _crs_text(array: Any) -> str | None:
     """As rioxarray and the CF conventions store it."""
-    texts = [one.attrs["crs_wkt"] for one in array.coords.values() if "crs_wkt" in one.attrs]
-    if not texts:
+    texts = (one.attrs["crs_wkt"] for one in array.coords.values() if "crs_wkt" in one.attrs)
+    return next(texts, None)
+
+
+def _axis(plane: Any, dimension: Any) -> tuple[float, float]:
+    """The step from pixel to pixel, and where the first one begins."""
+    centres = plane[dimension].values.astype(float)
+    step = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else 1.0
+    if not abs(centres - centres[0] - step * np.arange(len(centres))).max() < abs(step) / 4:
+        raise InputError(
+            f"the coordinates of {dimension} are not evenly spaced, so regions have no place or "
+            "area in them; pass transform=(1, 0, 0, 0, 1, 0) for pixels"
+        )
+    return step, centres[0] - step / 2
+
+
+def _map_of(plane: Any) -> dict[str, Any]:
+    """The options of `regions` that put them in its coordinates, if it has numeric ones."""
+    if not all(name in plane.indexes and plane[name].dtype.kind in "iuf" for name in plane.dims):
+        return {}
+    (down, top), (across, left) = (_axis(plane, name) for name in plane.dims)
+    names = [str(name).lower() for name in plane.dims]
+    x, y = (across, 0, left), (0, down, top)
+    in_degrees = _LONGITUDES.intersection(names) and _LATITUDES.intersection(names)
+    return {
+        "transform": y + x if names[0] in {"x", *_LONGITUDES} else x + y,
+        "crs": _crs_text(plane) or ("EPSG:4326" if in_degrees else None),
+    }
+
+
+def _crs(array: Any) -> Any:
+    if not (text := _crs_text(array)):
         return None
     from rasterio.crs import CRS
 
-    crs = CRS.from_wkt(texts[0])
+    crs = CRS.from_wkt(text)
     return crs.to_authority() or crs.to_proj4()
 
 
@@ -127,7 +158,10 @@ class _Labelled(Changes):
         )
 
     def regions(self, **options: Any) -> Any:
-        return self._plain.regions(**options)
+        """In the images' coordinates, unless a `transform` is given."""
+        given = {name: value for name, value in options.items() if value is not None}
+        own = {} if "transform" in given else _map_of(self._plane)
+        return self._plain.regions(**own | given)
 
     def __repr__(self) -> str:
         return repr(self._plain)
