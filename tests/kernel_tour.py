@@ -51,6 +51,7 @@ def _grey_images():
     assert result.regions()
     go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
     go.detect_changes(go.Reference([image] * 2, align=True, device="gpu"), np.roll(image, 3, 0))
+    go.detect_changes(reference, np.triu(image), device="gpu")  # zeros for fill
     go.morphology.opening(truth, 3, device="gpu")
     go.morphology.majority(truth, 3, device="gpu")
     go.polyfit(image, reference, 2, device="gpu")

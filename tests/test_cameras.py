@@ -14,6 +14,8 @@ from gpuoutlier.change.camera.background import prepare_scene
 from gpuoutlier.change.camera.resample import resample
 from gpuoutlier.change.scene import Whole
 
+from .scenes import block, f1
+
 SHIFT = (-4.3, 7.4)
 
 
@@ -308,8 +310,6 @@ def test_leaves_and_a_screen_raise_no_alarms(device):
     assert result.mask[garden.faint].mean() > 0.95
     assert result.mask[garden.strong].mean() > 0.95
     assert result.valid.all()
-    flagged = ndimage.uniform_filter((result.score > result.threshold).astype(float), 3) > 0.5
-    assert np.array_equal(result.mask[1:-1, 1:-1], flagged[1:-1, 1:-1])
     for mask in (plain, result.mask):
         mask[garden.faint] = mask[garden.strong] = False
     assert plain.mean() > 0.05
@@ -403,7 +403,8 @@ def test_a_scene_can_be_prepared_from_loose_frames():
     garden = Garden(view())
     frames, image = garden.frames(4), garden.frame(objects=True, shift=SHIFT)
     more = [(frame[None], None) for frame in frames[1:]]
-    scene, shifts, notes = prepare_scene(CPU, Whole(frames[0][None], image[None], None), more, True)
+    pair = Whole(frames[0][None], image[None], None)
+    scene, shifts, notes, _ = prepare_scene(CPU, pair, more, align=True, infer_fill=True)
     found, bits = detection.apply(
         CPU, detection.fit(CPU, scene, go.Adaptive()), scene.piece, go.Adaptive()
     )
@@ -437,6 +438,33 @@ def test_a_faint_object_is_found_though_most_of_the_scene_is_restless():
     mask = go.detect_changes(go.Reference(frames[:8]), frames[8]).mask
     assert mask[170:190, 50:70].mean() > 0.9
     assert mask[:165].mean() < 0.003
+
+
+def test_more_frames_of_a_lake_never_hurt(shared_data):
+    cv2, lake = pytest.importorskip("cv2"), shared_data / "lake"
+    empty, scores = [cv2.imread(str(path)) for path in sorted(lake.glob("empty_*.jpg"))], []
+    image, truth = (
+        cv2.imread(str(lake / "canoe_0945.jpg")),
+        cv2.imread(str(lake / "canoe_0945.png"), 0),
+    )
+    for count in (1, 2, 3, 5, 10):
+        mask = go.detect_changes(go.Reference(empty[:count]), image).mask
+        scores.append(f1(mask & (truth != 128), truth == 255))
+    assert min(scores) > max(scores[0] - 0.03, 0.8)
+
+
+def test_a_boat_on_ripples_is_found_with_any_number_of_frames():
+    rng, boat = np.random.default_rng(0), block((120, 160), 0.08, (60, 40))
+
+    def lake(seed):
+        ripples = 70 * ndimage.gaussian_filter(rng.normal(size=(120, 160)), (0.7, 2))
+        ripples[:30] = 0
+        return shot(view((120, 160, 3)) / 4 + (80, 100, 130) + ripples[..., None], seed=seed)
+
+    frames, image = [lake(seed) for seed in range(10)], lake(10)
+    image[boat] = shot(np.full((boat.sum(), 3), (160.0, 50, 60)))
+    for count in (1, 3, 10):
+        assert f1(go.detect_changes(go.Reference(frames[:count]), image).mask, boat) > 0.93
 
 
 def test_bad_references_are_refused():

@@ -9,6 +9,7 @@ from gpuoutlier.backend import CPU, choose, to_host
 from gpuoutlier.backend.language import (
     Crew,
     Fixed,
+    add_pairs,
     append,
     as_lanes,
     element,
@@ -18,6 +19,7 @@ from gpuoutlier.backend.language import (
     lookup,
     store,
 )
+from gpuoutlier.backend.logarithms import exp2, log2
 from gpuoutlier.backend.signature import fingerprint
 from gpuoutlier.backend.translate import TranslationError, cuda_source
 from gpuoutlier.covariance import concentration as mcd
@@ -59,6 +61,20 @@ def test_loads_clamp_and_stores_stop_at_the_end(step, device):
     found = run(device, shifted_lookup, 4, slots, step, 100, table, np.full(128, -1.0))[2]
     assert np.array_equal(found[:100], table[slots[::step][np.maximum(np.arange(100) - 1, 0)]])
     assert np.all(found[100:] == -1)
+
+
+@kernel(Crew.WARP)
+def pairs_and_powers(index, values, result):
+    given, out = as_lanes(values), as_lanes(result)
+    out[0], out[1], out[2] = add_pairs(given[0], given[1]), log2(given[0]), exp2(log2(given[1]))
+
+
+def test_pairs_logarithms_and_powers(device):
+    values = np.float32(np.exp(np.random.default_rng(0).normal(0, 8, (2, 32))))
+    values[0, :3] = 1, 1.00001, 0.99999
+    found = run(device, pairs_and_powers, 1, values, np.zeros((3, 32), np.float32))[1]
+    assert np.array_equal(found[0], values.reshape(32, 2).sum(axis=1))
+    np.testing.assert_allclose(found[1:], [np.log2(values[0]), values[1]], rtol=2e-4)
 
 
 @kernel(Crew.TEAM)

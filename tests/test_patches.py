@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuoutlier.backend import choose, to_host
-from gpuoutlier.change.adaptive import territory
-from gpuoutlier.change.adaptive.sample import draw_sample
+from gpuoutlier.change import territory
+from gpuoutlier.change.sample import draw_sample
 from gpuoutlier.change.scene import Whole
 
 
@@ -13,5 +13,5 @@ def test_patches_on_the_gpu(cupy, monkeypatch):
     pixels, samples = np.random.default_rng(0).integers(0, 255, (1, 4400, 4400, 1), np.uint8), []
     for device in (choose(name, [], 0).device for name in ("cpu", "gpu")):
         on_device = device.put(pixels)
-        samples.append(to_host(draw_sample(device, Whole(on_device, on_device, None))[0].values))
+        samples.append(to_host(draw_sample(device, Whole(on_device, on_device, None)).pixels))
     assert np.array_equal(*samples)

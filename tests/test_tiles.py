@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from gpuoutlier.change import rerun
-from gpuoutlier.change.adaptive import territory
+from gpuoutlier.change import rerun, territory
 
 rasterio = pytest.importorskip("rasterio")
 
@@ -34,6 +33,7 @@ def scene(shape, bands, dtype, seed=0):
     after[:, height // 3 : height // 2] += 60 * (
         rng.random((height // 2 - height // 3, width)) < 0.6
     )
+    after[:, -height // 3 :, -width // 3 :] = 250
     return before.astype(dtype), after.astype(dtype)
 
 

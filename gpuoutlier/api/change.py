@@ -52,6 +52,7 @@ def detect_changes(
         reference, image: (height, width) or (height, width, bands), of Booleans, integers or
             floats. They may differ in bands and dtype. A pixel with a NaN, infinite or masked
             value in any band of either takes no part, and is neither changed nor unchanged.
+            For `Adaptive`, nor does undeclared fill such as -9999; see `Changes.valid`.
             The reference may also be a `Reference`.
         method: `Adaptive(...)` or `Rerun(...)`.
         valid: (height, width), false for further pixels to leave out.
@@ -205,7 +206,7 @@ def _compare(
             return Strips(device, before, after, usable_pixels(CPU, wanted, hidden, some)), None, []
         usable = usable_pixels(device, wanted, hidden, some)
         scene = Whole(device.put(before), device.put(after), usable)
-        return prepare_scene(device, scene, known or (), align)
+        return prepare_scene(device, scene, known or (), align, isinstance(method, Adaptive))[:3]
 
     masks: Array = None
     with device.active():

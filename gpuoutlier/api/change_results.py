@@ -85,14 +85,21 @@ class Changes:
             return self._part.origin.restore(value) if value.ndim else float(value)
 
     mask = item_field("mask", "Boolean (height, width): true where the scene changed.")
-    valid = item_field("valid", "Boolean (height, width): false where either image has no data.")
+    valid = item_field(
+        "valid", "Boolean (height, width): false where either image has no data, or has fill."
+    )
     score = item_field(
         "score", "Float32 (height, width), before the clean-up; NaN where not valid."
     )
     compensated = item_field(
         "compensated", "The image, mapped to the reference's bands and exposure."
     )
-    threshold = item_field("threshold", "The score above which a pixel was flagged.", float)
+    threshold = item_field(
+        "threshold",
+        "The score above which a pixel was flagged. If `Adaptive` was given none, its mask uses "
+        "more than the score, and this is the score that 1% of the unchanged pixels exceed.",
+        float,
+    )
     sigma = item_field("sigma", "The noise's deviation in the reference's units, for each band.")
     converged = item_field("converged", "Whether the fit settled before its last step.", bool)
     coefficients = item_field(
@@ -114,7 +121,7 @@ class Changes:
         Args:
             min_area: Smaller regions are left out. In map units squared.
             transform: From (column, row) to the map: an `Affine`, or its (a, b, c, d, e, f).
-                With None, everything is in pixels.
+                With None, everything is in pixels, or in a DataArray's coordinates.
             crs: Of the map. If it is geographic, areas and `min_area` are in square metres.
         """
         if self._part is None:

@@ -103,7 +103,10 @@ def detect_changes_in_files(
         scene: Scene = tiles.whole() if tiles.fits else tiles
         if in_memory and isinstance(scene, Whole):
             more = [read_frame(chosen, pair, reference, path, reading) for path in frames]
-            scene, shifts, notes = prepare_scene(chosen, scene, more, align)
+            prepared = prepare_scene(chosen, scene, more, align, isinstance(method, Adaptive))
+            scene = prepared.scene
+            shifts = prepared.shifts
+            notes = prepared.warnings + prepared.fill_notes
         fitted = detection.fit(chosen, scene, method)
         if not to_host(fitted.usable)[0]:
             raise InputError(NO_VALID_PIXEL)
@@ -116,7 +119,7 @@ def detect_changes_in_files(
             **outputs.counts(),
             **_describe(chosen, method, fitted),
             "shift": None if shifts is None else shifts[0].tolist(),
-            "notes": pair.notes + notes,
+            "notes": pair.notes + notes + fitted.notes(),
             "outputs": {kind: str(path) for kind, path in paths.items()},
         }
 

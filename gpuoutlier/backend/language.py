@@ -110,6 +110,16 @@ def float_bits(values: Lanes) -> Lanes:
 
 
 @primitive
+def from_bits(bits: Lanes) -> Lanes:
+    """The float32 lanes that have these int32 bits."""
+
+
+@primitive
+def add_pairs(first: Lanes, second: Lanes) -> Lanes:
+    """The sums of neighbouring float lanes: 16 from `first`, and then 16 from `second`."""
+
+
+@primitive
 def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
     """Choose lane by lane. One of the two may be a scalar."""
 

@@ -128,6 +128,12 @@ template <class S, class D> INLINE auto cast(S values, D) {
 template <class S, class D> INLINE auto lanes(S value, D dtype) { return cast(value, dtype); }
 INLINE Lanes<int> lane_index() { return {lane()}; }
 INLINE Lanes<int> float_bits(Lanes<float> values) { return {__float_as_int(values.value)}; }
+INLINE Lanes<float> from_bits(Lanes<int> bits) { return {__int_as_float(bits.value)}; }
+template <class T> INLINE Lanes<T> add_pairs(Lanes<T> a, Lanes<T> b) {
+  bool odd = lane() % 2;  // Even lanes add up a's pairs, and odd ones b's.
+  T sum = (odd ? b : a).value + __shfl_xor_sync(WHOLE_WARP, (odd ? a : b).value, 1);
+  return {__shfl_sync(WHOLE_WARP, sum, 2 * lane() % 32 + lane() / 16)};
+}
 
 template <class T> INLINE Lanes<T> where(Lanes<bool> test, Lanes<T> a, Lanes<T> b) {
   return {test.value ? a.value : b.value};

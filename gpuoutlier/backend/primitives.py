@@ -54,6 +54,17 @@ def _float_bits(call: Call) -> Any:
     return call.builder.bitcast(call.values[0], ir.VectorType(I32, LANES))
 
 
+@define(language.from_bits, lambda bits: LanesType(types.float32))
+def _from_bits(call: Call) -> Any:
+    return call.builder.bitcast(call.values[0], ir.VectorType(ir.FloatType(), LANES))
+
+
+@define(language.add_pairs, common_lanes)
+def _add_pairs(call: Call) -> Any:
+    orders = (ir.Constant(_IN_ORDER.type, list(range(odd, 2 * LANES, 2))) for odd in range(2))
+    return call.builder.fadd(*(call.builder.shuffle_vector(*call.values, one) for one in orders))
+
+
 @define(language.where, lambda condition, *choices: common_lanes(*choices))
 def _where(call: Call) -> Any:
     chosen, otherwise = (call.argument(position, call.result) for position in (1, 2))
@@ -220,15 +231,21 @@ def _append(call: Call) -> Any:
 
 @define(language.lookup, lambda table, slots: LanesType(types.float32))
 def _lookup(call: Call) -> Any:
-    # Spelled out a register at a time, LLVM knows this as a permutation of that register.
+    # Left to itself, LLVM finds the permutation of a register only if no two lookups share slots.
     builder, (table, slots) = call.builder, call.values
-    width = 16 if "+avx512f" in call.context.codegen().magic_tuple()[2] else 8
+    features = call.context.codegen().magic_tuple()[2]
+    width = 16 if "+avx512f" in features else 8
     stored = ir.VectorType(call.context.get_value_type(call.types[0].dtype), 16)
     values = builder.load(builder.bitcast(table, stored.as_pointer()), align=1)
     values = builder.fptrunc(values, ir.VectorType(ir.FloatType(), 16))
 
     def permuted(first: int, own: Any) -> Any:
         register = result = call.pick(values, range(first, first + width))
+        if "+avx2" in features:
+            name = "llvm.x86.avx512.permvar.sf.512" if width == 16 else "llvm.x86.avx2.permps"
+            kind = ir.FunctionType(register.type, [register.type, own.type])
+            function = cgutils.get_or_insert_function(builder.module, kind, name)
+            return builder.call(function, [register, own])
         for lane in map(I32, range(width)):
             found = builder.extract_element(register, builder.extract_element(own, lane))
             result = builder.insert_element(result, found, lane)

@@ -1,4 +1,4 @@
-"""The image as the reference's camera would have seen it: the fitted curve, then the light."""
+"""The image as the reference's camera would have seen it: the light, then the fitted curve."""
 
 import math
 
@@ -9,7 +9,7 @@ from ..backend.language import LANES, Crew, Pointer, cast, kernel, lanes, store,
 from ..morphology.bits import Layout, locate
 from ..regression.observations import Observations, Place, read_scaled, weight_at
 from .fitted import Report
-from .lighting import correction, gain_and_offset, light_size, position
+from .lighting import LIFTS, band_light, gain_and_offset, pixel_position
 
 
 def compensate(device: Device, data: Observations, layout: Layout, report: Report) -> Array:
@@ -17,7 +17,8 @@ def compensate(device: Device, data: Observations, layout: Layout, report: Repor
     xp, (items, bands, terms) = device.xp, report.powers.shape
     dtype = np.result_type(data.y.first.dtype, np.float32)
     result = xp.empty((items, bands, data.height, data.width), dtype)
-    light = xp.zeros((items, light_size(bands))) if report.light is None else report.light
+    even = xp.zeros((items, LIFTS + data.x.bands), np.float32)
+    light = even if report.light is None else report.light
     arrays = map(xp.ascontiguousarray, (report.powers, report.x_frames, report.y_frames, light))
     degree, cost = (terms - 1) // data.x.bands, 50 + 0.2 * layout.span_pixels * terms * bands
     device.run(predict_spans, layout.spans, data, layout, degree, *arrays, result, cost=cost)
@@ -30,24 +31,22 @@ def predict_spans(
     y_frames: Pointer, lights: Pointer, result: Pointer,
 ) -> None:  # fmt: skip
     span, bands = locate(layout, index), data.x.bands
-    light, frames = lights + span.item * light_size(data.y.bands), x_frames + 2 * span.item * bands
+    light, frames = lights + span.item * (LIFTS + bands), x_frames + 2 * span.item * bands
     for step in range((span.length + LANES - 1) // LANES):
         place = Place(span.item, span.row, span.column + step * LANES)
         valid = weight_at(data, place, np.float32) > 0
-        local_light = gain_and_offset(light, position(light, data, place))
+        local_light = gain_and_offset(light, pixel_position(light, data, place))
         for band in range(data.y.bands):
             plane = span.item * data.y.bands + band
             weights = powers + plane * (1 + degree * bands)
             value = lanes(weights[0], np.float64)
             for other in range(bands):
-                x, part = (
-                    read_scaled(data.x, place, other, data.width, frames),
-                    lanes(0, np.float64),
-                )
+                own, part = band_light(light, local_light, other), lanes(0, np.float64)
+                x = read_scaled(data.x, place, other, data.width, frames)
+                x = x * cast(own.first, np.float64) + cast(own.second, np.float64)
                 for k in range(degree):
                     part = (part + weights[1 + (degree - 1 - k) * bands + other]) * x
                 value += part
-            value += cast(correction(light, local_light, band, cast(value, np.float32)), np.float64)
             value = value / y_frames[2 * plane + 1] + y_frames[2 * plane]
             line = result + ((plane * data.height + span.row) * data.width + span.column)
             store(line, step * LANES, span.length, where(valid, value, math.nan))

@@ -13,6 +13,7 @@ from ..regression.observations import Observations
 from ..regression.powers import in_input_units
 from . import rerun
 from .adaptive import method as adaptive
+from .adaptive.grid import REACH
 from .compensate import compensate
 from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
@@ -61,7 +62,7 @@ class Detection:
         layout = self.canvas.layout
         scores = self.device.xp.empty(layout[:3], np.float32)
         unused = new_plane(self.device, layout).view(np.uint32)
-        self.fitted.scan(self._pixels(), layout, Marks(unused, unused, unused, scores, 1))
+        self.fitted.scan(self._pixels(), layout, Marks(unused, unused, scores, 1))
         return scores
 
     @functools.cached_property
@@ -80,16 +81,18 @@ def cost_of(method: Method, pixels: int, reference_bands: int, image_bands: int)
 
 
 def items_at_once(device: Device, method: Method, references: Array, images: Array) -> int:
-    module = adaptive if isinstance(method, Adaptive) else rerun
-    pixels = images.shape[1] * images.shape[2]
-    needed = module.item_bytes(pixels, references.shape[3], images.shape[3])
+    (height, width), bands = images.shape[1:3], (references.shape[3], images.shape[3])
+    if isinstance(method, Adaptive):
+        needed = adaptive.item_bytes(height, width, *bands)
+    else:
+        needed = rerun.item_bytes(height * width, *bands)
     return max(1, device.workspace // needed)
 
 
 def fit(device: Device, scene: Scene, method: Method) -> Fitted:
     if isinstance(method, Adaptive):
         return adaptive.fit(device, scene, method)
-    if isinstance(scene, Restless) and scene.unrest is not None:
+    if isinstance(scene, Restless):
         raise InputError(RERUN_HAS_ONE_NOISE)
     return rerun.fit(device, scene, method)
 
@@ -97,7 +100,9 @@ def fit(device: Device, scene: Scene, method: Method) -> Fitted:
 def halo(method: Method) -> int:
     """How far from a pixel lie the others that its mask depends on."""
     steps = {"none": 0, "majority": 1, "open-close": 4}[method.cleanup]
-    return 1 + steps * max(method.checked_footprint.reach)  # A score looks at four neighbours.
+    return REACH * isinstance(method, Adaptive) + max(
+        steps * max(method.checked_footprint.reach), 1
+    )
 
 
 def apply(device: Device, fitted: Fitted, piece: Piece, method: Method) -> tuple[Detection, Array]:
@@ -106,23 +111,10 @@ def apply(device: Device, fitted: Fitted, piece: Piece, method: Method) -> tuple
     layout = Layout.of((data.items, data.height, data.width), footprint.reach)
     canvas = Canvas.blank(device, layout)
     bits = new_plane(device, layout)
-
-    def marks(needed: Array) -> Marks:
-        planes = (plane.view(np.uint32) for plane in (bits, canvas.inside, needed))
-        return Marks(*planes, device.xp.empty(1, np.float32), 0)  # type: ignore[call-arg]
-
-    needed, survivors = bits, None
-    if fitted.screens:
-        fitted.scan(data, layout, marks(needed), roughly=True)
-        # Fewer flags never give the clean-up more, so only those near a survivor matter.
-        if method.cleanup == "majority":
-            survivors = packed.majority(canvas, bits, footprint)
-            needed = packed.dilation(canvas, survivors, footprint.with_centre())
-        elif method.cleanup == "open-close":
-            needed = packed.opening(canvas, bits, footprint)
-    fitted.scan(data, layout, marks(needed))
+    planes = bits.view(np.uint32), canvas.inside.view(np.uint32)
+    fitted.scan(data, layout, Marks(*planes, device.xp.empty(1, np.float32), 0))
     if method.cleanup == "majority":
-        bits = packed.majority(canvas, bits, footprint, survivors)
+        bits = packed.majority(canvas, bits, footprint)
     elif method.cleanup == "open-close":
         bits = packed.closing(canvas, packed.opening(canvas, bits, footprint), footprint)
     return Detection(piece.references, piece.images, fitted, canvas, (piece.top, piece.left)), bits

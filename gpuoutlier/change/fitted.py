@@ -15,7 +15,6 @@ class Marks(NamedTuple):
 
     changed: Pointer
     valid: Pointer
-    needed: Pointer  # after a screen, the pixels that the scan must revisit
     scores: Pointer
     scored: int
 
@@ -43,15 +42,14 @@ class Fitted(Protocol):
     """It can be pickled, and so sent to the workers that scan a scene's pieces."""
 
     @property
-    def screens(self) -> bool:
-        """Whether it has a rough scan: quicker, and flagging too much."""
-
-    @property
     def usable(self) -> Array:
         """For each item, whether it has a valid pixel."""
 
-    def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
+    def scan(self, data: Observations, layout: Layout, marks: Marks) -> None:
         """Mark the pixels of the scene, or of any piece of it."""
+
+    def notes(self) -> list[str]:
+        """What was assumed about the first pair, as far as it has been scanned."""
 
     def report(self) -> Report:
         """Made on request, since most callers want only the mask."""

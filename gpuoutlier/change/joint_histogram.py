@@ -59,7 +59,7 @@ def _count(device: Device, data: Observations, dtype: type) -> Array:
 @functools.cache
 def _levels(device: Device) -> tuple[Array, Array]:
     down, across = np.indices((256, 256), np.uint8)[:, None, :, :, None]
-    return device.put(across), device.put(down)
+    return device.constant(across), device.constant(down)
 
 
 @kernel(Crew.TEAM)

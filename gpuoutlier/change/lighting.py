@@ -1,8 +1,7 @@
-"""Uneven light: a gain and an offset that vary as quadratics of the position.
+"""Uneven light: a gain and an offset of the image that vary as quadratics of the position.
 
-An array of light holds whether it is in use, the frames of the column and the row, the two
-quadratics, and two values for each band: a lift, which makes the gain act about one origin in all
-bands, and a reach, which is 0 for a constant band and otherwise 1.
+An array of light holds whether it is in use, the scales of the column and the row, the two
+quadratics, and a lift for each band, which makes the gain act about that band's zero.
 """
 
 from typing import NamedTuple
@@ -12,10 +11,11 @@ import numpy as np
 from ..backend.language import Lanes, Pointer, cast, element, lane_index, lanes
 from ..regression.observations import Observations, Place
 
-SHAPES = 6  # 1, x, y, x^2, x y, y^2
-IN_USE, POSITION_FRAMES, GAIN = 0, 1, 5
+SHAPES = 5
+IN_USE, ACROSS, DOWN, GAIN = range(4)
 OFFSET = GAIN + SHAPES
-PER_BAND = OFFSET + SHAPES
+LIFTS = OFFSET + SHAPES
+MOST_LIFT = 6.0  # spreads; about a zero that is farther off, a gain would act as an offset
 
 
 class Pair(NamedTuple):
@@ -24,36 +24,37 @@ class Pair(NamedTuple):
 
 
 @element
-def light_size(bands: int) -> int:
-    return PER_BAND + 2 * bands
+def position(light: Pointer, column: Lanes, row: Lanes) -> Pair:
+    """From -1 to 1 across and down the scene."""
+    return Pair(column * light[ACROSS] - 1, row * light[DOWN] - 1)
 
 
 @element
-def position(light: Pointer, data: Observations, place: Place) -> Pair:
-    """Across and down, with mean 0 and variance 1 over the valid pixels."""
-    frames = light + POSITION_FRAMES
-    column = cast(lane_index() + (data.left + place.column), np.float32)
-    row = lanes(data.top + place.row, np.float32)
-    return Pair((column - frames[0]) * frames[1], (row - frames[2]) * frames[3])
+def pixel_position(light: Pointer, data: Observations, place: Place) -> Pair:
+    column = cast(lane_index() + (data.left + place.column), np.float32) + 0.5
+    return position(light, column, lanes(data.top + place.row, np.float32) + 0.5)
+
+
+@element
+def shape(at: Pair, number: int) -> Lanes:
+    """The terms of a quadratic, each with a mean of zero."""
+    x, y = at.first, at.second
+    if number < 2:
+        return x if number == 0 else y
+    return x * x - 1 / 3 if number == 2 else x * y if number == 3 else y * y - 1 / 3
 
 
 @element
 def gain_and_offset(light: Pointer, at: Pair) -> Pair:
-    return Pair(_quadratic(light + GAIN, at), _quadratic(light + OFFSET, at))
+    """The gain is less one."""
+    gain, offset = lanes(0, np.float32), lanes(0, np.float32)
+    for number in range(SHAPES):
+        gain += shape(at, number) * light[GAIN + number]
+        offset += shape(at, number) * light[OFFSET + number]
+    return Pair(gain, offset)
 
 
 @element
-def _quadratic(weights: Pointer, at: Pair) -> Lanes:
-    x, y = at.first, at.second
-    return (
-        weights[0]
-        + x * (weights[1] + x * weights[3] + y * weights[4])
-        + y * (weights[2] + y * weights[5])
-    )
-
-
-@element
-def correction(light: Pointer, local_light: Pair, band: int, predicted: Lanes) -> Lanes:
-    """What the light adds to a band's prediction."""
-    lift, reach = light[PER_BAND + 2 * band], light[PER_BAND + 2 * band + 1]
-    return (local_light.first * (predicted + lift) + local_light.second) * reach
+def band_light(light: Pointer, local_light: Pair, band: int) -> Pair:
+    """The factor and the term that bring a band of the image under the reference's light."""
+    return Pair(1 + local_light.first, local_light.first * light[LIFTS + band] + local_light.second)

@@ -23,10 +23,10 @@ class _CleansUp:
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptive(_CleansUp):
-    """The default: a robust two-way regression that sets its own noise model and threshold.
+    """The default: robust regressions in both directions, judged by regions at several scales.
 
     Attributes:
-        threshold: Flag scores above this instead of choosing from the data. Scores are in
+        threshold: Flag single pixels whose scores are above this instead. Scores are in
             standard deviations of the local noise, as a root mean square over the bands.
         cleanup: "majority", "open-close" (opening, then closing) or "none".
         footprint: Of the clean-up: a size, a shape or an array.

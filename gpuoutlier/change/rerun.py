@@ -56,18 +56,20 @@ class RerunFit:
     design: Design
     progress: Progress
     limit: float
-    screens = False
 
     @property
     def usable(self) -> Array:
         return self.progress.history[:, 0] > 0
 
-    def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
+    def scan(self, data: Observations, layout: Layout, marks: Marks) -> None:
         design, progress = self.design, self.progress
         self.device.run(
             scan_rerun, layout.spans, data, layout, design, progress.screen, progress.shrinkage,
             self.limit, marks, cost=50 + 0.1 * layout.span_pixels * design.terms * data.y.bands,
         )  # fmt: skip
+
+    def notes(self) -> list[str]:
+        return []
 
     def report(self) -> Report:
         xp, design, progress = self.device.xp, self.design, self.progress

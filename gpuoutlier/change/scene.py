@@ -74,19 +74,17 @@ class Whole:
 
 
 class Unrest(NamedTuple):
-    """Each pixel's own noise, as several frames of the empty scene have shown it."""
+    """Each cell's own noise, as several frames of the empty scene have shown it."""
 
-    variances: Array  # float32 (2, height, width): of brightness and of colour; 0 where ordinary
-    spreads: Array  # the unit of those deviations, for each band of the reference
-    calm: Array  # (1, height, width, 1)
+    factors: Array  # float32 (height, width): its variance over that of a calm cell
+    height: int
+    width: int  # 0 if there is none
+    caution: float = 0.0  # taken off the log-odds of a change that has little around it
 
 
 class Restless(Whole):
     """A scene with more noise in places than a fit could learn from the pair alone."""
 
-    def __init__(
-        self, scene: Whole, calm: Whole, unrest: Unrest | None, fractions: Array | None
-    ) -> None:
+    def __init__(self, scene: Whole, unrest: Unrest) -> None:
         super().__init__(*scene.piece[:3])
-        self.calm, self.unrest = calm, unrest  # `calm` is the part to fit
-        self.fractions = fractions  # (items, 2), of a pixel, by which the images were resampled
+        self.unrest = unrest

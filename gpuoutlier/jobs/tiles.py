@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_READERS = 8
 _LEAST_SHARED = 1 << 21  # pixels that are worth more than one reader
-_ROWS = 256  # of a tile, at least, if the files allow
+_ROWS = 1024  # of a tile, at least, if the files allow; its halo is then a small part of it
 
 Planes = list[Array]  # the reference's bands, the image's, and one of validity or None
 

@@ -19,7 +19,7 @@ class Result:
         self.on_device = self.cropped(self.detection.canvas.unpack(bits))
         self.mask = to_host(self.on_device)
         floats = piece.references.dtype.kind == "f" or piece.images.dtype.kind == "f"
-        everywhere = piece.valid is None and not floats
+        everywhere = piece.valid is None and not floats and not fitted.notes()  # They tell of fill.
         self.valid = None if everywhere else to_host(self.cropped(self.detection.valid))
 
     def cropped(self, array: Array) -> Array:

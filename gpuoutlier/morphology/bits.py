@@ -69,10 +69,16 @@ class Span(NamedTuple):
 def locate(layout: Layout, index: int) -> Span:
     per_row = (layout.width + SPAN - 1) // SPAN
     line, column = index // per_row, index % per_row * SPAN
-    item, row = line // layout.height, line % layout.height
-    word = (line + (item + 1) * layout.top) * 2 * layout.pitch + column // LANES
-    length = min(SPAN, layout.width - column)
-    return Span(item, row, column, length, line * layout.width + column, word)
+    whole = row_span(layout, line // layout.height, line % layout.height)
+    length, word = min(SPAN, layout.width - column), whole.word + column // LANES
+    return Span(whole.item, whole.row, column, length, whole.pixel + column, word)
+
+
+@element
+def row_span(layout: Layout, item: int, row: int) -> Span:
+    line = item * layout.height + row
+    word = (line + (item + 1) * layout.top) * 2 * layout.pitch
+    return Span(item, row, 0, layout.width, line * layout.width, word)
 
 
 @dataclass(frozen=True)

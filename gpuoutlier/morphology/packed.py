@@ -13,7 +13,6 @@ from ..backend.language import (
     Fixed,
     Lanes,
     Pointer,
-    ballot,
     element,
     kernel,
     lanes,
@@ -49,17 +48,13 @@ def closing(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
     return erosion(canvas, dilation(canvas, bits, footprint), footprint)
 
 
-def majority(
-    canvas: Canvas, bits: Array, footprint: Footprint, within: Array | None = None
-) -> Array:
-    """If the result is known to lie `within` some mask, the rest costs nothing."""
+def majority(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
     device, layout = canvas.device, canvas.layout
     taps = device.put(_encode(layout, footprint.within(layout.height, layout.width).taps()))
     result = device.scratch(layout.words, np.uint64)
     digits = Fixed((len(taps) + 1).bit_length() + 1)
-    within = canvas.inside if within is None else within
     device.run(
-        vote, -(-layout.words // LANES), bits, canvas.inside, within, layout.words, taps,
+        vote, -(-layout.words // LANES), bits, canvas.inside, layout.words, taps,
         len(taps), digits, result, cost=5 + len(taps) * digits,
     )  # fmt: skip
     return result
@@ -152,7 +147,7 @@ def unite_words(
 
 @kernel(Crew.WARP)
 def vote(
-    index: int, bits: Pointer, inside: Pointer, within: Pointer, words: int, taps: Pointer,
+    index: int, bits: Pointer, inside: Pointer, words: int, taps: Pointer,
     tap_count: int, digits: Fixed, target: Pointer,
 ) -> None:  # fmt: skip
     """Count, for all 64 bits of a word at once, the votes for less the votes against.
@@ -162,10 +157,6 @@ def vote(
     """
     start = index * LANES
     count = local(digits, np.uint64)
-    possible = load(within, 1, start, words)
-    if ballot(possible != 0) == 0:
-        store(target, start, words, possible)
-        return
     clear = ~load(bits, 1, start, words)
     for digit in range(digits):
         count[digit] = clear
@@ -182,4 +173,4 @@ def vote(
             before = count[digit]
             count[digit] = before ^ carry
             carry &= before ^ against
-    store(target, start, words, ~count[digits - 1] & possible)
+    store(target, start, words, ~count[digits - 1] & load(inside, 1, start, words))

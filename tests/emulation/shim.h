@@ -97,9 +97,9 @@ template <class T> int post(T value, int line) {
   return turn;
 }
 
-template <class T> T shuffle_xor(T value, int distance, int line) {
+template <class T> T shuffle(T value, int lane, int line) {
   int turn = post(value, line);
-  std::memcpy(&value, &fibers[threadIdx.x ^ distance].posted[turn], sizeof value);
+  std::memcpy(&value, &fibers[(threadIdx.x & ~31u) + lane].posted[turn], sizeof value);
   return value;
 }
 
@@ -140,8 +140,10 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
 
 #define __syncthreads() shim::yield(shim::AT_BARRIER, __LINE__)
 #define __ballot_sync(mask, test) shim::ballot(test, __LINE__)
-#define __shfl_xor_sync(mask, value, distance) shim::shuffle_xor(value, distance, __LINE__)
+#define __shfl_xor_sync(mask, value, distance) shim::shuffle(value, threadIdx.x % 32 ^ distance, __LINE__)
+#define __shfl_sync(mask, value, lane) shim::shuffle(value, lane, __LINE__)
 template <class T> T atomicAdd(T* address, T amount) { return (*address += amount) - amount; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
+inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }

@@ -1,15 +1,11 @@
-"""Fits both directions of each pair on its sample, each by one team.
+"""Fits each pair's models to its sample, from the stiffest to the most flexible."""
 
-Between rounds the two exchange their scores. An object of a new colour looks like noise to the
-direction that predicts from it, and would spoil that fit unless the other pointed it out.
-"""
-
+import functools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Device
+from ...backend import Array, Device
 from ...backend.language import (
     LANES,
     Crew,
@@ -17,199 +13,176 @@ from ...backend.language import (
     as_lanes,
     element,
     kernel,
+    lanes,
     leader,
+    local,
+    routine,
     spread,
     team_sync,
-    where,
 )
-from ...covariance.concentration import DISTANCE, ELIGIBLE, Table, row_at
-from ..lighting import IN_USE
-from .histogram import HISTOGRAM_SIZE
-from .misfit import measure_misfit
-from .model import (
-    CONTRAST,
-    FREEDOM,
-    LEAST_VARIANCE,
-    ROWS,
-    UNKNOWN_CONTRAST,
-    Model,
-    model_at,
-    model_size,
-    score_share,
-)
-from .noise import bound_bands, find_edge_cuts, learn_noise
-from .prepare import prepare
-from .refine import refine, update_distances
-from .sample import Sample
-from .start import find_start
-from .workspace import (
-    FITTABLE,
-    GRADIENT,
-    POINTS,
-    TERMS,
-    TRIM,
-    Workspace,
-    chi_square_points,
-    column_count,
-    first_chunks,
-    number_count,
-    workspace_at,
-)
-
-_START_ROWS = 768
-_EARLY_ROWS = 2048
-_EARLY_ROUNDS = 4
-ROUNDS = 5
-_TURNS = 5  # The curve and the light are fitted in turn, and need a few to agree.
-_VETO = 2.0  # times the trim: a distance at which the other direction's word is taken
+from ..columns import Table, chunk_of, total
+from ..lighting import ACROSS, DOWN, LIFTS, MOST_LIFT
+from ..sample import Sample
+from . import bands as trait
+from . import model as at
+from . import tuning
+from .curves import NUMBERS, centre_covariates, fit_curves, fit_light, reweight
+from .line import LINES, choose_line, fit_ratio, gain_of_detail
+from .model import CELL_ROOM, MOST_GROUPS, Groups, cell_size
+from .residuals import find_excuses
+from .summary import Networks, summarise
+from .table import CALM, CELLS, PLAIN_WEIGHT, TRUST, WEIGHT, Fitting, table_pitch
 
 
-class Fits(NamedTuple):
-    """The arrays have the axes (items, directions, ...). Direction 0 predicts the reference."""
-
-    models: Pointer
-    model_size: int
-    history: Pointer
-    deviations: Pointer  # of the least noise in each band of y
-    most_bands: int
-    points: Pointer
-
-
-class Scratch(NamedTuple):
-    cells: Pointer
-    numbers: Pointer
-    counts: Pointer
+def fit_models(
+    device: Device, sample: Sample, groups: Groups, traits: Array, table: Array, height: int,
+    width: int,
+) -> Array:  # fmt: skip
+    models = device.xp.empty((sample.items, at.SIZE), np.float32)
+    trials = device.scratch(sample.items * LINES * at.SIZE, np.float32)
+    numbers = device.scratch(sample.items * NUMBERS, np.float64)
+    device.run(
+        fit_pair, sample.items, table, 4 * sample.chunks, groups, sample.reference_bands,
+        sample.bands, traits, 2 / height, 2 / width, _networks(device), trials, numbers, models,
+        cost=sample.chunks * (15_000 + 100 * cell_size(groups) ** 2),
+    )  # fmt: skip
+    return models
 
 
-def team_bytes(chunks: int, most_bands: int) -> int:
-    cells = chunks * LANES * (column_count(most_bands, most_bands) + 2)
-    return 4 * cells + 8 * number_count(most_bands) + 4 * HISTOGRAM_SIZE
+@functools.cache
+def _networks(device: Device) -> Networks:
+    tables = tuning.CELL_NETWORK, tuning.PIXEL_NETWORK
+    return Networks(*(device.constant(np.array(one, np.float64)) for one in tables))
 
 
-def fit_both_ways(device: Device, sample: Sample, items: int) -> tuple[Fits, Pointer]:
-    """Also returns each direction's share of the squared score of every slot."""
-    xp, bands = device.xp, (sample.reference_bands, sample.bands - sample.reference_bands)
-    most, size, slots, teams = max(bands), model_size(*bands), sample.chunks * LANES, 2 * items
-    fits = Fits(
-        xp.zeros((items, 2, size)),
-        size,
-        xp.full((items, 2, ROUNDS), np.nan),
-        xp.full((items, 2, most), np.nan),
-        most,
-        device.put(chi_square_points(most)),
-    )
-    scratch = Scratch(
-        device.scratch(teams * slots * column_count(most, most), np.float32),
-        device.scratch(teams * number_count(most), np.float64),
-        device.scratch(teams * HISTOGRAM_SIZE, np.int32),
-    )
-    scores = xp.zeros((2, teams * slots), np.float32)
-    cost = 6e4 + 2.0 * slots * most**2
-    device.run(begin_fit, teams, sample, fits, scratch, cost=cost)
-    for number in range(-1, ROUNDS + 1):  # The first and the last only measure the noise.
-        before, after = scores[number % 2], scores[1 - number % 2]
-        device.run(run_round, teams, sample, fits, scratch, number, before, after, cost=cost)
-    return fits, after
-
-
-@element
-def _model_of(index: int, sample: Sample, fits: Fits) -> Model:
-    y_bands = sample.reference_bands if index % 2 == 0 else sample.bands - sample.reference_bands
-    return model_at(fits.models + index * fits.model_size, y_bands, sample.bands - y_bands)
-
-
-@element
-def _workspace_of(index: int, chunks: int, most: int, model: Model, scratch: Scratch) -> Workspace:
-    cells = scratch.cells + index * chunks * LANES * column_count(most, most)
-    numbers = scratch.numbers + index * number_count(most)
-    counts = scratch.counts + index * HISTOGRAM_SIZE
-    return workspace_at(cells, numbers, counts, chunks, model.y_bands, model.x_bands)
-
-
-@element
-def _about(rows: int, table: Table, model: Model) -> Table:
-    """The first part of the table with about this many rows to fit, and more for many bands."""
-    wanted = rows * max(1, (model.y_bands + model.x_bands) // 24)
-    return first_chunks(table, 1 + wanted * table.chunks // int(model.scalars[ROWS]))
-
-
-@element
-def _points_of(model: Model, fits: Fits) -> Pointer:
-    return fits.points + 2 * POINTS * int(model.scalars[FREEDOM])
-
-
-@kernel(Crew.TEAM)
-def begin_fit(index: int, sample: Sample, fits: Fits, scratch: Scratch) -> None:
-    model, forward = _model_of(index, sample, fits), index % 2 == 0
-    work = _workspace_of(index, sample.chunks, fits.most_bands, model, scratch)
-    first_y, first_x = 0 if forward else model.x_bands, model.y_bands if forward else 0
-    rows = prepare(sample, index // 2, first_y, first_x, model, work)
-    if rows == 0:
-        return
-    if leader():
-        model.scalars[ROWS] = rows
-        model.scalars[LEAST_VARIANCE] = 1.0
-        model.scalars[CONTRAST] = UNKNOWN_CONTRAST
+@routine
+def _copy_model(source: Pointer, target: Pointer) -> None:
     team_sync()
-    find_start(_about(_START_ROWS, work.table, model), model, work, _points_of(model, fits))
-    find_edge_cuts(work.table, model, work.counts)
-
-
-@kernel(Crew.TEAM)
-def run_round(
-    index: int, sample: Sample, fits: Fits, scratch: Scratch, number: int, before: Pointer,
-    after: Pointer,
-) -> None:  # fmt: skip
-    model = _model_of(index, sample, fits)
-    if model.scalars[ROWS] == 0:
-        return
-    work = _workspace_of(index, sample.chunks, fits.most_bands, model, scratch)
-    points, few = _points_of(model, fits), _about(_EARLY_ROWS, work.table, model)
-    table = few if number < _EARLY_ROUNDS else work.table
-    other = _model_of(index ^ 1, sample, fits)
-    veto = _VETO * _points_of(other, fits)[TRIM] / (2 * other.scalars[FREEDOM])
-    for chunk in spread(table.chunks):
-        row, theirs = row_at(table, chunk), as_lanes(before)[(index ^ 1) * sample.chunks + chunk]
-        row[ELIGIBLE] = where(theirs > veto, 0, row[FITTABLE])
-    if number < 0:
-        update_distances(table, model, work)
-    learn_noise(table, model, work, points)
-
-    refits = number >= 0 and number < ROUNDS
-    if refits:
-        level = 0.0
-        for _ in range(_TURNS if number < _EARLY_ROUNDS else 1):
-            level = refine(table, few, model, work, points, number == 0)
-            if model.light[IN_USE] == 0:
-                break
-        if leader():
-            fits.history[index * ROUNDS + number] = math.exp(level / model.y_bands)
-    elif number == ROUNDS and leader():
-        bound_bands(model)
-        _report_deviations(model, work.estimate.basis, fits.deviations + index * fits.most_bands)
-    table = few if number + 1 < _EARLY_ROUNDS else work.table
-    if refits:
-        update_distances(table, model, work)
-    for chunk in spread(table.chunks):
-        row = row_at(table, chunk)
-        as_lanes(after)[index * sample.chunks + chunk] = score_share(
-            model, row + TERMS, row + work.y, row + work.residual, row[DISTANCE], row[GRADIENT]
-        )
-    if number == ROUNDS:
-        measure_misfit(few, model, work, points[TRIM])
+    for k in spread(at.SIZE // LANES):
+        as_lanes(target)[k] = as_lanes(source)[k]
+    team_sync()
 
 
 @element
-def _report_deviations(model: Model, row: Pointer, deviations: Pointer) -> None:
-    """The lengths of the rows of the inverse of the whitening."""
-    size = model.y_bands
-    for band in range(size):
-        variance = 0.0
-        for back in range(band + 1):
-            k = band - back
-            rest = 1.0 if k == band else 0.0
-            for j in range(k + 1, band + 1):
-                rest -= row[j] * model.whitening[j * size + k]
-            row[k] = rest / model.whitening[k * size + k]
-            variance += row[k] * row[k]
-        deviations[band] = math.sqrt(variance * model.scalars[LEAST_VARIANCE])
+def _group_trait(traits: Pointer, bands: int, groups: int, group: int, which: int) -> float:
+    first, last, sums = group * bands // groups, (group + 1) * bands // groups, 0.0
+    for band in range(first, last):
+        sums += traits[band * trait.TRAITS + which]
+    return sums / (last - first)
+
+
+@element
+def _agree_on_zeros(u: Pointer, v: Pointer, bands: int) -> None:
+    """Decibels may happen to be positive in one image, and negative in the other."""
+    for band in range(bands):
+        k = band * trait.TRAITS + trait.LIFT
+        if u[k] == trait.NO_ZERO or v[k] == trait.NO_ZERO:
+            u[k], v[k] = trait.NO_ZERO, trait.NO_ZERO
+
+
+@element
+def _describe_side(model: Pointer, side: int, traits: Pointer, bands: int, groups: int) -> float:
+    """Returns the variance of its rounding."""
+    floor = 0.0
+    for k in range(groups):
+        own = model + (side * MOST_GROUPS + k)
+        lift = _group_trait(traits, bands, groups, k, trait.LIFT)
+        top = traits[k * trait.TRAITS + trait.TOP] if bands == groups else trait.UNCLIPPED
+        bottom = traits[k * trait.TRAITS + trait.BOTTOM] if bands == groups else -trait.UNCLIPPED
+        own[at.LIFT], own[at.TOP], own[at.BOTTOM] = lift, top, bottom
+        model[at.MEAN_LIFT + side] += lift / groups
+        model[at.LIGHT + LIFTS + k] = min(lift, MOST_LIFT)
+        if top < trait.UNCLIPPED or bottom > -trait.UNCLIPPED:
+            model[at.CLIPS] = 1.0
+        floor += _group_trait(traits, bands, groups, k, trait.FLOOR) / groups
+    return floor
+
+
+@routine
+def _weigh_cells(fit: Fitting, model: Pointer) -> None:
+    excuses = local(CELL_ROOM, np.float32)
+    for chunk in spread(fit.table.chunks):
+        row, clipped = chunk_of(fit.table, chunk), lanes(0, np.float32)
+        cell = row + CELLS
+        find_excuses(model, fit.groups, cell, False, excuses)
+        for k in range(at.MOMENTS, cell_size(fit.groups)):
+            clipped = max(clipped, excuses[k])
+        row[CALM] = cell[at.SHARE] / cell[at.UNREST]
+        row[TRUST] = row[CALM] * ((1 - clipped) * (1 - clipped) + tuning.CLIPPED_WEIGHT)
+    weight = total(fit.table, TRUST)
+    if leader():
+        model[at.SAMPLED] = weight
+
+
+@routine
+def _try_light(fit: Fitting, model: Pointer, lit: Pointer) -> None:
+    _copy_model(model, lit)
+    if fit_light(fit, lit) <= tuning.LIGHT_HINT:
+        return
+    for chunk in spread(fit.table.chunks):
+        row = chunk_of(fit.table, chunk)
+        row[PLAIN_WEIGHT] = row[WEIGHT]
+    for step in range(at.LIGHT_ROUNDS):
+        if step > 0:
+            reweight(fit, lit, float(tuning.LIGHT_TRIM))
+            fit_light(fit, lit)
+        fit_curves(fit, lit, at.ROUNDS + step)
+    if float(lit[at.VOLUME]) < tuning.LIGHT_GAIN * model[at.VOLUME]:
+        _copy_model(lit, model)
+    else:
+        for chunk in spread(fit.table.chunks):
+            row = chunk_of(fit.table, chunk)
+            row[WEIGHT] = row[PLAIN_WEIGHT]
+
+
+@kernel(Crew.TEAM)
+def fit_pair(
+    item: int, table: Pointer, chunks: int, groups: Groups, reference_bands: int, bands: int,
+    all_traits: Pointer, down: float, across: float, networks: Networks, all_trials: Pointer,
+    numbers: Pointer, models: Pointer,
+) -> None:  # fmt: skip
+    pitch = table_pitch(groups)
+    model = models + item * at.SIZE
+    trials = all_trials + item * LINES * at.SIZE
+    fit = Fitting(
+        Table(as_lanes(table) + item * chunks * pitch, pitch, chunks),
+        groups,
+        numbers + item * NUMBERS,
+    )
+    u, image_bands = all_traits + item * bands * trait.TRAITS, bands - reference_bands
+    v, floors = u + reference_bands * trait.TRAITS, fit.numbers
+    for k in spread(at.SIZE // LANES):
+        as_lanes(model)[k] = 0.0
+    team_sync()
+    if leader():
+        if reference_bands == image_bands:
+            _agree_on_zeros(u, v, image_bands)
+        floors[0] = _describe_side(model, 0, u, reference_bands, groups.u)
+        floors[1] = _describe_side(model, 1, v, image_bands, groups.v)
+        model[at.SIGN], model[at.LIGHT + DOWN], model[at.LIGHT + ACROSS] = 1.0, down, across
+        for k in range(groups.u):
+            model[at.GAIN + k] = 1.0
+        for k in range(at.STEPS):
+            model[at.HISTORY + k] = math.nan
+    team_sync()
+    _weigh_cells(fit, model)
+
+    # The gains to try: none at all, that of the spreads, and that of the detail.
+    for number in range(LINES):
+        _copy_model(model, trials + number * at.SIZE)
+    if leader() and groups.u == groups.v:
+        for k in range(groups.u):
+            unit = _group_trait(u, reference_bands, groups.u, k, trait.SPREAD)
+            trials[at.GAIN + k] = min(
+                _group_trait(v, image_bands, groups.v, k, trait.SPREAD) / unit, 1e3
+            )
+    gain_of_detail(fit, trials + (2 * at.SIZE + at.GAIN))
+    _copy_model(trials + choose_line(fit, trials, floors) * at.SIZE, model)
+    fit_ratio(fit, model)
+
+    centre_covariates(fit, model)
+    for step in range(at.ROUNDS):
+        reweight(fit, model, float(tuning.TRIM if step > 0 else tuning.FIRST_TRIM))
+        fit_curves(fit, model, step)
+    _try_light(fit, model, trials)
+    summarise(fit, model, networks)

@@ -8,88 +8,106 @@ from ...backend import Array, Device
 from ...backend.language import LANES, Fixed
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
+from ..fill import sample_without_fill
 from ..fitted import Marks, Report
-from ..lighting import light_size
+from ..lighting import LIFTS
 from ..methods import Adaptive
-from ..scene import Restless, Scene
-from .fit import Fits, fit_both_ways, team_bytes
-from .model import DEGREE, KNOTS, ROWS, SCALARS
-from .sample import chunk_count, draw_sample
-from .scan import Scorer, score_pixels, screen_pixels
-from .threshold import choose_thresholds
-from .unrest import OwnNoise
+from ..sample import BLOCK, CELL, chunk_count
+from ..scene import Restless, Scene, Unrest
+from . import model as at
+from .bands import describe
+from .curves import NUMBERS
+from .fit import fit_models
+from .grid import COARSE, ODDS, OWN, ring_row_bytes
+from .model import MOST_GROUPS, MOST_TERMS, Groups
+from .moments import Reader
+from .scan import Scan
+from .table import table_pitch, tabulate
+from .wide import Probes, band_curves
 
-_STEADY = 0.2  # change in the log of the variance; samples of two sizes differ by half this
+
+def _groups(reference_bands: int, image_bands: int) -> Groups:
+    return Groups(min(reference_bands, MOST_GROUPS), min(image_bands, MOST_GROUPS))
 
 
-def item_bytes(pixels: int, reference_bands: int, image_bands: int) -> int:
+def item_bytes(height: int, width: int, reference_bands: int, image_bands: int) -> int:
     bands = reference_bands + image_bands
-    chunks = chunk_count(pixels, bands)
-    sample = 8 * chunks * LANES * (2 * bands + 3)
-    return sample + 2 * team_bytes(chunks, max(reference_bands, image_bands))
+    columns = BLOCK * BLOCK * (bands + 1) + 4 * table_pitch(_groups(reference_bands, image_bands))
+    ring = min(height // CELL + 3 * COARSE, 8 * COARSE) * ring_row_bytes(width)
+    return 4 * chunk_count(height, width, bands) * LANES * columns + 8 * NUMBERS + ring
 
 
 @dataclass(frozen=True)
 class AdaptiveFit:
     device: Device
-    fits: Fits
-    scorer: Scorer
-    thresholds: Array
+    reader: Reader
+    models: Array
+    unrest: Unrest
+    threshold: float | None
     reference_bands: int
-    image_bands: int
-    noise: OwnNoise
-    screens = True
+    probes: Probes | None  # if the bands were grouped
 
     @property
     def usable(self) -> Array:
-        return self.fits.models[:, 0, ROWS] > 0
+        return self.models[:, at.SAMPLED] > 0
 
-    def scan(self, data: Observations, layout: Layout, marks: Marks, roughly: bool = False) -> None:
-        cost = 50 + layout.span_pixels * (0.2 + 0.1 * self.reference_bands * self.image_bands)
-        kernel, more = (screen_pixels, ()) if roughly else (score_pixels, (self.noise,))
-        self.device.run(kernel, layout.spans, data, layout, self.scorer, marks, *more, cost=cost)
+    def scan(self, data: Observations, layout: Layout, marks: Marks) -> None:
+        scan = self._scan(data, self.device.workspace // 2)
+        if self.threshold is None and not marks.scored:
+            scan.decide(layout, marks)
+        else:
+            scan.score(layout, (self.threshold or 1.0) ** 2, marks)
+
+    def cell_energies(self, data: Observations) -> Array:
+        """Of a whole scene: the cells' squared residuals, over that of a usual one."""
+        logs = self._scan(data, 1 << 62).cells(OWN)
+        return (self.device.xp.exp2(logs) - 1) * self.models[:, at.PIXEL_UNIT, None, None]
+
+    def cell_odds(self, data: Observations) -> Array:
+        """Of a whole scene: the cells' log-odds of change."""
+        return self._scan(data, 1 << 62).cells(ODDS)
+
+    def _scan(self, data: Observations, room: int) -> Scan:
+        return Scan(self.device, data, self.reader, self.models, self.unrest, room)
+
+    def notes(self) -> list[str]:
+        return self.reader.fills.notes()
 
     def report(self) -> Report:
-        bands = self.reference_bands, self.image_bands
-        return _report(self.device, self.fits, self.scorer.frames, self.thresholds, *bands)
+        xp, models, p = self.device.xp, self.models.astype(np.float64), self.reference_bands
+        frames, groups, light = self.reader.frames.astype(np.float64), self.reader.groups, None
+        if self.probes is None:
+            curves = models[:, at.CURVES : at.CURVES + p * MOST_TERMS].reshape(-1, p, MOST_TERMS)
+            powers, sigma = curves[..., : 1 + 2 * groups.v], models[:, at.SIGMA : at.SIGMA + p]
+            light = self.models[:, at.LIGHT : at.LIGHT + LIFTS + groups.v]
+        else:
+            fits = [band_curves(xp, *one, p, groups.v) for one in zip(*self.probes, strict=True)]
+            powers, sigma = (xp.stack(parts) for parts in zip(*fits, strict=True))
+        given = None if self.threshold is None else xp.full(len(models), self.threshold)
+        return Report(
+            threshold=models[:, at.THRESHOLD] if given is None else given,
+            sigma=sigma / frames[:, :p, 1],
+            powers=powers,
+            x_frames=frames[:, p:],
+            y_frames=frames[:, :p],
+            light=light,
+            framed_history=models[:, at.HISTORY : at.HISTORY + at.STEPS],
+            converged=models[:, at.CONVERGED] > 0,
+        )
 
 
 def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
-    sample, data = draw_sample(device, scene.calm if isinstance(scene, Restless) else scene)
-    p, q = int(data.y.bands), int(data.x.bands)
-    fits, scores = fit_both_ways(device, sample, data.items)
-    noise = OwnNoise.of(device, scene, sample.frames) if isinstance(scene, Restless) else None
-    if noise is not None:
-        noise.discount(device, sample, fits, scores)
-    # This also completes the models, so that a score does not depend on who chose the threshold.
-    thresholds = choose_thresholds(device, sample, fits, scores, data.items)
-    if method.threshold is not None:
-        thresholds = device.xp.full(data.items, min(float(method.threshold), 1e18))
-    scorer = Scorer(
-        fits.models.astype(np.float32),
-        fits.model_size,
-        sample.frames,
-        (thresholds * thresholds).astype(np.float32),
-        Fixed(2 + (DEGREE + 1) * (p + q)),
-    )
-    if noise is None:
-        noise = OwnNoise.unknown(scorer.limits)
-    elif method.threshold is None:
-        noise = noise.under(scorer.limits)
-    return AdaptiveFit(device, fits, scorer, thresholds, p, q, noise)
-
-
-def _report(device: Device, fits: Fits, frames: Array, thresholds: Array, p: int, q: int) -> Report:
-    forward, frames, history = fits.models[:, 0], frames.astype(np.float64), fits.history
-    light = SCALARS + 2 * KNOTS
-    powers, terms = light + light_size(p), 1 + DEGREE * q
-    return Report(
-        threshold=thresholds,
-        sigma=fits.deviations[:, 0, :p] / frames[:, :p, 1],
-        powers=forward[:, powers : powers + p * terms].reshape(-1, p, terms),
-        x_frames=frames[:, p : p + q],
-        y_frames=frames[:, :p],
-        light=forward[:, light:powers],
-        framed_history=history[:, 0],
-        converged=(abs(device.xp.log(history[:, :, -1] / history[:, :, -2])) < _STEADY).all(axis=1),
-    )
+    (sample, fills), size = sample_without_fill(device, scene), (scene.height, scene.width)
+    p, bands = sample.reference_bands, describe(device, sample)
+    groups = _groups(p, sample.bands - p)
+    reader = Reader(groups, bands.frames, fills)
+    unrest = scene.unrest if isinstance(scene, Restless) else Unrest(fills.rules, 0, 0)
+    table = tabulate(device, sample, reader, unrest, *size)
+    models = fit_models(device, sample, groups, bands.traits, table, *size)
+    if unrest.caution:
+        models[:, at.CAUTION] = unrest.caution
+    grouped = sum(groups) < sample.bands
+    probes = Probes.of(device.xp, sample, bands.frames, table, groups) if grouped else None
+    threshold = None if method.threshold is None else min(float(method.threshold), 1e17)
+    unrolled = reader._replace(groups=Groups(*map(Fixed, groups)))
+    return AdaptiveFit(device, unrolled, models, unrest, threshold, p, probes)

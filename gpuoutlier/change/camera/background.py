@@ -11,12 +11,13 @@ import numpy as np
 from ...backend import Array, Device, to_host
 from ...errors import InputError
 from ...regression.observations import LARGEST
+from ..fill import without_fill
 from ..scene import Restless, Unrest, Whole
-from .exposure import SPREAD, fit_exposures
-from .noise import learn_unrest
+from .exposure import fit_exposures
 from .resample import resample
 from .shift import Landmarks, measure
-from .typical import FRAMES, summarise
+from .typical import typical_frame
+from .unrest import learn_unrest
 
 Frame = tuple[Array, Array | None]  # pixels (1, height, width, bands), and where they are valid
 
@@ -25,7 +26,6 @@ NO_CLEAR_SHIFT = (
     "no shift stands out, so none was removed: the images have too little detail in common, or "
     "lie too far apart"
 )
-_LEAST_CALM = 0.1  # of the valid pixels, or all of them are fitted
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Background:
     pixels: Array
     valid: Array | None
     unrest: Unrest | None = None
+    fill_notes: Sequence[str] = ()
 
     @functools.cached_property
     def landmarks(self) -> Landmarks:
@@ -48,40 +49,50 @@ class _Moved(NamedTuple):
     images: Array
     valid: Array | None
     shifts: np.ndarray
-    fractions: np.ndarray  # of a pixel, that were interpolated
     unclear: int  # how many shifts were
 
 
+class Prepared(NamedTuple):
+    scene: Whole
+    shifts: np.ndarray | None  # on the host, of shape (items, 2); None without `align`
+    warnings: list[str]  # on what could not be aligned
+    fill_notes: list[str]
+
+
 def prepare_scene(
-    device: Device, scene: Whole, frames: Sequence[Frame] | Background = (), align: bool = False
-) -> tuple[Whole, np.ndarray | None, list[str]]:
-    """The scene to fit and scan, its shifts, and notes on what could not be aligned.
+    device: Device,
+    scene: Whole,
+    frames: Sequence[Frame] | Background,
+    align: bool,
+    infer_fill: bool,
+) -> Prepared:
+    """The scene to fit and scan.
 
     `frames` are further views of the empty scene beside the scene's one reference, or what `learn`
-    made of them all. The shifts are on the host, of shape (items, 2), or None without `align`.
+    made of them all.
     """
     references, images, valid = scene.piece[:3]
     background, notes = frames if isinstance(frames, Background) else None, list[str]()
     if not isinstance(frames, Background) and frames:
         background, notes = learn(device, [(references, valid), *frames], align)
-    own, unrest, shifts, fractions = None, None, None, None
+    own, unrest, shifts = None, None, None
     if background is not None:
         references, own, unrest = background.pixels, background.valid, background.unrest
-    wanted = _both(device, own, valid)
+    wanted, filled = _both(device, own, valid), [*background.fill_notes] if background else []
     if align:
-        known = background.landmarks if background and valid is None else None
+        given = wanted
+        if infer_fill:
+            wanted, fills = without_fill(device, Whole(references, images, wanted))
+            filled += fills.notes() if wanted is not given else []
+        known = background.landmarks if background and valid is None and wanted is given else None
         landmarks = known or Landmarks.of(device, references, wanted)
         # A mask may hide part of the scene or part of the sensor, so it holds on both grids.
         moved = _move_back(device, landmarks, images, wanted)
         images, shifts = moved.images, moved.shifts
         wanted = wanted if moved.valid is wanted else _both(device, wanted, moved.valid)
-        fractions = device.put(moved.fractions) if moved.fractions.any() else None
         notes += [NO_CLEAR_SHIFT] * moved.unclear
     scene = Whole(references, images, wanted)
-    if unrest is not None or fractions is not None:
-        calm = wanted if unrest is None else _calm_part(device, unrest.calm, images, wanted)
-        scene = Restless(scene, Whole(references, images, calm), unrest, fractions)
-    return scene, shifts, notes
+    return Prepared(scene if unrest is None else Restless(scene, unrest), shifts, notes, filled)
 
 
 def learn(device: Device, frames: Sequence[Frame], align: bool) -> tuple[Background, list[str]]:
@@ -95,22 +106,27 @@ def learn(device: Device, frames: Sequence[Frame], align: bool) -> tuple[Backgro
                 f"{pixels.shape[1:]} {pixels.dtype}"
             )
     chosen = np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES)).round().astype(int)
-    landmarks = Landmarks.of(device, *frames[0]) if align else None
+    landmarks, filled = None, list[str]()
     valid = xp.ones((len(chosen), *first.shape[1:3], 1), bool)
     stack = xp.empty((len(chosen), *first.shape[1:]), first.dtype)
     for place, number in enumerate(chosen):
-        pixels, own = frames[number]
+        pixels, given = frames[number]
+        own, fills = without_fill(device, Whole(pixels, pixels, given))
+        filled += fills.notes(("a frame of the empty scene",) * 2)[:1]
+        if align and not number:
+            landmarks = Landmarks.of(device, pixels, own)
         if landmarks and number:
-            pixels, own, _, _, unclear = _move_back(device, landmarks, pixels, own)
+            pixels, own, _, unclear = _move_back(device, landmarks, pixels, own)
             notes += [f"frame {number} of the empty scene: {NO_CLEAR_SHIFT}"] * unclear
         stack[place] = pixels[0]
         if own is not None:
             valid[place] = own[0] != 0
     exposures = fit_exposures(device, stack, valid)
-    typical, summary = summarise(device, stack, valid, exposures)
-    unrest = learn_unrest(device, typical, summary, exposures.levels[:, SPREAD], len(chosen))
-    seen = summary[FRAMES][None, :, :, None] > 0
-    return Background(device, typical, None if bool(seen.all()) else seen, unrest), notes
+    typical, seen = typical_frame(device, stack, valid, exposures)
+    unrest = learn_unrest(device, typical, stack, valid)
+    return Background(
+        device, typical, None if bool(seen.all()) else seen, unrest, sorted({*filled})
+    ), notes
 
 
 def _move_back(device: Device, landmarks: Landmarks, images: Array, valid: Array | None) -> _Moved:
@@ -118,11 +134,11 @@ def _move_back(device: Device, landmarks: Landmarks, images: Array, valid: Array
     unclear, shifts = int(np.isnan(shifts[:, 0]).sum()), np.nan_to_num(shifts)
     steps = shifts
     if (shifts != shifts.round()).any():
-        # Grey edges would keep `Adaptive` from knowing a scan of two levels for what it is.
+        # Grey edges would stand out in a scan of two levels.
         steps = np.where(_has_two_levels(device, images, valid)[:, None], shifts.round(), shifts)
     if steps.any():
         images, valid = resample(device, images, valid, steps)
-    return _Moved(images, valid, shifts, steps % 1, unclear)
+    return _Moved(images, valid, shifts, unclear)
 
 
 def _both(device: Device, first: Array | None, second: Array | None) -> Array | None:
@@ -140,7 +156,6 @@ def _glimpse(device: Device, images: Array, valid: Array | None) -> tuple[Any, A
 
 
 def _has_two_levels(device: Device, images: Array, valid: Array | None) -> np.ndarray:
-    """For each image, by the rule that `Adaptive` applies to its sample."""
     some, usable = _glimpse(device, images, valid)
     xp, values, pixels = device.xp, images[some].astype(np.float64), (1, 2, 3)
     values = xp.where(usable, values, 0)
@@ -150,12 +165,3 @@ def _has_two_levels(device: Device, images: Array, valid: Array | None) -> np.nd
     middle = (usable & (abs(values - (low + high) / 2) <= (high - low) / 4)).sum(axis=pixels)
     count = usable.sum(axis=pixels)
     return to_host((2 * ends > count) & (50 * middle < count))
-
-
-def _calm_part(device: Device, calm: Array, images: Array, valid: Array | None) -> Array:
-    """The pixels to fit. Restless ones would raise the noise and the threshold everywhere."""
-    if valid is None and images.dtype.kind != "f":
-        return calm
-    some, usable = _glimpse(device, images, valid)
-    left, total = (part.sum(axis=(1, 2), keepdims=True) for part in (usable & calm[some], usable))
-    return _both(device, calm | (left <= _LEAST_CALM * total), valid)

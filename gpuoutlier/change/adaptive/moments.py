@@ -1,0 +1,145 @@
+"""Reads pixels in standard units, and sums them into cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...backend import Strided
+from ...backend.language import (
+    LANES,
+    Fixed,
+    Lanes,
+    Pointer,
+    cast,
+    element,
+    lanes,
+    load,
+    local,
+    prefetch,
+    where,
+)
+from ...regression.observations import Observations, Place, read
+from ..fill import Fills, is_present
+from ..sample import CELL
+from . import model as at
+from .model import Groups, cell_size, means_at
+
+_WILDEST = 4096.0  # spreads. No 8-bit value of a band that varies is as far out.
+_ROWS = Fixed(CELL)
+_CACHE_LINE = 64
+
+
+class Reader(NamedTuple):
+    groups: Groups
+    frames: Pointer
+    fills: Fills
+
+
+@element
+def fetch_ahead(array: Strided, place: Place) -> None:
+    """Four rows are too many, and read in too short bursts, for the processor to foresee."""
+    planes = array.bands + 0 if array.band_step > array.column_step else 1
+    step, line = array.column_step + 0, _CACHE_LINE // array.item_bytes
+    first = array.first + (place.item * array.item_step + place.row * array.row_step)
+    for band in range(planes):
+        for k in range(CELL):
+            start = first + (k * array.row_step + band * array.band_step + place.column * step)
+            for part in range((min(step, 16) * LANES + line - 1) // line):
+                prefetch(start + part * line)
+
+
+@element
+def _read_band(
+    array: Strided, data: Observations, place: Place, rows: int, band: int, values: Pointer
+) -> None:
+    """One test of the bounds serves all the rows."""
+    inside = place.row >= 0 and place.row + rows <= data.height
+    if inside and place.column >= 0 and place.column + LANES <= data.width:
+        start = place.item * array.item_step + place.row * array.row_step + band * array.band_step
+        first = array.first + (start + place.column * array.column_step)
+        for k in range(rows):
+            values[k] = load(first + k * array.row_step, array.column_step, 0, LANES)
+    else:
+        _read_at_edge(array, data, place, rows, band, values)
+
+
+@element
+def _read_at_edge(
+    array: Strided, data: Observations, place: Place, rows: int, band: int, values: Pointer
+) -> None:
+    for k in range(rows):
+        there = Place(place.item, min(max(place.row + k, 0), data.height - 1), place.column)
+        values[k] = read(array, there, band, data.width)
+
+
+@element
+def _sum_rows(
+    array: Strided, data: Observations, place: Place, rows: int, frames: Pointer, groups: int,
+    present: Pointer, greys: Pointer, sums: Pointer,
+) -> None:  # fmt: skip
+    """A group's values and squares are the means of its bands'."""
+    given = local(_ROWS, array.first)
+    for k in range(rows):
+        greys[k] = 0.0
+    for group in range(groups):
+        first, count = group, 1
+        if array.bands != groups:
+            first = group * array.bands // groups
+            count = (group + 1) * array.bands // groups - first
+        values, squares = lanes(0, np.float32), lanes(0, np.float32)
+        for band in range(first, first + count):
+            _read_band(array, data, place, rows, band, given)
+            for k in range(rows):
+                value = (cast(given[k], frames) - frames[2 * band]) * frames[2 * band + 1]
+                standard = cast(value, np.float32)
+                if array.item_bytes > 1:
+                    standard = min(max(standard, -_WILDEST), _WILDEST)
+                standard = where(present[k] > 0, standard, 0)
+                values, squares = values + standard, squares + standard * standard
+                greys[k] += standard * (1 / count)
+        sums[group], sums[groups + group] = values * (1 / count), squares * (1 / count)
+
+
+@element
+def sum_columns(
+    data: Observations, reader: Reader, item: int, place: Place, rows: int, sums: Pointer
+) -> None:
+    """Down at most four rows, which may lie outside. It fills a cell's row from SHARE on."""
+    groups, frames = reader.groups, reader.frames + 2 * item * (data.y.bands + data.x.bands)
+    present, u, v = local(_ROWS, np.float32), local(_ROWS, np.float32), local(_ROWS, np.float32)
+    for k in range(rows):
+        present[k] = 0.0
+        if place.row + k >= 0 and place.row + k < data.height:
+            there = Place(place.item, place.row + k, place.column)
+            present[k] = cast(is_present(data, there, reader.fills, item), np.float32)
+    _sum_rows(data.y, data, place, rows, frames, groups.u, present, u, sums + means_at(groups, 0))
+    frames = frames + 2 * data.y.bands
+    _sum_rows(data.x, data, place, rows, frames, groups.v, present, v, sums + means_at(groups, 1))
+    count, uu, vv, uv = present[0], u[0] * u[0], v[0] * v[0], u[0] * v[0]
+    for k in range(1, rows):
+        count += present[k]
+        uu, vv, uv = uu + u[k] * u[k], vv + v[k] * v[k], uv + u[k] * v[k]
+    sums[at.SHARE], sums[at.GREY_U], sums[at.GREY_V] = count, 0.0, 0.0
+    sums[at.VAR_U], sums[at.VAR_V], sums[at.COV] = uu, vv, uv
+
+
+@element
+def grey(values: Pointer, count: int) -> Lanes:
+    sums = values[0]
+    for k in range(1, count):
+        sums += values[k]
+    return sums * (1 / count)
+
+
+@element
+def to_means(groups: Groups, cell: Pointer) -> None:
+    """From the sums over a cell's pixels."""
+    inverse = 1 / max(cell[at.SHARE], 1)
+    for k in range(at.MOMENTS, cell_size(groups)):
+        cell[k] *= inverse
+    u, v = grey(cell + means_at(groups, 0), groups.u), grey(cell + means_at(groups, 1), groups.v)
+    cell[at.SHARE] *= 1 / (CELL * CELL)
+    cell[at.GREY_U], cell[at.GREY_V] = u, v
+    cell[at.VAR_U] = max(cell[at.VAR_U] * inverse * (1 / (groups.u * groups.u)) - u * u, 0)
+    cell[at.VAR_V] = max(cell[at.VAR_V] * inverse * (1 / (groups.v * groups.v)) - v * v, 0)
+    cell[at.COV] = cell[at.COV] * inverse * (1 / (groups.u * groups.v)) - u * v
