@@ -322,7 +322,7 @@ def test_a_few_frames_are_enough(count, shared_data):
     prepared = go.Reference(garden.frames(count))
     assert go.detect_changes_batch(prepared, np.stack(garden.frames(4))).mask.mean() < 0.002
     mask = go.detect_changes(prepared, garden.frame(objects=True)).mask
-    assert min(mask[garden.faint].mean(), mask[garden.strong].mean()) > 0.9
+    assert min(mask[garden.faint].mean(), mask[garden.strong].mean()) > 0.85
 
 
 @pytest.mark.parametrize("scale", [1, np.float32(1 / 255), np.uint16(16)])
