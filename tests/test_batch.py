@@ -252,14 +252,6 @@ def test_the_sources_of_a_vrt_count_as_inputs(run):
     assert redone(run, *arguments) == 1
 
 
-def test_a_failed_redo_leaves_no_older_output(run):
-    make_pairs(["a.png"])
-    run(*FOLDERS)
-    os.truncate("after/a.png", 900)
-    assert run(*FOLDERS)[0] == 4
-    assert os.listdir("out/masks") == os.listdir("out/thumbnails") == []
-
-
 def test_items_that_leave_the_job_keep_their_outputs(run):
     make_pairs(["a.png", "b.png"])
     run(*FOLDERS)
@@ -361,7 +353,7 @@ def test_many_clouds(run):
 
 def test_the_count_of_workers(monkeypatch):
     monkeypatch.setenv("GPUOUTLIER_THREADS", "8")
-    monkeypatch.setattr(sizing, "_memory", lambda: 16e9)
+    monkeypatch.setattr(sizing, "usable_memory", lambda: 16e9)
 
     def plan(items, size, budget=None):
         count, settings = sizing.plan_workers(

@@ -98,7 +98,7 @@ def test_control_points_are_kept(run):
 
 def test_alpha_is_validity_and_not_a_band(tmp_path):
     pixels = pair((20, 30, 6))[0].copy()
-    pixels[:5, :, 5] = 0
+    pixels[:5, :, 5], pixels[7:, :, 5] = 0, 255
     for bands, name in (
         ([0, 5], "grey.png"),
         ([0, 1, 2, 5], "rgb.png"),

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..io.scenes import files_of
+from ..change.methods import Adaptive
+from ..errors import FileError, GpuOutlierError, InputError
+from ..io.scenes import files_of, open_pair
 from ..jobs import pairs
 from ..jobs.finding import Finder, is_pattern, source_of, within
 from ..jobs.items import Item, Job
@@ -14,6 +15,7 @@ from ..jobs.pair_list import listed
 from ..options import byte_count, non_negative_number, whole_number
 
 _SETTINGS = ("device", "memory", "tile")  # They say how to reach a result, not which.
+_MOST_TRIED = 32
 _PLAIN_PICTURES = (".png", ".jpg", ".jpeg")
 
 
@@ -31,11 +33,12 @@ def pairs_of_list(path: Path, ignore: Sequence[str]) -> list[Item]:
     return listed(path, _absolute(ignore))
 
 
-def changes_job(items: Sequence[Item], extras: dict[str, str], options: dict[str, Any]) -> Job:
+def changes_job(
+    items: Sequence[Item], extras: dict[str, str], options: dict[str, Any], pair_list: Path | None
+) -> Job:
     """`extras` are the suffixes of further outputs, by kind."""
     from .image_files import detect_changes_in_files
 
-    # A mistyped option must stop the job before it has cost every item its earlier outputs.
     for name in options.keys() & {"min_area", "buffer"}:
         non_negative_number(options[name], f"--{name.replace('_', '-')}")
     if "tile" in options:
@@ -45,13 +48,32 @@ def changes_job(items: Sequence[Item], extras: dict[str, str], options: dict[str
     }
     for source in shared.values():
         files_of(source)
+    if "background" in shared and not isinstance(options["method"], Adaptive):
+        raise InputError("--background needs --method adaptive")
+    reading = {k: v for k, v in (options | shared).items() if k in ("bands", "nodata", "ignore")}
+
+    def try_options(item: Item) -> None:
+        sources = item.inputs["reference"], item.inputs["image"]
+        try:
+            with open_pair(*sources, buffer=options.get("buffer", 0), **reading):
+                pass
+            for frame in files_of(shared.get("background", ())):
+                with open_pair(sources[0], frame):
+                    pass
+        except GpuOutlierError as error:
+            with open_pair(*sources):  # If this fails too, the options are not to blame.
+                raise _UnusableError(error) from None
+
+    if reading or shared or "buffer" in options:
+        _require_usable(items, try_options)
 
     def suffixes(item: Item) -> dict[str, str]:
         sources = item.inputs["reference"], item.inputs["image"]
         plain = all(isinstance(s, str) and s.lower().endswith(_PLAIN_PICTURES) for s in sources)
         return {"mask": ".png" if plain else ".tif", "thumbnail": ".jpg", **extras}
 
-    return _job("changes", detect_changes_in_files, items, suffixes, shared, options)
+    job = _job("changes", detect_changes_in_files, items, suffixes, shared, options)
+    return job._replace(lists=(os.path.abspath(pair_list),) if pair_list else ())
 
 
 def fit_job(
@@ -60,6 +82,7 @@ def fit_job(
 ) -> Job:  # fmt: skip
     """`function` is one of `cloud_files`. The clouds of these `kinds` are written with `suffix`,
     or else in their input's format."""
+    from ..io.clouds import read_cloud
     from .ransac import ransac_batch
 
     if "model" in options:  # Refuse a wrong option now. A cluster may have a device not here.
@@ -72,8 +95,35 @@ def fit_job(
             chosen["labelled"] = ".ply"  # KITTI's files have no room for labels.
         return {"plot": ".png", **chosen}
 
+    def try_columns(item: Item) -> None:
+        names, path = options["columns"], Path(item.inputs["path"])
+        try:
+            read_cloud(path, width=[len(names)], columns=names, decimal=options.get("decimal"))
+        except InputError as error:
+            raise error if isinstance(error, FileError) else _UnusableError(error) from None
+
     items = [file.item("path") for file in finder.find(inputs)]
+    if options.get("columns"):
+        _require_usable(items, try_columns)
     return _job("fit", function, items, suffixes, {}, options)
+
+
+class _UnusableError(InputError):
+    """An item could be read, but not with the options given."""
+
+
+def _require_usable(items: Sequence[Item], attempt: Callable[[Item], None]) -> None:
+    """Stops the job, before it touches anything, if its options suit none of a spread of items."""
+    sound, causes = [item for item in items if not item.problem], []
+    for item in sound[:: len(sound) // _MOST_TRIED + 1]:
+        try:
+            return attempt(item)
+        except _UnusableError as error:
+            causes.append(error)
+        except Exception:  # A bad file fails alone, in its turn.
+            continue
+    if causes:
+        raise causes[0]
 
 
 def _absolute(names: Sequence[str]) -> list[str]:

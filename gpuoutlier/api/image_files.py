@@ -15,6 +15,7 @@ from ..change.fitted import Fitted
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
 from ..errors import InputError
+from ..jobs.sizing import usable_memory
 from ..jobs.tiles_results import Result
 from ..options import byte_count, non_negative_number, whole_number
 from .change import check_method
@@ -60,7 +61,7 @@ def detect_changes_in_files(
         bands, nodata, ignore, buffer: What to read; see docs/products.md.
         align, background: Remove a shift; further frames of the empty scene. See docs/cameras.md.
         memory: For pixels, in bytes or as text such as "2GB". 512 MB unless given; with
-            `align` or `background`, which hold whole frames, half of the machine's.
+            `align` or `background`, which hold whole frames, half of the machine's or container's.
         tile: Stream in squares of this side, whatever the files' blocks and the memory.
         overwrite: Replace existing outputs. An input is never replaced.
         device: "auto", "cpu", "gpu" or "gpu:N".
@@ -78,7 +79,7 @@ def detect_changes_in_files(
     min_area, frames = non_negative_number(min_area, "min_area"), _frames(background, reference)
     side = None if tile is None else whole_number(tile, "tile", 1, 1 << 20)
     in_memory = align or bool(frames)
-    usual = _half_of_the_machine() if in_memory else _STREAMING_BYTES
+    usual = usable_memory() // 2 if in_memory else _STREAMING_BYTES
     budget = usual if memory is None else byte_count(memory, "memory")
     choose(device, [], 0)
     reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
@@ -104,8 +105,7 @@ def detect_changes_in_files(
         if in_memory and isinstance(scene, Whole):
             more = [read_frame(chosen, pair, reference, path, reading) for path in frames]
             prepared = prepare_scene(chosen, scene, more, align, isinstance(method, Adaptive))
-            scene = prepared.scene
-            shifts = prepared.shifts
+            scene, shifts = prepared[:2]
             notes = prepared.warnings + prepared.fill_notes
         fitted = detection.fit(chosen, scene, method)
         if not to_host(fitted.usable)[0]:
@@ -133,12 +133,6 @@ def _frames(background: Any, reference: Any) -> list[Path]:
     first = {path.resolve() for path in files_of(reference)}
     frames = [path for path in dict.fromkeys(files_of(background)) if path.resolve() not in first]
     return frames[:: len(frames) // MOST_FRAMES + 1]
-
-
-def _half_of_the_machine() -> int:
-    if not hasattr(os, "sysconf"):
-        return 4 << 30
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 
 def _describe(device: Device, method: Method, fitted: Fitted) -> dict[str, Any]:

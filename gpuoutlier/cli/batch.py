@@ -87,7 +87,7 @@ def changes(
         items = batch_files.pairs_of_series(finder, series)
     else:
         items = batch_files.pairs_of_sources(finder, before or "", after or ())
-    _run(batch_files.changes_job(items, extras, options), finder, **running)
+    _run(batch_files.changes_job(items, extras, options, pair_list), finder, **running)
 
 
 @batch.command()

@@ -15,7 +15,8 @@ import tifffile
 
 from .grid import Grid
 from .pictures import write_picture
-from .scenes import gdal_errors
+from .scenes import gdal_cache, gdal_errors
+from .scenes.strangers import require_plain_name
 
 UNCHANGED, UNKNOWN, CHANGED = 0, 128, 255
 MASK_SUFFIXES = (".png", ".tif", ".tiff")
@@ -47,6 +48,7 @@ def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[W
     GDAL writes the header only. It would compress every blank block anew, which takes as long as
     reading the inputs, and it only logs a write that fails while it flushes.
     """
+    require_plain_name(path, "write")
     is_png, action = path.suffix.lower() == ".png", f"write {path.name}"
     tiff = (path.with_name(path.name + ".tif") if is_png else path).absolute()
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "bigtiff": "if_safer"}
@@ -61,7 +63,7 @@ def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[W
     with gdal_errors(action):
         blocks.list_in_header()
         if is_png:  # GDAL does not always report a full disk while it encodes, but does in a copy.
-            rows = rasterio.Env(GDAL_CACHEMAX=4 * _BLOCK * (grid.width + 4096))  # It goes by lines.
+            rows = gdal_cache(4 * _BLOCK * (grid.width + 4096))  # It goes by lines.
             with rows, rasterio.MemoryFile(ext=".png") as memory:
                 rasterio.shutil.copy(tiff, memory.name, driver="PNG", zlevel=1)
                 rasterio.shutil.copyfiles(memory.name, path.absolute())

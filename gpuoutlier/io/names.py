@@ -1,5 +1,6 @@
 """What the names of files say: their order, and which only describe another."""
 
+import os
 import re
 
 # These change what is read from the file beside them: masks, nodata and georeferencing.
@@ -12,6 +13,12 @@ _INDEXES = (".ovr", ".lax", ".aux")  # These only make it quicker to read.
 
 def is_companion(name: str) -> bool:
     return name.lower().endswith(SIDECARS + _INDEXES)
+
+
+def owner_of(name: str) -> str | None:
+    """Of a sidecar: the name or the stem of the file that it describes, in lower case."""
+    lower = name.lower()
+    return os.path.splitext(lower.removesuffix(".xml"))[0] if lower.endswith(SIDECARS) else None
 
 
 def natural(name: str) -> tuple[list[str | int], str]:

@@ -36,16 +36,15 @@ def staged(
         _check(targets, inputs, overwrite)
         for target, draft in drafts.items():
             with _explained(target):
-                remove_sidecars(target)
+                for stale in sidecars_of(target):
+                    Path(stale).unlink(missing_ok=True)
                 for sidecar in set(draft.parent.iterdir()) - {draft}:
                     sidecar.replace(target.with_name(sidecar.name))
                 draft.replace(target)
 
 
-def remove_sidecars(target: str | Path) -> None:
-    for suffix in _SIDECARS:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(f"{target}{suffix}")
+def sidecars_of(target: str | Path) -> list[str]:
+    return [f"{target}{suffix}" for suffix in _SIDECARS]
 
 
 def _is_draft(target: Path) -> bool:

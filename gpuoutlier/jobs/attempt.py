@@ -12,13 +12,7 @@ from ..errors import GpuOutlierError
 from ..io.outputs import DRAFT_PREFIX
 from .items import OUTPUTS
 
-# Libraries wrap the system's error and keep only its words. GDAL has words of its own.
-_NO_ROOM = (
-    *map(os.strerror, (errno.ENOSPC, errno.EFBIG)),
-    *([] if os.name == "nt" else [os.strerror(errno.EDQUOT)]),  # There it is "Unknown error".
-    "error while writing into target file",
-    "Free disk space available",
-)
+_NO_ROOM = errno.ENOSPC, errno.EFBIG, errno.EDQUOT
 
 
 class Task(NamedTuple):
@@ -53,9 +47,10 @@ def attempt(
         with os.scandir(folder) as entries:
             sizes = sorted((entry.name, entry.stat().st_size) for entry in entries)
     except Exception as error:  # Whatever a bad file provokes in a reader, it fails alone.
+        is_full = lacks_room(error) or _cannot_grow(folder)
         shutil.rmtree(folder, ignore_errors=True)
         message = _in_words(error).replace(folder + os.sep, "")
-        if lacks_room(error):
+        if is_full:
             raise OSError(errno.ENOSPC, message) from None
         return Outcome(task.number, message)
     summary.pop("outputs", None)  # These are the drafts.
@@ -69,10 +64,20 @@ def _in_words(error: Exception) -> str:
     return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
+def _cannot_grow(folder: str) -> bool:
+    """GDAL and lazrs keep only the words of the system's error, so the write is tried again."""
+    try:
+        for name in os.listdir(folder) or ["probe"]:
+            with open(os.path.join(folder, name), "ab") as file:
+                file.write(bytes(1024))
+    except OSError as error:
+        return lacks_room(error)
+    return False
+
+
 def lacks_room(error: BaseException | None) -> bool:
     while error is not None:
-        full = getattr(error, "errno", None) == errno.ENOSPC
-        if full or any(words in str(error) for words in _NO_ROOM):
+        if getattr(error, "errno", None) in _NO_ROOM:
             return True
         error = error.__cause__ or error.__context__
     return False

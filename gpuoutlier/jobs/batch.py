@@ -45,6 +45,7 @@ def run_batch(
     """Returns the counts of items, and where the report is."""
     stamps = Stamps()
     plan = _plan(job, stamps)
+    stamps.of({"lists": list(job.lists)})
     fingerprints = {folded(blank["name"]): blank["fingerprint"] for blank in plan.blanks}
 
     def runner(work: Work, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:

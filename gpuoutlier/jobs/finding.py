@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..errors import FileError
 from ..io.names import is_companion, natural
+from ..io.scenes.parts import split_part
 from .items import OUTPUTS, Item
 from .locking import LOCK
 
@@ -48,6 +49,9 @@ def source_of(text: str, folder: str = "") -> str | list[str]:
 
 def within(folder: str, text: str) -> str:
     """Before a pattern, a folder such as `site [2024]` must not become part of it."""
+    file, part = split_part(text)
+    if part is not None:
+        return text.replace(file, os.path.join(folder, file), 1)
     whole = os.path.join(folder, text)
     if glob.escape(text) == text or os.path.lexists(whole):
         return whole

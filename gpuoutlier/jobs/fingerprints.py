@@ -1,7 +1,6 @@
 """Tells whether an item's inputs or options have changed, without reading the inputs."""
 
 import collections
-import contextlib
 import dataclasses
 import hashlib
 import json
@@ -10,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import GpuOutlierError
-from ..io.names import SIDECARS
+from ..io.names import owner_of
 from ..io.scenes import files_of
 from ..io.scenes.formats import identify
+from .listings import Listings
 
 
 class Stamp(NamedTuple):
@@ -46,6 +46,7 @@ class Stamps:
         self._identities: set[tuple[int, int]] = set()
         self._stamps: dict[str, list[Stamp]] = {}
         self._sidecars: dict[str, dict[str, list[str]]] = {}
+        self._listings = Listings()
 
     def of(self, inputs: dict[str, Any]) -> dict[str, list[Stamp]]:
         return {keyword: self._of_source(source) for keyword, source in inputs.items()}
@@ -63,7 +64,7 @@ class Stamps:
         if os.path.isfile(source):  # the usual case, and several times quicker
             return self._of_file(source)
         try:
-            files = files_of(source)
+            files = files_of(source, self._listings.glob)
         except GpuOutlierError:  # The item will say what is wrong.
             files = [source]
         return [stamp for file in files for stamp in self._of_file(os.fspath(file))]
@@ -88,11 +89,9 @@ class Stamps:
         folder, name = os.path.split(path)
         if folder not in self._sidecars:
             self._sidecars[folder] = collections.defaultdict(list)
-            with contextlib.suppress(OSError):
-                for other in sorted(os.listdir(folder)):
-                    if (lower := other.lower()).endswith(SIDECARS):
-                        owner = os.path.splitext(lower.removesuffix(".xml"))[0]
-                        self._sidecars[folder][owner].append(os.path.join(folder, other))
+            for other in self._listings.names(folder):
+                if owner := owner_of(other):
+                    self._sidecars[folder][owner].append(os.path.join(folder, other))
         by_owner, name = self._sidecars[folder], name.lower()
         return [*by_owner.get(name, ()), *by_owner.get(os.path.splitext(name)[0], ())]
 

@@ -1,12 +1,14 @@
 """A job's output folder, kept so that the job can be killed at any moment.
 
-Only the job's own process changes it, always in this order: delete an item's old files, append
+Only the job's own process changes it, always in this order: set an item's old files aside, append
 its line to the report, move its new files in. So every output is whole and has a line that claims
-it, and a line whose files are missing is seen to be false.
+it, and a line whose files are missing is seen to be false. If a redo fails, the old files stay,
+and its line holds theirs as `previous`.
 """
 
 import contextlib
 import filecmp
+import itertools
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import FileError
-from ..io.outputs import DRAFT_PREFIX, remove_sidecars, staged
+from ..io.outputs import DRAFT_PREFIX, sidecars_of, staged
 from .attempt import Outcome, lacks_room
 from .items import OUTPUTS, folded
 from .page import is_page
@@ -51,6 +53,8 @@ class OutputFolder:
     def take_stock(self, fingerprints: Mapping[str, str]) -> None:
         """Mark as done only what has its fingerprint, by folded name, and all of its files."""
         for key, record in list(self.records.items()):
+            if record.get("fingerprint", "") != fingerprints.get(key):
+                record = self.records[key] = record.get("previous", record)
             current = record.get("fingerprint", "") == fingerprints.get(key)
             sizes = {name: self._size(name) for name in record["sizes"]}
             if current and record["status"] == FAILED:
@@ -83,26 +87,18 @@ class OutputFolder:
         self, record: Record, suffixes: Mapping[str, str], outcome: Outcome, report: BinaryIO
     ) -> Record:
         """Put an outcome in place of whatever the item had, and return its line."""
-        key = folded(record["name"])
-        record = record | {"error": outcome.error}
-        try:
-            if key in self.records:
-                for name in self.records[key]["sizes"]:
-                    self._remove(self._root + name)
-            moves = [] if outcome.error else self._make_way(record, suffixes, outcome)
-            _append(report, record)
-            for draft, target in moves:
-                os.replace(draft, target)
-        except OSError as error:
-            if lacks_room(error):
-                raise
-            cause = f"cannot write its outputs: {error.strerror}" if error.errno else str(error)
-            record |= {"status": FAILED, "error": cause, "summary": None}
-            if record["sizes"]:  # Some may be in place.
-                for name in record["sizes"]:
-                    with contextlib.suppress(OSError):
-                        self._remove(self._root + name)
-            record |= {"outputs": {}, "sizes": {}}
+        key, error = folded(record["name"]), outcome.error
+        old = self.records.get(key, record)
+        old = old.get("previous", old)
+        if not error:
+            try:
+                record = self._replace(old, record, suffixes, outcome, report)
+            except OSError as cause:
+                if lacks_room(cause):
+                    raise
+                error = f"cannot write its outputs: {cause.strerror}" if cause.errno else str(cause)
+        if error:
+            record = record | {"error": error} | ({"previous": old} if old["sizes"] else {})
             _append(report, record)
         if outcome.folder:
             try:
@@ -112,9 +108,36 @@ class OutputFolder:
         self.records[key] = record
         return record
 
+    def _replace(
+        self, old: Record, blank: Record, suffixes: Mapping[str, str], outcome: Outcome,
+        report: BinaryIO,
+    ) -> Record:  # fmt: skip
+        """If any step fails, every file goes back to where it was."""
+        with contextlib.ExitStack() as undo:
+
+            def move(source: str, target: str) -> None:
+                os.replace(source, target)
+                undo.callback(os.replace, target, source)
+
+            def set_aside(target: str) -> None:
+                if not self.is_input(target) and not os.path.isdir(target):
+                    for path in filter(os.path.lexists, [target, *sidecars_of(target)]):
+                        move(path, f"{outcome.folder}/{next(numbers)}")
+
+            numbers, record = itertools.count(), dict(blank)
+            for name in old["sizes"]:
+                set_aside(self._root + name)
+            moves = self._make_way(record, suffixes, outcome, set_aside)
+            _append(report, record)
+            for draft, target in moves:
+                move(draft, target)
+            undo.pop_all()
+        return record
+
     def _make_way(
-        self, record: Record, suffixes: Mapping[str, str], outcome: Outcome
-    ) -> list[tuple[str, str]]:
+        self, record: Record, suffixes: Mapping[str, str], outcome: Outcome,
+        set_aside: Callable[[str], None],
+    ) -> list[tuple[str, str]]:  # fmt: skip
         """Complete the record, and return each draft with its target, which is now free."""
         outputs, sizes, moves, occupied = {}, {}, [], []
         for file, size in outcome.sizes:
@@ -133,7 +156,7 @@ class OutputFolder:
                 self._check_replaceable(draft, target, name)
                 occupied.append(target)
         for target in occupied:
-            self._remove(target)
+            set_aside(target)
         record |= {"status": DONE, "outputs": outputs, "sizes": sizes, "summary": outcome.summary}
         return moves
 
@@ -148,12 +171,6 @@ class OutputFolder:
         )
         if not (ours or self.overwrite):
             raise FileError(f"{name} exists and is not this job's; pass --overwrite to replace it")
-
-    def _remove(self, target: str) -> None:
-        if not self.is_input(target):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(target)
-            remove_sidecars(target)
 
 
 def _append(report: BinaryIO, record: Record) -> None:

@@ -24,6 +24,7 @@ class Job(NamedTuple):
     shared: dict[str, Any]  # inputs that every item reads
     options: dict[str, Any]  # A change to these calls for new outputs,
     settings: dict[str, Any]  # and a change to these does not.
+    lists: tuple[str, ...] = ()  # that named the items; no output may replace one
 
 
 class Kind(NamedTuple):

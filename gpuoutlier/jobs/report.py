@@ -73,7 +73,9 @@ def read_records(path: Path, lines: Iterable[bytes]) -> dict[str, Record]:
 def _is_sound(record: Record) -> bool:
     """A redo deletes the files that a record lists, so they must lie among the outputs."""
     return (
-        all(isinstance(record.get(key), kind) for key, kind in _TYPES.items())
+        isinstance(record, dict)
+        and all(isinstance(record.get(key), kind) for key, kind in _TYPES.items())
+        and ("previous" not in record or _is_sound(record["previous"]))
         and (record["status"] == FAILED or isinstance(record.get("summary"), dict))
         and all(
             _OUTPUT_PATH.match(path) and ".." not in re.split(r"[/\\]", path)

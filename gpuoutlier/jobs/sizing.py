@@ -21,7 +21,7 @@ def plan_workers(
     cores, need = thread_count(), _EXPANSION * largest
     on_cpu = choose(device, [], need).device is CPU  # A byte takes about a nanosecond.
     if workers is None:
-        room = _memory() / 2 // (_PROCESS_BYTES + min(need, budget or need))
+        room = usable_memory() / 2 // (_PROCESS_BYTES + min(need, budget or need))
         workers = int(min(cores, room)) if on_cpu else 1
     if sys.platform == "win32":
         workers = min(workers, _MOST_ON_WINDOWS)
@@ -32,7 +32,7 @@ def plan_workers(
     return workers, environment
 
 
-def _memory() -> int:
+def usable_memory() -> int:
     """The machine's, or the container's share of it."""
     known = hasattr(os, "sysconf")
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 8 << 30

@@ -79,12 +79,12 @@ class Tiles:
 
         If no block is needed twice, a few are quickest, since they stay in the processor's cache.
         """
-        import rasterio
+        from ..io.scenes import gdal_cache
 
         size = self.memory // (2 if ample else 16)
         if self.pair.in_step and not ample:
             size = min(size, self.readers * self.block_bytes)
-        return rasterio.Env(GDAL_CACHEMAX=max(size, 1 << 20))
+        return gdal_cache(max(size, 1 << 20))
 
     def whole(self) -> Whole:
         """The scene in memory, if it `fits`."""

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ...errors import InputError
 from .file import COLOURS, Band, RasterFile
 
+_VISIBLE = "b4", "b3", "b2"  # of Sentinel-2, and of Landsat 8 and 9
+
 
 class Choice(NamedTuple):
     file: RasterFile
@@ -31,9 +33,18 @@ def choose(files: list[RasterFile], wanted: Sequence[int | str] | None, label: s
 
 def shown_bands(chosen: list[Choice]) -> tuple[int, ...]:
     """Red, green and blue, or one grey."""
+    names = [_folded(choice.name) for choice in chosen]
+    early_landsat = re.match(r"LT0[45]|LE07", chosen[0].file.path.name)
+    for words in (("red", "green", "blue"), ("b3", "b2", "b1") if early_landsat else _VISIBLE):
+        # The shortest name wins, since "red edge" is not red.
+        found = [min((n for n in names if f" {w} " in n), key=len, default="") for w in words]
+        if all(found):
+            return tuple(map(names.index, found))
     meanings = [choice.band.meaning for choice in chosen]
     if all(colour in meanings for colour in COLOURS):
         return tuple(map(meanings.index, COLOURS))
+    if len(chosen) in (12, 13):  # Sentinel-2 begins with a band for aerosols.
+        return 3, 2, 1
     # Satellites store their bands from blue upwards.
     return (2, 1, 0) if len(chosen) > 3 else (0, 1, 2) if len(chosen) == 3 else (0,)
 

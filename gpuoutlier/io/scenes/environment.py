@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.env import get_gdal_config, set_gdal_config
 
 from ...errors import FileError, GpuOutlierError
 
@@ -41,6 +42,23 @@ class _Quiet:
 
 
 _quiet = _Quiet()
+_cache_lock, _cache_sizes = threading.Lock(), list[int]()  # the process's own, then each user's
+
+
+@contextlib.contextmanager
+def gdal_cache(size: int) -> Iterator[None]:
+    """The cache belongs to the process, and `rasterio.Env` does not restore it when nested."""
+    with _cache_lock:
+        _cache_sizes.extend([size] if _cache_sizes else [get_gdal_config("GDAL_CACHEMAX"), size])
+        set_gdal_config("GDAL_CACHEMAX", max(_cache_sizes[1:]))
+    try:
+        yield
+    finally:
+        with _cache_lock:
+            del _cache_sizes[_cache_sizes.index(size, 1)]
+            set_gdal_config("GDAL_CACHEMAX", max(_cache_sizes[1:], default=_cache_sizes[0]))
+            if len(_cache_sizes) == 1:
+                _cache_sizes.clear()
 
 
 @contextlib.contextmanager

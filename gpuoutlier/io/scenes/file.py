@@ -1,5 +1,6 @@
 """One file, read by windows as it is meant to be seen."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Sequence
@@ -14,14 +15,17 @@ from ..grid import Grid
 from ..orientation import as_stored_view, read_orientation, stored_corner
 from . import shortcuts
 from .environment import gdal_errors
-from .formats import has_raw_tiles, identify, open_dataset, open_raw_tiles
+from .formats import has_raw_tiles, identify, open_dataset, open_raw_tiles, sidecar_options
 from .handles import Handles
+from .jpeg_quirks import has_only_quirks
 from .nodata import as_stored, differs
+from .parts import choose_part
+from .strangers import refuse_stranger, require_plain_name
 from .windows import Window, both
 
 MOST_PIXELS, MOST_BANDS = 1 << 40, 512
 COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_CELL = 512
+_CELL, _ALPHA_PATCH = 512, 32
 
 
 class Band(NamedTuple):
@@ -34,13 +38,25 @@ class Band(NamedTuple):
 class RasterFile:
     """Its bands leave out alpha, and are a palette's colours unless `indexes` are asked for."""
 
-    def __init__(self, path: Path, nodata: float | None = None, *, indexes: bool = False) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, nodata: float | None = None, *, part: str | None = None,
+        indexes: bool = False,
+    ) -> None:  # fmt: skip
+        self.path, self.notes = path, list[str]()
         self._action = f"read {path} as an image; it may be damaged or cut short"
-        with gdal_errors(self._action):
-            self._format = identify(path)
-            dataset = open_dataset(path, self._format)
-            self._handles = Handles(dataset, functools.partial(open_dataset, path, self._format))
+        require_plain_name(path, "read")
+        try:
+            with gdal_errors(self._action):
+                self._format, self._options = identify(path), sidecar_options(path)
+                if self._format.drivers == ("JPEG",) and has_only_quirks(path):
+                    self._options["GDAL_ERROR_ON_LIBJPEG_WARNING"] = False
+            with gdal_errors(self._action, **self._options):
+                dataset = self._open_part(part)
+        except FileError:
+            refuse_stranger(path)
+            raise
+        self._handles = Handles(dataset, functools.partial(open_dataset, path, self._format))
+        with gdal_errors(self._action, **self._options):
             try:
                 _check_header(path, dataset)
                 self._find_bands(dataset, indexes)
@@ -48,11 +64,22 @@ class RasterFile:
                 self._find_layout(dataset)
                 if not self._is_small and has_raw_tiles(dataset):
                     self._handles.close()
-                    reopen = functools.partial(open_raw_tiles, path)
+                    reopen = functools.partial(open_raw_tiles, path, self._format)
                     self._handles = Handles(reopen(), reopen)
             except BaseException:
                 self.close()
                 raise
+
+    def _open_part(self, wanted: str | None) -> Any:
+        with contextlib.ExitStack() as stack:
+            dataset = open_dataset(self.path, self._format)
+            stack.callback(dataset.close)
+            part, self.notes = choose_part(self.path, dataset, wanted)
+            if part is None:
+                stack.pop_all()
+                return dataset
+        self._format = self._format._replace(part=part)
+        return open_dataset(self.path, self._format)
 
     def _find_bands(self, dataset: Any, indexes: bool) -> None:
         facts = zip(dataset.dtypes, dataset.colorinterp, dataset.descriptions, strict=True)
@@ -60,6 +87,13 @@ class RasterFile:
             number: Band(number, np.dtype(dtype), meaning, description or "")
             for number, (dtype, meaning, description) in enumerate(facts, 1)
         }
+        for band in self._stored.values():
+            if band.meaning == ColorInterp.alpha and _is_measured(dataset, band.number):
+                self._stored[band.number] = band._replace(meaning=ColorInterp.undefined)
+                self.notes.append(
+                    f"band {band.number} of {self.path} is tagged as alpha, but varies like a "
+                    "measurement, so it was taken as one"
+                )
         stored = list(self._stored.values())
         self.bands = [band for band in stored if band.meaning != ColorInterp.alpha] or stored
         self._data = [band.number for band in self.bands]
@@ -98,7 +132,6 @@ class RasterFile:
 
     def _find_layout(self, dataset: Any) -> None:
         self.grid, self.driver = Grid.of(dataset), dataset.driver
-        self.pages = max(len(dataset.subdatasets), 1)
         self._whole = Window(0, 0, dataset.height, dataset.width)
         listed = [Path(name) for name in dataset.files[1:]]
         self.files = [self.path, *self._format.sources, *filter(Path.is_file, listed)]
@@ -161,7 +194,7 @@ class RasterFile:
         is_whole = self.driver == "PNG" and self._is_small and window == self._whole
         at_once = is_whole and shortcuts.is_whole_png(self.path)
         with (
-            gdal_errors(self._action, GDAL_PNG_WHOLE_IMAGE_OPTIM=at_once),
+            gdal_errors(self._action, GDAL_PNG_WHOLE_IMAGE_OPTIM=at_once, **self._options),
             self._handles.borrow(window) as dataset,
         ):
             for dtype, run in itertools.groupby(needed, lambda number: self._stored[number].dtype):
@@ -208,9 +241,19 @@ class RasterFile:
         self._handles.close()
 
 
+def _is_measured(dataset: Any, number: int) -> bool:
+    """GDAL tags any fourth band of bytes as alpha. A true one is mostly clear or fully opaque."""
+    if dataset.driver in ("PNG", "WEBP"):  # Their alpha is always meant.
+        return False
+    side = _ALPHA_PATCH
+    tops, lefts = ({max(size - side, 0) * k // 4 for k in range(5)} for size in dataset.shape)
+    patches = (Window(top, left, side, side).ranges for top in sorted(tops) for left in lefts)
+    values = np.concatenate([dataset.read(number, window=one).ravel() for one in patches])
+    counts = np.unique(values[values != 0], return_counts=True)[1]
+    return len(counts) > 2 and 2 * counts.max() < counts.sum()
+
+
 def _check_header(path: Path, dataset: Any) -> None:
-    if dataset.count == 0:
-        raise FileError(f"cannot read {path}: it has no image bands of its own")
     if dataset.height * dataset.width > MOST_PIXELS or dataset.count > MOST_BANDS:
         raise FileError(
             f"cannot read {path}: it claims {dataset.width} x {dataset.height} pixels in "

@@ -1,7 +1,9 @@
 """Opens a dataset with drivers that stay on this machine."""
 
+import collections
 import contextlib
 import functools
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ import rasterio
 from rasterio.io import DatasetReader
 
 from ...errors import FileError
+from ..names import owner_of
 from .claims import check_size, pixel_bytes
 
 _SIGNATURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG": "PNG"}
@@ -30,6 +33,7 @@ class Format(NamedTuple):
     sources: tuple[Path, ...] = ()  # of a VRT, at any depth
     resamples: bool = False  # whether a VRT does, which makes its values depend on the window
     source_bytes: int = 0  # of the pixels in those sources
+    part: str | None = None  # GDAL's name for one of the file's images
 
 
 def identify(path: Path, depth: int = 0) -> Format:
@@ -43,7 +47,7 @@ def identify(path: Path, depth: int = 0) -> Format:
 
 
 def open_dataset(path: Path, kind: Format) -> Any:
-    name = str(path.absolute())
+    name = kind.part or str(path.absolute())
     name = f"/.{name}" if name.startswith("/vsi") else name
     dataset = DatasetReader(name, driver=list(kind.drivers), sharing=False)
     try:
@@ -54,15 +58,35 @@ def open_dataset(path: Path, kind: Format) -> Any:
     return dataset
 
 
+def sidecar_options(path: Path) -> dict[str, object]:
+    """GDAL finds a sidecar in another letter case only by listing the folder, which is slow."""
+    folder, name = os.path.split(path.absolute())
+    owners = _sidecar_owners(folder, os.stat(folder).st_mtime_ns)
+    others = [one for key in (name, path.stem) for one in owners.get(key.lower(), ())]
+    if all(one.startswith(path.stem) and one[len(path.stem) :].islower() for one in others):
+        return {}
+    return {"GDAL_DISABLE_READDIR_ON_OPEN": False, "GDAL_READDIR_LIMIT_ON_OPEN": 0}
+
+
+@functools.lru_cache(maxsize=16)
+def _sidecar_owners(folder: str, modified: int) -> dict[str, list[str]]:
+    owners = collections.defaultdict(list)
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            if owner := owner_of(name):
+                owners[owner].append(name)
+    return owners
+
+
 def has_raw_tiles(dataset: Any) -> bool:
     is_tiled = dataset.block_shapes[0][1] < dataset.width
     return dataset.driver == "GTiff" and dataset.compression is None and is_tiled
 
 
-def open_raw_tiles(path: Path) -> Any:
+def open_raw_tiles(path: Path, kind: Format) -> Any:
     """Past GDAL's cache, which saves a copy. With strips, that would miss a file cut short."""
     with rasterio.Env(GTIFF_DIRECT_IO=True):
-        return open_dataset(path, Format(("GTiff",)))
+        return open_dataset(path, kind._replace(drivers=("GTiff",)))
 
 
 def _head(path: Path) -> bytes:

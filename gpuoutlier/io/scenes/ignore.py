@@ -12,6 +12,7 @@ from ...errors import InputError
 from .file import RasterFile
 from .geojson import is_geojson
 from .masks import Mask
+from .parts import split_part
 from .placement import Base
 from .polygons import Polygons
 from .sources import Source, expand, names_of, split_selector
@@ -37,9 +38,10 @@ class Ignored:
         self._areas: list[Mask | Polygons] = []
         self.files: list[Path] = []
         self.notes: list[str] = []
-        for name, selector in map(split_selector, names_of(items)):
+        for text, selector in map(split_selector, names_of(items)):
+            name, part = split_part(text)
             for path in expand(name):
-                area = _open(path, selector, base, within, stack)
+                area = _open(path, part, selector, base, within, stack)
                 self.files += area.files
                 self.notes += area.notes
                 if area.misses:
@@ -61,12 +63,13 @@ class Ignored:
 
 
 def _open(
-    path: Path, selector: str | None, base: Base, within: Window, stack: contextlib.ExitStack
-) -> Mask | Polygons:
+    path: Path, part: str | None, selector: str | None, base: Base, within: Window,
+    stack: contextlib.ExitStack,
+) -> Mask | Polygons:  # fmt: skip
     if path.suffix.lower() in _OTHER_VECTORS:
         raise InputError(f"cannot ignore {path}: polygons must be GeoJSON; convert it first")
     if not is_geojson(path):
-        file = stack.enter_context(contextlib.closing(RasterFile(path, indexes=True)))
+        file = stack.enter_context(contextlib.closing(RasterFile(path, part=part, indexes=True)))
         return Mask(file, selector, base, within)
     if selector is not None:
         raise InputError(f"cannot ignore {path}:{selector}: only a raster has classes or bits")

@@ -8,8 +8,7 @@ from .windows import Window
 def notes_on(layers: list[Layer], base: Base, crop: Window) -> list[str]:
     notes = []
     for file in dict.fromkeys(layer.file for layer in layers):
-        if file.pages > 1:
-            notes.append(f"{file.path} has {file.pages} pages; the first was compared")
+        notes += file.notes
         if not file.grid.is_located and base.grid.is_located:
             notes.append(
                 f"{file.path} is not georeferenced; it was taken to lie on the other's grid"

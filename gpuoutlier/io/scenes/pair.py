@@ -14,6 +14,7 @@ from .dates import Date, Layer, finest
 from .file import RasterFile
 from .ignore import Ignored, check_buffer
 from .notes import notes_on
+from .parts import split_part
 from .placement import Base, both_grids
 from .sources import Source, expand, names_of
 from .windows import Window, both
@@ -108,8 +109,8 @@ def open_pair(
             if not (names := names_of(source)):
                 raise InputError(f"the {role} has no files")
             files = [
-                stack.enter_context(contextlib.closing(RasterFile(path, nodata)))
-                for name in names
+                stack.enter_context(contextlib.closing(RasterFile(path, nodata, part=part)))
+                for name, part in map(split_part, names)
                 for path in expand(name)
             ]
             dates.append(choose(files, bands, names[0] if len(names) == 1 else f"the {role}"))

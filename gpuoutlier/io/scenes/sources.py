@@ -1,19 +1,23 @@
 """From what the user typed to local files."""
 
+import functools
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from ...errors import FileError, InputError
 from ..inputs import require_file
 from ..names import is_companion, natural
+from .parts import split_part
 
 Name: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Name | Sequence[Name]
+Search: TypeAlias = Callable[[str], list[str]]
 
+_GLOB = functools.partial(glob.glob, recursive=True)
 _SELECTOR = re.compile(r"(.+):(\w+=[^:/\\]*)", re.DOTALL)
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]+:[/\\]|[/\\]vsi")
 
@@ -23,9 +27,10 @@ def names_of(source: Source) -> list[str]:
     return [os.fspath(name) for name in names]
 
 
-def files_of(source: Source) -> list[Path]:
+def files_of(source: Source, search: Search = _GLOB) -> list[Path]:
     """The files of a date or of things to ignore, with patterns expanded. None is opened."""
-    return [path for name in names_of(source) for path in expand(split_selector(name)[0])]
+    names = (split_part(split_selector(name)[0])[0] for name in names_of(source))
+    return [path for name in names for path in expand(name, search)]
 
 
 def split_selector(name: str) -> tuple[str, str | None]:
@@ -36,7 +41,7 @@ def split_selector(name: str) -> tuple[str, str | None]:
     return name, None
 
 
-def expand(name: str) -> list[Path]:
+def expand(name: str, search: Search = _GLOB) -> list[Path]:
     if os.path.isfile(name):
         return [Path(name)]
     if not name:
@@ -45,14 +50,13 @@ def expand(name: str) -> list[Path]:
         if _REMOTE.match(name):
             raise FileError(f"cannot read {name}: only local files are read; download it first")
         if re.search(r"[*?[]", name):
-            return _matches(name)
+            return _matches(name, search)
     require_file(Path(name))
     return [Path(name)]
 
 
-def _matches(pattern: str) -> list[Path]:
-    found = glob.glob(pattern, recursive=True)
-    found = [n for n in found if os.path.isfile(n) and not is_companion(n)]
+def _matches(pattern: str, search: Search) -> list[Path]:
+    found = [n for n in search(pattern) if os.path.isfile(n) and not is_companion(n)]
     if not found:
         raise FileError(f"cannot read {pattern}: no such file, and none matches it as a pattern")
     return [Path(name) for name in sorted(found, key=natural)]
