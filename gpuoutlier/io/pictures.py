@@ -1,5 +1,6 @@
 """Pictures for people to look at."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -47,8 +48,12 @@ def side_by_side(panels: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def write_picture(path: Path, picture: np.ndarray, **options: object) -> None:
+    # Given a file, Pillow writes some formats past Python, and takes a short write for success.
+    encoded = io.BytesIO()
+    encoded.name = path.name  # Pillow chooses the format by it.
     try:
-        Image.fromarray(picture).save(path, None, **options)
+        Image.fromarray(picture).save(encoded, None, **options)
+        path.write_bytes(encoded.getbuffer())
     except OSError as error:
         raise FileError(f"cannot write {path.name}: {error.strerror or error}") from error
 
