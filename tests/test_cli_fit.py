@@ -159,7 +159,7 @@ def test_a_line_in_two_dimensions_is_drawn(run):
     assert (summary["dimension"], summary["columns"]) == (2, ["t", "v"])
     across, up = summary["parameters"]["normal"]
     assert -across / up == pytest.approx(0.1, abs=1e-3)
-    picture = np.array(Image.open("p.png"))[35:]
+    picture = np.array(Image.open("p.png"))[:, :920]  # without the legend
     curve, dots = (np.argwhere((picture == c).all(axis=2)) for c in (20, (0, 114, 178)))
     assert np.ptp(curve[:, 1]) > 700
     assert abs(np.polyval(np.polyfit(*curve.T[::-1], 1), dots[:, 1]) - dots[:, 0]).max() < 8

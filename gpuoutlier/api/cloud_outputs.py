@@ -62,7 +62,7 @@ def process_cloud(
         _write_subsets(cloud, drafts, inside, present)
         names = cloud.write(drafts["labelled"], labels=found.labels()) if output else {}
         if plot:
-            _draw(drafts["plot"], cloud, definitions[0], found.structures, found.curve())
+            _draw(drafts["plot"], cloud, definitions[0], found)
     source = "the normals were estimated" if normals is None else "the normals are the file's"
     return {
         "model": ",".join(one.name for one in definitions),
@@ -130,16 +130,17 @@ def _write_subsets(
             cloud.write(drafts[kind], keep=keep)
 
 
-def _draw(
-    path: Path, cloud: Cloud, model: Model, structures: np.ndarray, curve: np.ndarray | None
-) -> None:
-    from ..io.cloud_pictures import draw_matches, draw_points  # Pillow is slow to import.
+def _draw(path: Path, cloud: Cloud, model: Model, found: Finding) -> None:
+    from ..io.cloud_pictures import draw_matches, draw_points  # Matplotlib is slow to import.
 
+    names = ["Ground", "Not ground"] if "cell" in found.summary else ["Inliers", "Outliers"]
+    if "structures" in found.summary:
+        names = [f"{k}: {one['model']}" for k, one in enumerate(found.summary["structures"])]
+        names.append("Clutter")
     if model.matches:
-        source, target = np.hsplit(cloud.points, 2)
-        draw_matches(path, source, target, structures)
+        draw_matches(path, cloud.points, found.structures, names)
     else:
-        draw_points(path, cloud.points, structures, curve=curve)
+        draw_points(path, cloud.points, found.structures, names, cloud.columns, found.curve())
 
 
 def _notes(present: np.ndarray, own: list[str], names: Mapping[str, str]) -> list[str]:

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..covariance.cutoffs import chi_square
 from ..errors import InputError, ReliabilityWarning
-from ..io import pictures
 from ..io.closing_rows import ends_in_sums
 from ..io.columns import measurements
 from ..io.outputs import check_suffix, staged
+from ..io.pictures import PICTURE_SUFFIXES
 from ..io.tables import read_table, write_table
 from .mcd import mcd
 from .mcd_results import Mcd
@@ -39,7 +39,7 @@ def flag_table(
             output, "the table", dict.fromkeys((".csv", ".tsv", ".txt", path.suffix.lower()))
         )
     if plot:
-        check_suffix(plot, "the plot", pictures.PICTURE_SUFFIXES)
+        check_suffix(plot, "the plot", PICTURE_SUFFIXES)
     with staged(list(wanted.values()), inputs=[path], overwrite=overwrite) as drafts:
         table = read_table(path)
         names = table.names
@@ -124,7 +124,8 @@ def _cells(fit: Mcd, mark: str) -> list[tuple[str, ...]]:
 
 
 def _draw(path: Path, x: np.ndarray, fit: Mcd, level: float) -> None:
-    classical = np.sqrt(mcd(x, h=1.0, device="cpu").distances)
-    cuts = float(chi_square(x.shape[1], level)) ** 0.5, fit.cutoff**0.5
-    picture = pictures.distance_plot(classical, np.sqrt(fit.distances), fit.outliers, cuts)
-    pictures.write_picture(path, picture)
+    from ..io.plots import draw_distances  # Matplotlib is slow to import.
+
+    distances = np.sqrt(np.c_[mcd(x, h=1.0, device="cpu").distances, fit.distances])
+    cutoffs = float(chi_square(x.shape[1], level)) ** 0.5, fit.cutoff**0.5
+    draw_distances(path, distances, fit.outliers, cutoffs)

@@ -56,33 +56,3 @@ def write_picture(path: Path, picture: np.ndarray, **options: object) -> None:
         path.write_bytes(encoded.getbuffer())
     except OSError as error:
         raise FileError(f"cannot write {path.name}: {error.strerror or error}") from error
-
-
-def distance_plot(
-    classical: np.ndarray, robust: np.ndarray, outliers: np.ndarray, cuts: tuple[float, float]
-) -> np.ndarray:
-    """Robust against classical distances, not squared, with the cutoff of each."""
-    size, margin = 640, 70
-    sheet, font = Image.new("RGB", (size, size), "white"), ImageFont.load_default(14)
-    draw, axes = ImageDraw.Draw(sheet), []
-    for values, cut in zip((classical, robust), cuts, strict=True):
-        top = 1.08 * max(values[np.isfinite(values)].max(initial=1), cut if cut < 1e100 else 0)
-        axes.append(lambda v, top=top: margin + (size - 1.5 * margin) * np.minimum(v / top, 1))
-        unit = 10 ** np.floor(np.log10(top / 2))
-        step = unit * next(k for k in (1, 2, 5) if top <= 8 * k * unit)
-        for tick in np.arange(0, top, step):
-            place = axes[-1](tick)
-            at = (place, size - margin + 14) if len(axes) == 1 else (margin - 26, size - place)
-            draw.text(at, f"{tick:g}", "black", font, anchor="mm")
-    across, up = axes
-    far = size - margin / 2
-    draw.line([across(cuts[0]), size - margin, across(cuts[0]), size - far], "silver")
-    draw.line([margin, size - up(cuts[1]), far, size - up(cuts[1])], "silver")
-    draw.rectangle([margin, size - far, far, size - margin], outline="black")
-    draw.text((size / 2, size - 25), "Classical distance", "black", font, anchor="mm")
-    draw.text((margin, 12), "Robust distance; outliers in red", "black", font)
-    shown = ~np.isnan(robust)
-    dots = np.c_[outliers, across(classical), size - up(robust)][shown].astype(int)
-    for flagged, x, y in np.unique(dots, axis=0).tolist():
-        draw.ellipse([x - 2, y - 2, x + 2, y + 2], _TINT if flagged else (40, 90, 160))
-    return np.asarray(sheet)
