@@ -178,6 +178,17 @@ def test_geojson_off_the_earth_keeps_its_coordinates(crs, transform, unit, tmp_p
     assert feature["properties"]["area_unit"] == unit
 
 
+def test_numbers_are_short_and_names_stay_in_their_cells(tmp_path):
+    tenths = Affine(0.1, 0, 0.2, 0, 0.1, 0)
+    (feature,) = written(tmp_path / "r.json", drawn("#"), transform=tenths)
+    assert {x for x, _ in feature["geometry"]["coordinates"][0]} == {0.2, 0.3}
+    assert feature["properties"]["area"] == 0.01
+    (feature,) = written(tmp_path / "r.json", drawn("#"))
+    assert isinstance(feature["properties"]["area"], float)  # Readers guess a field's type.
+    written(tmp_path / "r.csv", drawn("#"), names=["a;=1", "b"])
+    assert ',"mean_residual_a;=1",' in (tmp_path / "r.csv").read_text()
+
+
 def test_files_that_cannot_be_written(tmp_path):
     for path, message in [
         (tmp_path / "r.shp", "must end in"),

@@ -2,12 +2,13 @@
 
 import contextlib
 import csv
-import io
 import json
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from .outputs import check_suffix
 REGION_SUFFIXES = (".geojson", ".json", ".csv")
 
 _REGIONS_AT_ONCE = 2048
-_VERTICES_AT_ONCE = 1 << 14
 _EXACT = "%.15g"  # all that a float64 is sure to hold
 _MEAN = "%.6g"  # The digits after these could depend on the tiling.
 
@@ -83,33 +83,25 @@ def area_unit(grid: Grid) -> str:
     return f"square {'map unit' if unit == 'unknown' else unit}"
 
 
-def _number(style: str, value: float, missing: str) -> str:
-    return style % (value + 0.0) if math.isfinite(value) else missing
+def _rounded(style: str, value: float) -> float | None:
+    return float(style % value) + 0.0 if math.isfinite(value) else None
 
 
-def _coordinates(outline: Outline, vertex: str, brackets: str) -> str:
-    """As nested in both GeoJSON and WKT. `vertex` formats one."""
-
-    def listed(parts: Iterable[str]) -> str:
-        return f"{brackets[0]}{','.join(parts)}{brackets[1]}"
-
-    def stretches(ring: np.ndarray) -> Iterator[str]:
-        for start in range(0, len(ring), _VERTICES_AT_ONCE):
-            some = ring[start : start + _VERTICES_AT_ONCE]
-            yield ",".join([vertex] * len(some)) % tuple(some.ravel().tolist())
-
-    polygons = [listed(listed(stretches(ring)) for ring in rings) for rings in outline.polygons]
-    return listed(polygons) if len(polygons) > 1 else polygons[0]
+def _geometry(outline: Outline) -> tuple[str, list[Any]]:
+    """The type, and the rings as both GeoJSON and WKT nest them."""
+    polygons = outline.polygons
+    return ("MultiPolygon", polygons) if len(polygons) > 1 else ("Polygon", polygons[0])
 
 
-def _kind(outline: Outline) -> str:
-    return "MultiPolygon" if len(outline.ring_sizes) > 1 else "Polygon"
+def _wkt(part: list[Any] | np.ndarray) -> str:
+    if isinstance(part, list):
+        return f"({','.join(map(_wkt, part))})"
+    return f"({','.join([f'{_EXACT} {_EXACT}'] * len(part))})" % tuple(part.ravel().tolist())
 
 
-def _row(cells: Iterable[str]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="").writerow(cells)
-    return text.getvalue()
+def _row(cells: Iterable[object], quoting: Any = csv.QUOTE_MINIMAL) -> str:
+    # `writerow` returns what `write` does.
+    return csv.writer(SimpleNamespace(write=str), quoting=quoting).writerow(cells).rstrip("\r\n")
 
 
 class _Csv:
@@ -117,31 +109,27 @@ class _Csv:
         places = ["centroid_x", "centroid_y", "min_x", "min_y", "max_x", "max_y"]
         names = ["id", "pixels", "area", "area_unit", *places, "mean_score", "direction"]
         # Quoted, since a spreadsheet may also split at a semicolon in a band's name.
-        quoted = ['"' + name.replace('"', '""') + '"' for name in residuals]
-        self._header = ",".join([*names, *quoted, "wkt"])
-        self._unit = _row([area_unit(grid)])
+        self._header = f"{_row(names)},{_row(residuals, csv.QUOTE_ALL)},wkt\n"
+        self._unit = area_unit(grid)
 
     def records(self, regions: Sequence[Region]) -> Iterator[str]:
         for region in regions:
-            cells = [str(region.pixels), _EXACT % region.area, self._unit]
-            cells += [_EXACT % value for value in (*region.centroid, *region.bounds)]
-            cells += [_number(_MEAN, region.mean_score, ""), region.direction]
-            cells += [_number(_MEAN, value, "") for value in region.mean_residual]
-            points = _coordinates(region.outline, f"{_EXACT} {_EXACT}", "()")
-            yield f'{",".join(cells)},"{_kind(region.outline).upper()} {points}"\n'
+            area, *place = (_EXACT % x for x in (region.area, *region.centroid, *region.bounds))
+            score, *means = (_rounded(_MEAN, x) for x in (region.mean_score, *region.mean_residual))
+            kind, rings = _geometry(region.outline)
+            cells = [region.pixels, area, self._unit, *place, score, region.direction, *means]
+            yield _row([*cells, f"{kind.upper()} {_wkt(rings)}"])
 
     def document(self, records: Iterable[bytes]) -> Iterator[bytes]:
-        yield f"{self._header}\n".encode()
+        yield self._header.encode()
         for number, record in enumerate(records, 1):
-            yield from (b"%d," % number, record)
+            yield from (b"%d," % number, record, b"\n")
 
 
 class _GeoJson:
     def __init__(self, grid: Grid, residuals: list[str]) -> None:
-        self._keys = [json.dumps(name) for name in ("mean_score", *residuals)]
-        self._unit = json.dumps(area_unit(grid))
-        self._lonlat, style = _on_the_earth(grid)
-        self._vertex = f"[{style},{style}]"
+        self._keys, self._unit = ["mean_score", *residuals], area_unit(grid)
+        self._lonlat, self._decimals = _on_the_earth(grid)
 
     def records(self, regions: Sequence[Region]) -> Iterator[str]:
         outlines = [region.outline for region in regions]
@@ -153,33 +141,36 @@ class _GeoJson:
                 "file, which keeps the map's coordinates"
             ) from error
         for region, outline in zip(regions, outlines, strict=True):
-            values = (region.mean_score, *region.mean_residual)
-            means = (_real(_number(_MEAN, value, "null")) for value in values)
-            named = ",".join(f"{key}:{mean}" for key, mean in zip(self._keys, means, strict=True))
-            yield (
-                f'"properties":{{"pixels":{region.pixels},"area":{_real(_EXACT % region.area)},'
-                f'"area_unit":{self._unit},"direction":"{region.direction}",{named}}},'
-                f'"geometry":{{"type":"{_kind(outline)}",'
-                f'"coordinates":{_coordinates(outline, self._vertex, "[]")}}}}}'
-            )
+            means = (_rounded(_MEAN, x) for x in (region.mean_score, *region.mean_residual))
+            properties = {
+                "pixels": region.pixels, "area": _rounded(_EXACT, region.area),
+                "area_unit": self._unit, "direction": region.direction,
+                **dict(zip(self._keys, means, strict=True)),
+            }  # fmt: skip
+            kind, rings = _geometry(outline)
+            feature = {"properties": properties, "geometry": {"type": kind, "coordinates": rings}}
+            yield json.dumps(feature, separators=(",", ":"), default=self._listed)
+
+    def _listed(self, ring: np.ndarray) -> list[Any]:
+        """One ring at a time, since lists take seven times the memory."""
+        if self._lonlat:
+            return ring.round(self._decimals).tolist()
+        if abs(ring).max() < 1e15 and (ring == (whole := ring.astype(np.int64))).all():
+            return whole.tolist()
+        return [[_rounded(_EXACT, x) for x in vertex] for vertex in ring.tolist()]
 
     def document(self, records: Iterable[bytes]) -> Iterator[bytes]:
         yield b'{"type":"FeatureCollection","features":['
-        for number, record in enumerate(records, 1):
+        for number, record in enumerate(records, 1):  # The number is known only now.
             yield b'%s\n{"type":"Feature","id":%d,' % (b"," * (number > 1), number)
-            yield record
+            yield record[1:]
         yield b"\n]}\n"
 
 
-def _real(number: str) -> str:
-    """Readers guess a field's type from its text."""
-    return number + ".0" if number.lstrip("-").isdecimal() else number
-
-
-def _on_the_earth(grid: Grid) -> tuple[LonLat | None, str]:
-    """The way to longitude and latitude, if there is one, and the format of a coordinate."""
+def _on_the_earth(grid: Grid) -> tuple[LonLat | None, int]:
+    """The way to longitude and latitude, if there is one, and the decimals that they need."""
     if not grid.crs or (grid.transform is None and not grid.gcps):
-        return None, _EXACT
+        return None, 0
     from rasterio._err import CPLE_BaseError
     from rasterio.transform import xy
 
@@ -189,6 +180,6 @@ def _on_the_earth(grid: Grid) -> tuple[LonLat | None, str]:
     place = by_control_points if grid.transform is None else None
     lonlat = LonLat(Ground.of(grid.transform, None), grid.crs, place)
     try:
-        return lonlat, f"%.{lonlat.decimals(grid.width / 2, grid.height / 2)}f"
+        return lonlat, lonlat.decimals(grid.width / 2, grid.height / 2)
     except (ValueError, CPLE_BaseError):  # a site's own grid, another planet, too few points
-        return None, _EXACT
+        return None, 0
