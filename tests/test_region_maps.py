@@ -1,8 +1,12 @@
 """Regions on maps and in files, against GDAL and shapely."""
 
 import csv
+import errno
 import itertools
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,6 +191,25 @@ def test_numbers_are_short_and_names_stay_in_their_cells(tmp_path):
     assert isinstance(feature["properties"]["area"], float)  # Readers guess a field's type.
     written(tmp_path / "r.csv", drawn("#"), names=["a;=1", "b"])
     assert ',"mean_residual_a;=1",' in (tmp_path / "r.csv").read_text()
+
+
+def test_regions_that_do_not_fit_are_an_error_with_its_number(tmp_path):
+    pytest.importorskip("resource")
+    code = """
+import resource, sys
+from tests.test_region_maps import Grid, Path, find, go, noise, region_writer
+regions = find(noise((60, 60), 0.2))
+resource.setrlimit(resource.RLIMIT_FSIZE, (50, resource.RLIM_INFINITY))
+for count in (1, len(regions)):
+    try:
+        with region_writer(Path(sys.argv[1]), Grid(60, 60, None, None, ()), "ab") as write:
+            write(regions[:count])
+    except go.FileError as error:
+        print(error.__cause__.errno)
+"""
+    command = [sys.executable, "-c", code, tmp_path / "r.csv"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.stdout.split() == [str(errno.EFBIG)] * 2, done.stderr
 
 
 def test_files_that_cannot_be_written(tmp_path):

@@ -37,20 +37,24 @@ def region_writer(
     """
     check_suffix(path, "regions", REGION_SUFFIXES)
     layout = (_Csv if path.suffix.lower() == ".csv" else _GeoJson)(grid, _columns(band_names))
-    with contextlib.ExitStack() as cleanup:
+    with _explained(path):
+        spool = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+    ranking = Ranking(spool)
+
+    def write(regions: Sequence[Region]) -> None:
         with _explained(path):
-            ranking = Ranking(cleanup.enter_context(tempfile.TemporaryFile(dir=path.parent)))
+            for start in range(0, len(regions), _REGIONS_AT_ONCE):
+                some = regions[start : start + _REGIONS_AT_ONCE]
+                for region, text in zip(some, layout.records(some), strict=True):
+                    ranking.add(region, text.encode())
 
-        def write(regions: Sequence[Region]) -> None:
-            with _explained(path):
-                for start in range(0, len(regions), _REGIONS_AT_ONCE):
-                    some = regions[start : start + _REGIONS_AT_ONCE]
-                    for region, text in zip(some, layout.records(some), strict=True):
-                        ranking.add(region, text.encode())
-
+    try:
         yield write
         with _explained(path), path.open("wb") as file:
             file.writelines(layout.document(ranking))
+    finally:
+        with contextlib.suppress(OSError):  # On a full disk this would hide the first error.
+            spool.close()
 
 
 @contextlib.contextmanager
