@@ -356,6 +356,65 @@ def test_a_scene_across_the_date_line():
     assert not read("a.tif", "a.tif", ignore=[sides]).valid.any()
 
 
+def degrees(west, north=90, size=2.0):
+    return {"crs": "EPSG:4326", "transform": Affine(size, 0, west, 0, -size, north)}
+
+
+@pytest.mark.parametrize(("first", "second"), [(-180, 0), (0, -180), (20, -180), (-181, -1)])
+def test_all_of_a_world_pair_is_compared_whatever_its_longitudes(first, second):
+    pixels = noise(2, 90, 180) % 50
+    write("a.tif", pixels, **degrees(first))
+    write("b.tif", np.roll(pixels, (first - second) // 2, 2), nodata=7, **degrees(second))
+    found = read("a.tif", "b.tif")
+    assert np.array_equal(found.valid, (pixels != 7).all(0))
+    assert np.array_equal(found.image[:, found.valid], pixels[:, found.valid])
+    assert found.notes == []
+
+
+@pytest.mark.parametrize("west", [-100, -10, 170, 260, 350])
+@pytest.mark.parametrize("other", [-180, 0, "regional"])
+def test_a_region_is_found_in_other_longitudes(west, other):
+    world = noise(90, 180)
+    region = np.roll(world, -west // 2, 1)[20:30, :12]
+    write("a.tif", region, **degrees(west, 50))
+    if other == "regional":
+        write("b.tif", region, **degrees(west + (360 if west < 0 else -360), 50))
+    else:
+        write("b.tif", np.roll(world, -other // 2, 1), **degrees(other))
+    for found in (read("a.tif", "b.tif"), read("b.tif", "a.tif")):
+        assert found.valid.sum() == region.size
+        assert np.array_equal(found.image[:, found.valid], found.reference[:, found.valid])
+
+
+@pytest.mark.parametrize("size", [0.5, 2, 3])
+@pytest.mark.parametrize(("first", "second"), [(-180, -0.25), (0, -180.25)])
+def test_a_world_in_other_longitudes_is_resampled(first, second, size):
+    def wave(west, size):
+        longitudes = west + size * (np.arange(360 / size) + 0.5)
+        return np.tile(np.sin(np.radians(longitudes)), (round(180 / size), 1))
+
+    write("a.tif", wave(first, 2), **degrees(first))
+    found = read("a.tif", write("b.tif", wave(second, size), **degrees(second, size=size)))
+    assert found.valid.sum() == 90 * 180
+    np.testing.assert_allclose(found.image, found.reference, atol=0.03)
+
+
+@pytest.mark.parametrize(("scene", "other"), [(-180, 0), (0, -180)])
+@pytest.mark.parametrize("size", [1, 2, 10, None])
+def test_what_is_ignored_may_be_in_other_longitudes(scene, other, size):
+    def marks(west, size):
+        east = (west + size * (np.arange(360 // size) + 0.5)) % 360
+        return np.tile((east < 20) | (east > 250), (180 // size, 1))
+
+    if size:
+        name = write("m.tif", marks(other, size).astype(np.uint8), **degrees(other, size=size))
+    else:
+        spans = [(-110, 20)] if other else [(0, 20), (250, 360)]
+        name = polygons("p.json", *([box(west, -90, east, 90)] for west, east in spans))
+    found = read(write("a.tif", noise(90, 180), **degrees(scene)), "a.tif", ignore=[name])
+    assert np.array_equal(found.valid, ~marks(scene, 2))
+
+
 def product(date):
     bands = {"B10": (20, np.int16), "B02": (10, np.uint16), "B8A": (20, np.uint16)}
     for seed, (band, (size, dtype)) in enumerate({**bands, "B08": (10, np.uint16)}.items()):

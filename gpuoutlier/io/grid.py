@@ -1,7 +1,7 @@
 """Where a raster lies on the ground."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,10 @@ class Grid:
         if rpcs is not None:
             rpcs.line_off, rpcs.samp_off = rpcs.line_off - top, rpcs.samp_off - left
         return Grid(height, width, self.crs, transform, gcps, rpcs)
+
+    def moved_east(self, distance: float) -> "Grid":
+        a, b, c, d, e, f = self.transform[:6]
+        return replace(self, transform=type(self.transform)(a, b, c + distance, d, e, f))
 
     def _control(self) -> tuple[Any, ...]:
         points = [(point.row, point.col, point.x, point.y) for point in self.gcps]

@@ -10,8 +10,9 @@ from ...errors import InputError
 from .bands import Choice
 from .environment import gdal_errors
 from .file import RasterFile
-from .placement import Base, both_grids, place, warp_of
+from .placement import Base, Piece, both_grids, place, warp_of
 from .resampling import VALID
+from .warp import Warp
 from .windows import Window, both
 
 
@@ -21,19 +22,41 @@ class Layer:
     def __init__(self, chosen: Sequence[Choice], base: Base) -> None:
         self.file, self._dtype = chosen[0].file, chosen[0].band.dtype
         self.numbers = [choice.band.number for choice in chosen]
-        covered, self.offset = place(self.file, base, base.whole)
-        if covered is None:
+        pieces = place(self.file, base, base.whole)
+        if not pieces:
             raise InputError(f"the images do not overlap. {both_grids(self.file, base)}")
-        self.covered = covered
         smooth = self.file.palette is None
-        self.warp = None if self.offset else warp_of(self.file, base, covered, smooth=smooth)
+        self._pieces = [
+            (piece, None if piece.offset else warp_of(self.file, base, piece, smooth=smooth))
+            for piece in pieces
+        ]
+        self.offset = pieces[0].offset
+        self.warp = next((warp for _, warp in self._pieces if warp), None)
+        spans = np.array([piece.covered.ranges for piece in pieces])
+        (top, left), (bottom, right) = spans.min((0, 2)).tolist(), spans.max((0, 2)).tolist()
+        self.covered = Window(top, left, bottom - top, right - left)
 
     def read(self, window: Window, out: np.ndarray) -> np.ndarray | None:
+        if len(self._pieces) == 1:
+            return self._read(*self._pieces[0], window, out)
+        valid, out[...] = np.zeros(window.shape, bool), 0
+        for piece, warp in reversed(self._pieces):
+            if part := piece.covered.meet(window):
+                pixels, own = np.empty((len(out), *part.shape), out.dtype), part.within(window)
+                found = self._read(piece, warp, part, pixels)
+                found = np.ones(part.shape, bool) if found is None else found
+                np.copyto(out[:, *own], pixels, where=found)
+                valid[own] |= found
+        return valid
+
+    def _read(
+        self, piece: Piece, warp: Warp | None, window: Window, out: np.ndarray
+    ) -> np.ndarray | None:
         reader = functools.partial(self.file.read, self.numbers)
-        if self.warp:
+        if warp:
             with gdal_errors(f"resample {self.file.path}"):
-                return self.warp.read(reader, window, out, self._dtype) == VALID
-        top, left = self.offset or (0, 0)
+                return warp.read(reader, window, out, self._dtype) == VALID
+        top, left = piece.offset or (0, 0)
         return reader(window.moved(-top, -left), out)
 
 

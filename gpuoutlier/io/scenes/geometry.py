@@ -36,6 +36,11 @@ def reprojects(first: Any, second: Any) -> bool:
     return bool(first and second and first != second)
 
 
+def turns(crs: Any) -> tuple[int, ...]:
+    """What may be added to x without moving a point on the ground."""
+    return (0, -360, 360) if crs and crs.is_geographic else (0,)
+
+
 def to_pixels(points: np.ndarray, crs: Any, grid: Grid) -> np.ndarray:
     if reprojects(crs, grid.crs):
         points = project(points, crs, grid.crs)

@@ -21,14 +21,14 @@ class Mask:
         self._bits = 0
         if selector is not None:
             self._select(selector, file.path)
-        self._covered, self._offset = place(file, base, within)
-        self._warp = None
-        if self._covered and not self._offset:
+        self._pieces = []
+        for piece in place(file, base, within):
+            warp = None if piece.offset else warp_of(file, base, piece, smooth=True)
             # A coarser mask gives its nearest pixel, and a finer one any that lies underneath.
-            self._warp = warp_of(file, base, self._covered, smooth=True)
-            if self._warp.method == "bilinear":
-                self._warp = warp_of(file, base, self._covered, smooth=False)
-        self.misses = self._covered is None
+            if warp and warp.method == "bilinear":
+                warp = warp_of(file, base, piece, smooth=False)
+            self._pieces.append((piece, warp))
+        self.misses = not self._pieces
         self.notes: list[str] = []
         if base.grid.is_located and not file.grid.is_located:
             self.notes.append(
@@ -68,21 +68,21 @@ class Mask:
             self._bits = sum(1 << bit for bit in set(values))
 
     def read(self, window: Window) -> np.ndarray | None:
-        part = self._covered and self._covered.meet(window)
-        if not part:
-            return None
         marked = np.zeros(window.shape, bool)
-        if self._warp:
-            # With no bands and the marks as gaps, the warp says which pixels have one beneath.
-            nothing = np.empty((0, *part.shape), self._dtype)
-            with gdal_errors(f"resample {self._file.path}"):
-                state = self._warp.read(
-                    lambda own, _: ~self._marks(own), part, nothing, np.dtype(np.uint8)
-                )
-            marked[part.within(window)] = state == INVALID
-        else:
-            top, left = self._offset or (0, 0)
-            marked[part.within(window)] = self._marks(part.moved(-top, -left))
+        for piece, warp in self._pieces:
+            if not (part := piece.covered.meet(window)):
+                continue
+            if warp:
+                # With no bands and the marks as gaps, the warp says which pixels have one beneath.
+                nothing = np.empty((0, *part.shape), self._dtype)
+                with gdal_errors(f"resample {self._file.path}"):
+                    state = warp.read(
+                        lambda own, _: ~self._marks(own), part, nothing, np.dtype(np.uint8)
+                    )
+                marked[part.within(window)] |= state == INVALID
+            else:
+                top, left = piece.offset or (0, 0)
+                marked[part.within(window)] |= self._marks(part.moved(-top, -left))
         return marked
 
     def _marks(self, window: Window) -> np.ndarray:

@@ -90,7 +90,11 @@ def _in_pixels(
     if grid.transform is None:
         return rings
     if not geometry.reprojects(crs, grid.crs):
-        return [(geometry.apply(~grid.transform, ring), sign) for ring, sign in rings]
+        return [
+            (geometry.apply(~grid.moved_east(turn).transform, ring), sign)
+            for turn in geometry.turns(grid.crs)
+            for ring, sign in rings
+        ]
     # What lies far from the scene may have no place in its CRS, so it is cut off first.
     nearby = []
     for box in _surroundings(grid, frame, crs):
