@@ -528,6 +528,15 @@ def test_polygons_through_pixel_centres_do_not_depend_on_the_window():
     assert read(write("a.tif", noise(100, 120)), "a.tif", ignore=["p.json"], buffer=1).valid.any()
 
 
+@pytest.mark.parametrize("west", [-180, 0])
+def test_a_projected_polygon_across_the_date_line_of_a_world(west):
+    rings = [box(-k, -k, k, k) for k in (6, 2)]
+    rings = [project("EPSG:4326", "EPSG:3832", *np.add(r, [180, 0]).T) for r in rings]
+    polygons("p.json", [np.transpose(ring).tolist() for ring in rings], crs="EPSG:3832")
+    found = read(write("a.tif", noise(90, 180), **degrees(west)), "a.tif", ignore=["p.json"])
+    assert np.sum(~found.valid) == np.sum(~np.roll(found.valid, west // 2, 1)[42:48, 87:93]) == 32
+
+
 def test_a_polygon_of_half_the_world():
     write("a.tif", noise(40, 60), **at())
     latitude = on_ground([(30, 20)], "EPSG:4326")[0][1]

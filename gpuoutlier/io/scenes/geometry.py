@@ -41,20 +41,15 @@ def turns(crs: Any) -> tuple[int, ...]:
     return (0, -360, 360) if crs and crs.is_geographic else (0,)
 
 
-def to_pixels(points: np.ndarray, crs: Any, grid: Grid) -> np.ndarray:
-    if reprojects(crs, grid.crs):
-        points = project(points, crs, grid.crs)
-        if grid.crs.is_geographic:  # Its longitudes may run past 180.
-            middle = apply(grid.transform, np.array([grid.width, grid.height]) / 2)[0]
-            points[0] -= 360 * np.round((points[0] - middle) / 360)
-    return apply(~grid.transform, points)
-
-
 def carry(points: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     """From the pixels of one grid to those of another."""
-    if reprojects(source.crs, target.crs):
-        return to_pixels(apply(source.transform, points), source.crs, target)
-    return apply(source.pixels_to(target), points)
+    if not reprojects(source.crs, target.crs):
+        return apply(source.pixels_to(target), points)
+    points = project(apply(source.transform, points), source.crs, target.crs)
+    if target.crs.is_geographic:  # Its longitudes may run past 180.
+        middle = apply(target.transform, np.array([target.width, target.height]) / 2)[0]
+        points[0] -= 360 * np.round((points[0] - middle) / 360)
+    return apply(~target.transform, points)
 
 
 def lattice(box: Box, count: int) -> np.ndarray:
@@ -71,17 +66,12 @@ def inside(points: np.ndarray, box: Box) -> np.ndarray:
     return (box[0] <= x) & (x <= box[2]) & (box[1] <= y) & (y <= box[3])
 
 
-def counted(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each index as often as its count, and which of those times it is."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-
-
 def densify(ring: np.ndarray, longest: float) -> np.ndarray:
     """A straight edge bends in another CRS, so it is cut into short ones."""
     edges = np.roll(ring, -1, 1) - ring
     pieces = np.maximum(np.ceil(np.hypot(*edges) / longest), 1).astype(int)
-    edge, piece = counted(pieces)
+    edge = np.repeat(np.arange(len(pieces)), pieces)
+    piece = np.arange(len(edge)) - (np.cumsum(pieces) - pieces)[edge]
     return ring[:, edge] + edges[:, edge] * (piece / pieces[edge])
 
 

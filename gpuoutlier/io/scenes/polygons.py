@@ -1,13 +1,14 @@
 """Polygons on the pixels of a grid. A pixel is inside if its centre is."""
 
+import itertools
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio.warp
 from rasterio.crs import CRS
+from rasterio.features import geometry_mask
 
 from ...errors import InputError
 from ..grid import Grid
@@ -17,12 +18,10 @@ from .geojson import Polygon, read_polygons
 from .placement import Base
 from .windows import Window
 
-_MOST_CROSSINGS = 1 << 18  # at a time
+_FRACTIONS = 1024  # of a pixel. Corners on them move exactly to any window's origin.
 
 
 class Polygons:
-    """GDAL's rasteriser would round differently for each window's transform."""
-
     def __init__(self, path: Path, base: Base, within: Window) -> None:
         polygons, crs = read_polygons(path)
         grid, self.files = base.grid, [path]
@@ -39,33 +38,35 @@ class Polygons:
             crs = CRS.from_epsg(4326)
         frame = (within.left, within.top, within.right, within.bottom)
         with gdal_errors(f"place {path} on {base.label}"):
-            rings = _in_pixels(list(_signed(polygons)), crs, grid, frame)
-        edges = [np.empty((7, 0))]
-        for ring, sign in rings:
-            if (ring := geometry.clip(ring, frame)).shape[1] > 2:
-                edges.append(_edges(ring, sign * math.copysign(1, geometry.area(ring))))
-        self._edges = np.hstack(edges)
-        # Clipping leaves edges along the frame, which cancel if nothing lies within it.
-        x0, y0, x1, y1, turn = self._edges[:5]
-        is_empty = abs(np.sum(turn * (y1 - y0) * (x0 + x1 - 2 * within.left))) < 1e-3
-        self.misses = is_empty and bool(np.all((x0 == x1) & np.isin(x0, frame[::2])))
+            placed = _in_pixels(polygons, crs, grid, frame)
+        self._shapes, bounds = [], []
+        for polygon in placed:
+            rings = [geometry.clip(ring, frame) for ring in polygon]
+            rings = [np.round(ring * _FRACTIONS) / _FRACTIONS for ring in rings if ring.size > 4]
+            if rings and _reaches_into(rings, frame):
+                closed = [np.hstack([ring, ring[:, :1]]).T.tolist() for ring in rings]
+                self._shapes.append({"type": "Polygon", "coordinates": closed})
+                bounds.append([*rings[0].min(1), *rings[0].max(1)])
+        self._bounds, self.misses = np.transpose(bounds), not bounds
 
     def read(self, window: Window) -> np.ndarray | None:
-        _, y0, _, y1, _, least, most = self._edges
-        near = (y1 > window.top) & (y0 < window.bottom)
-        edges = self._edges[:, near & (most > window.left) & (least < window.right)]
-        if not edges.size:
+        left, top, right, bottom = self._bounds.reshape(4, -1)
+        near = (left < window.right) & (right > window.left)
+        near &= (top < window.bottom) & (bottom > window.top)
+        if not near.any():
             return None
-        first, stop = np.clip(np.ceil(edges[[1, 3]] - 0.5), window.top, window.bottom).astype(int)
-        winding = np.zeros((window.height, window.width + 1), np.int16)
-        parts = int((stop - first).sum()) // _MOST_CROSSINGS + 1
-        for part in (slice(k, None, parts) for k in range(parts)):
-            edge, step = geometry.counted((stop - first)[part])
-            rows, (x0, y0, x1, y1, turn) = first[part][edge] + step, edges[:5, part][:, edge]
-            x = x0 + (rows + 0.5 - y0) * (x1 - x0) / (y1 - y0)
-            columns = np.clip(np.ceil(x - 0.5), window.left, window.right).astype(int)
-            np.add.at(winding, (rows - window.top, columns - window.left), turn.astype(np.int16))
-        return np.cumsum(winding, 1, out=winding)[:, :-1] != 0
+        shapes = [self._shapes[k] for k in np.flatnonzero(near)]
+        corner = rasterio.Affine.translation(window.left, window.top)
+        with gdal_errors(f"draw {self.files[0]}"):
+            return geometry_mask(shapes, window.shape, corner, invert=True)
+
+
+def _reaches_into(rings: Polygon, frame: geometry.Box) -> bool:
+    """Clipping leaves rings along the frame, whose areas cancel if nothing lies within it."""
+    outer, *holes = (abs(geometry.area(ring)) for ring in rings)
+    left, top, right, bottom = frame
+    x, y = np.hstack(rings)
+    return outer > sum(holes) + 1e-3 or ((left < x) & (x < right) & (top < y) & (y < bottom)).any()
 
 
 def _require_degrees(path: Path, polygons: list[Polygon]) -> None:
@@ -78,36 +79,34 @@ def _require_degrees(path: Path, polygons: list[Polygon]) -> None:
             )
 
 
-def _signed(polygons: list[Polygon]) -> Iterator[tuple[np.ndarray, int]]:
-    for outer, *holes in polygons:
-        yield outer, 1
-        yield from ((hole, -1) for hole in holes)
-
-
-def _in_pixels(
-    rings: list[tuple[np.ndarray, int]], crs: Any, grid: Grid, frame: geometry.Box
-) -> list[tuple[np.ndarray, int]]:
+def _in_pixels(polygons: list[Polygon], crs: Any, grid: Grid, frame: geometry.Box) -> list[Polygon]:
     if grid.transform is None:
-        return rings
-    if not geometry.reprojects(crs, grid.crs):
-        return [
-            (geometry.apply(~grid.moved_east(turn).transform, ring), sign)
-            for turn in geometry.turns(grid.crs)
-            for ring, sign in rings
-        ]
+        return polygons
+    if geometry.reprojects(crs, grid.crs):
+        polygons = _projected(polygons, crs, grid, frame)
+    inverses = [~grid.moved_east(turn).transform for turn in geometry.turns(grid.crs)]
+    return [[geometry.apply(t, ring) for ring in rings] for t in inverses for rings in polygons]
+
+
+def _projected(polygons: list[Polygon], crs: Any, grid: Grid, frame: geometry.Box) -> list[Polygon]:
     # What lies far from the scene may have no place in its CRS, so it is cut off first.
     nearby = []
     for box in _surroundings(grid, frame, crs):
         longest = math.dist(box[:2], box[2:]) / 1024
-        for ring, sign in rings:
-            if (ring.max(1) >= box[:2]).all() and (ring.min(1) <= box[2:]).all():
-                nearby.append((geometry.densify(geometry.clip(ring, box), longest), sign))
-    if not nearby:
+        for rings in polygons:
+            if (rings[0].max(1) >= box[:2]).all() and (rings[0].min(1) <= box[2:]).all():
+                nearby.append([geometry.densify(geometry.clip(r, box), longest) for r in rings])
+    if not (flat := [ring for rings in nearby for ring in rings]):
         return []
-    points = geometry.to_pixels(np.hstack([ring for ring, _ in nearby]), crs, grid)
-    moved = np.split(points, np.cumsum([ring.shape[1] for ring, _ in nearby])[:-1], 1)
-    signs = (sign for _, sign in nearby)
-    return [(ring[:, np.isfinite(ring).all(0)], s) for ring, s in zip(moved, signs, strict=True)]
+    points = geometry.project(np.hstack(flat), crs, grid.crs)
+    moved = iter(np.split(points, np.cumsum([ring.shape[1] for ring in flat]), 1))
+    polygons = [[r[:, np.isfinite(r[0])] for r in itertools.islice(moved, len(p))] for p in nearby]
+    if grid.crs.is_geographic:  # A ring across the antimeridian comes back torn.
+        for rings in polygons:
+            for ring in (ring for ring in rings if ring.size and rings[0].size):
+                ring[0] = np.unwrap(ring[0], period=360)
+                ring[0] -= 360 * np.round((ring[0, 0] - rings[0][0].mean()) / 360)
+    return polygons
 
 
 def _surroundings(grid: Grid, frame: geometry.Box, crs: Any) -> list[geometry.Box]:
@@ -128,11 +127,3 @@ def _surroundings(grid: Grid, frame: geometry.Box, crs: Any) -> list[geometry.Bo
         return [(west, south, east, north)]
     east = min(east, west + 360)
     return [(west + turn, max(south, -90), east + turn, min(north, 90)) for turn in (-360, 0, 360)]
-
-
-def _edges(ring: np.ndarray, turn: float) -> np.ndarray:
-    """Rows: the upper end, the lower end, the winding that it adds, and the ring's span in x."""
-    ends = np.roll(ring, -1, 1)
-    falls, span = ends[1] > ring[1], np.full((ring.shape[1], 2), (ring[0].min(), ring[0].max()))
-    upper, lower = np.where(falls, ring, ends), np.where(falls, ends, ring)
-    return np.vstack([upper, lower, np.where(falls, turn, -turn), span.T])[:, upper[1] < lower[1]]
