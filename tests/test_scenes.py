@@ -356,6 +356,47 @@ def test_a_scene_across_the_date_line():
     assert not read("a.tif", "a.tif", ignore=[sides]).valid.any()
 
 
+def test_thin_windows_warp_each_cell_once(monkeypatch):
+    calls, reproject = [], warp.reproject
+    monkeypatch.setattr(warp, "reproject", lambda *a, **k: calls.append(reproject(*a, **k)))
+    write("a.tif", noise(600, 1100), **at())
+    write("b.tif", noise(300, 550), nodata=7, **at(size=20))
+    with open_pair("a.tif", "b.tif") as pair:
+        for top in range(0, 595, 5):
+            pair.read(top, 0, *buffers(pair, 10, 1100))
+    assert len(calls) == 5 * 3
+    monkeypatch.setattr(warp, "_MOST_KEPT", 0)
+    assert 0.9 < read("a.tif", "b.tif").valid.mean() < 1
+
+
+@pytest.mark.parametrize("angle", [0, 3, 45, 90])
+def test_a_finer_mask_loses_no_mark(angle):
+    marks = noise(700, 700) > 248
+    marks &= noise(700, 700, seed=1) > 240
+    grid = at(30, 20, 1.3)["transform"] * Affine.rotation(angle) * Affine.translation(-350, -350)
+    write("m.tif", marks.astype(np.uint8), crs=UTM, transform=grid)
+    found = read(write("a.tif", noise(40, 60), **at()), "a.tif", ignore=["m.tif"])
+    x, y = ~at()["transform"] * (grid * tuple(np.argwhere(marks).T[::-1] + 0.5))
+    under = np.histogram2d(y, x, (np.arange(41), np.arange(61)))[0] > 0
+    assert under.sum() > 10
+    assert not found.valid[under].any()
+    assert found.valid[~ndimage.binary_dilation(under, np.ones((3, 3)))].mean() > 0.99
+
+
+@pytest.mark.parametrize("west", [-180, 0, -0.5])
+@pytest.mark.parametrize(("crs", "size"), [("EPSG:3413", 9e3), ("EPSG:3832", 3e4), (UTM, 4e3)])
+def test_a_world_covers_a_pole_and_its_own_seam(west, crs, size):
+    east, north = np.radians(np.meshgrid(np.arange(0.5, 361 if west % 1 else 360) + west,
+                                         np.arange(89.5, -90, -1)))  # fmt: skip
+    write("b.tif", np.sin(east) * np.cos(north), **degrees(west, size=1))
+    grid = Affine(size, 0, -300 * size, 0, -size, 100 * size)
+    found = read(write("a.tif", noise(200, 600), crs=crs, transform=grid), "b.tif")
+    assert found.valid.sum() == 200 * 600
+    x, y = grid * tuple(np.mgrid[:200, :600][::-1].reshape(2, -1) + 0.5)
+    east, north = np.radians(project(crs, "EPSG:4326", x, y))
+    np.testing.assert_allclose(found.image.ravel(), np.sin(east) * np.cos(north), atol=0.012)
+
+
 def degrees(west, north=90, size=2.0):
     return {"crs": "EPSG:4326", "transform": Affine(size, 0, west, 0, -size, north)}
 

@@ -11,8 +11,7 @@ from .bands import Choice
 from .environment import gdal_errors
 from .file import RasterFile
 from .placement import Base, Piece, both_grids, place, warp_of
-from .resampling import VALID
-from .warp import Warp
+from .warp import VALID, Warp
 from .windows import Window, both
 
 

@@ -7,6 +7,7 @@ import rasterio.warp
 from rasterio._err import CPLE_BaseError
 
 from ..grid import Grid
+from .windows import Window
 
 Box = tuple[float, float, float, float]  # least x and y, greatest x and y
 
@@ -50,6 +51,14 @@ def carry(points: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
         middle = apply(target.transform, np.array([target.width, target.height]) / 2)[0]
         points[0] -= 360 * np.round((points[0] - middle) / 360)
     return apply(~target.transform, points)
+
+
+def box_of(window: Window) -> Box:
+    return window.left, window.top, window.right, window.bottom
+
+
+def outline(grid: Grid) -> np.ndarray:
+    return densify(corners((0, 0, grid.width, grid.height)), max(grid.width, grid.height) / 256)
 
 
 def lattice(box: Box, count: int) -> np.ndarray:

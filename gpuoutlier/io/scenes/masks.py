@@ -9,7 +9,7 @@ from ...errors import InputError
 from .environment import gdal_errors
 from .file import RasterFile
 from .placement import Base, place, warp_of
-from .resampling import INVALID
+from .warp import INVALID
 from .windows import Window, both
 
 

@@ -11,15 +11,14 @@ _SAMPLES = 33
 
 def overlap(source: Grid, target: Grid, within: Window) -> Window | None:
     """The bounding window of the target's pixels whose centres lie on the source."""
-    frame = (within.left, within.top, within.right, within.bottom)
+    frame = geometry.box_of(within)
     extent = (0, 0, source.width, source.height)
     near = (-0.5, -0.5, source.width + 0.5, source.height + 0.5)
 
     def on_source(points: np.ndarray) -> np.ndarray:
         return points[:, geometry.inside(geometry.carry(points, target, source), near)]
 
-    outline = geometry.densify(geometry.corners(extent), max(extent) / 256)
-    outline = geometry.carry(outline, source, target)
+    outline = geometry.carry(geometry.outline(source), source, target)
     is_closed = bool(np.isfinite(outline).all())
     points = geometry.clip(outline, frame) if is_closed else np.empty((2, 0))
     slack = np.zeros(2)

@@ -36,7 +36,7 @@ class Polygons:
         elif grid.is_located and crs is None:
             _require_degrees(path, polygons)
             crs = CRS.from_epsg(4326)
-        frame = (within.left, within.top, within.right, within.bottom)
+        frame = geometry.box_of(within)
         with gdal_errors(f"place {path} on {base.label}"):
             placed = _in_pixels(polygons, crs, grid, frame)
         self._shapes, bounds = [], []

@@ -1,132 +1,143 @@
 """Reads a source on another grid by windows of the target.
 
-GDAL's warper approximates the transformation anew for each request, so a pixel's value would
-depend on its window. Here the exact places lie on one mesh, fixed to the target's grid.
+What GDAL's warper gives depends on the request, so it is only asked for cells that are fixed to
+the target's grid.
 """
 
 import math
+import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from rasterio.crs import CRS
+from rasterio.warp import Resampling, reproject
 
-from ...backend import CPU
 from ..grid import Grid
 from . import geometry
-from .resampling import FRACTIONS, RESAMPLE, Axis, Mesh
 from .windows import Window
 
 # Fills an array of (bands, rows, columns) with a window, and returns where it is valid.
 Reader: TypeAlias = Callable[[Window, np.ndarray], np.ndarray | None]
 
-_WIDEST_STEP = 32
-_TOLERANCE = 0.02  # pixels, of the coarser grid
+OUTSIDE, VALID, INVALID = 0, 1, 2
+_ROWS, _COLUMNS = 128, 512  # of a cell
 _SAME_SIZE = 1.05  # The next UTM zone's pixels are a little smaller, but not worth averaging.
+_LEAST_SHARE = 1 / 4096  # of a pixel; a gap that weighs less is a rounding error
 _MOST_BYTES = 8 << 20  # of the source at a time
+_MOST_KEPT = 64 << 20  # bytes of cells
+_PLANE = 'LOCAL_CS["plane"]'
 
 
 class Warp:
+    """Every `read` of one must be of the same bands."""
+
     def __init__(self, source: Grid, target: Grid, covered: Window, *, smooth: bool) -> None:
-        self._source, self._target = source, target
-        frame = (covered.left, covered.top, covered.right, covered.bottom)
-        probes = geometry.lattice(frame, 9)
-        probes = np.hstack([probes, self._back(np.array([[source.width], [source.height]]) / 2)])
-        probes = probes[:, geometry.inside(probes, frame)]
+        self._source, self._target, self._covered = source, target, covered
+        self._reprojects = geometry.reprojects(source.crs, target.crs)
+        self._edge = geometry.outline(source)
+        self._outline = geometry.carry(self._edge, source, target)
+        middle = geometry.carry(np.array([[source.width], [source.height]]) / 2, source, target)
+        probes = np.hstack([geometry.lattice(geometry.box_of(covered), 9), middle])
+        probes = probes[:, geometry.inside(probes, geometry.box_of(covered))]
         here = self._place(probes)
         across, down = (self._place(probes + np.eye(2)[:, [k]]) - here for k in (0, 1))
-        self._scales = [_typical(scale, 50, 1.0) for scale in np.hypot(across, down)[::-1]]
-        shrinks = max(self._scales) > _SAME_SIZE
-        self.method = "average" if shrinks else "bilinear"
-        self._boxes = [round(FRACTIONS * (s if s > _SAME_SIZE else 1)) for s in self._scales]
-        if not smooth:
-            self.method, self._boxes = "nearest", [1, 1]
-        self._step = self._choose_step(probes, here)
-        # Where longitude wraps, neighbouring nodes lie at opposite ends of the source.
-        wraps = geometry.reprojects(source.crs, target.crs) and source.crs.is_geographic
-        self._tear = 180 / math.hypot(*source.transform[:2]) if wraps else math.inf
+        scales = [_typical(scale, 1.0) for scale in np.hypot(across, down)]
+        self._boxes = [  # The bounds of a target's pixel, in the source's columns and rows.
+            _typical(span, 1.0) if smooth and scale > _SAME_SIZE else 1.0
+            for span, scale in zip(abs(across) + abs(down), scales, strict=True)
+        ]
+        self.method = "average" if max(self._boxes) > 1 else "bilinear" if smooth else "nearest"
+        # GDAL averages between two opposite corners, which miss much of a pixel that lies aslant.
+        is_aslant = _typical(np.hypot(across[1], down[0]), 0.0) > 1e-3 * min(scales)
+        self._kernel = Resampling["bilinear" if smooth and is_aslant else self.method]
+        self._kept: dict[Window, tuple[np.ndarray, np.ndarray]] = {}
+        self._lock = threading.Lock()
 
     def _place(self, points: np.ndarray) -> np.ndarray:
         return geometry.carry(points, self._target, self._source)
 
-    def _back(self, points: np.ndarray) -> np.ndarray:
-        return geometry.carry(points, self._source, self._target)
-
-    def _choose_step(self, probes: np.ndarray, here: np.ndarray) -> int:
-        step, coarser = _WIDEST_STEP, max(*self._scales, 1)
-        while step > 1:
-            cell = geometry.corners((-step / 2, -step / 2, step / 2, step / 2))
-            guess = sum(self._place(probes + corner[:, None]) for corner in cell.T) / 4
-            error = _typical(np.hypot(*(guess - here)), 90, math.inf)
-            if error <= _TOLERANCE * coarser and step * coarser <= 512:
-                break
-            step //= 2
-        return step
-
     def read(self, reader: Reader, window: Window, out: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """Fills `out`, with zeros where there is nothing, and returns each pixel's state."""
-        cells = self._cells(window)
-        rows, columns = (np.arange(first, last + 1) for first, last in cells.ranges)
-        centres = np.reshape(np.meshgrid(columns, rows), (2, -1)) * self._step + 0.5
-        nodes = self._place(centres).reshape(2, len(rows), len(columns))
-        around = [nodes[:, :-1, :-1], nodes[:, :-1, 1:], nodes[:, 1:, :-1], nodes[:, 1:, 1:]]
-        low, high = np.minimum.reduce(around), np.maximum.reduce(around)
-        usable = np.zeros(nodes.shape[1:], bool)
-        usable[:-1, :-1] = (high[0] - low[0] < self._tear) & np.isfinite(high[1])
-        nodes = nodes * FRACTIONS
-
-        state, pending = np.zeros(window.shape, np.uint8), [window]
-        most = _MOST_BYTES // (len(out) * dtype.itemsize + 2)
-        while pending:
-            part = pending.pop()
-            own, place = self._cells(part).within(cells), part.within(window)
-            needed = self._needed(low[:, *own][:, usable[own]], high[:, *own][:, usable[own]])
-            if needed is None:
-                out[:, *place] = 0
-                continue
-            # A long strip that lies aslant needs little of its bounding window.
-            fair = 4 * math.prod(part.shape) * math.prod(self._scales) + (1 << 16)
-            is_large = math.prod(needed.shape) > min(most, fair) or math.prod(part.shape) > most
-            if is_large and max(part.shape) > self._step:
-                pending += part.halves()[::-1]
-                continue
-            corner = part.top - cells.top * self._step, part.left - cells.left * self._step
-            mesh = Mesh(nodes[0], nodes[1], usable, len(columns), self._step, *corner)
-            pixels = np.empty((len(out), *needed.shape), dtype)
-            valid = reader(needed, pixels)
-            out[:, *place], state[place] = self._resample(mesh, needed, pixels, valid, part)
+        state = np.empty(window.shape, np.uint8)
+        for top in range(window.top // _ROWS * _ROWS, window.bottom, _ROWS):
+            for left in range(window.left // _COLUMNS * _COLUMNS, window.right, _COLUMNS):
+                cell = Window(top, left, _ROWS, _COLUMNS)
+                part = cell.meet(window) or cell
+                if not (found := self._kept.get(cell)):
+                    found = np.zeros((len(out), *cell.shape), dtype), np.zeros(cell.shape, np.uint8)
+                    self._fill(reader, cell, *found)
+                    if cell.meet(self._covered) != part.meet(self._covered):
+                        self._keep(cell, found)
+                own, place = part.within(cell), part.within(window)
+                out[:, *place], state[place] = found[0][:, *own], found[1][own]
         return state
 
-    def _cells(self, window: Window) -> Window:
-        top, left = window.top // self._step, window.left // self._step
-        bottom, right = -(-window.bottom // self._step), -(-window.right // self._step)
-        return Window(top, left, bottom - top, right - left)
+    def _keep(self, cell: Window, found: tuple[np.ndarray, np.ndarray]) -> None:
+        """Two rows of cells serve thin windows that go down the scene."""
+        fit = _MOST_KEPT // sum(array.nbytes for array in found) + 1
+        with self._lock:
+            self._kept[cell] = found
+            if len(self._kept) > min(2 * (self._covered.width // _COLUMNS + 2), fit):
+                del self._kept[next(iter(self._kept))]
 
-    def _needed(self, low: np.ndarray, high: np.ndarray) -> Window | None:
-        if not low.size:
-            return None
-        reach = np.array(self._boxes[::-1]) / FRACTIONS / 2 + 0.01
-        left, top = map(math.floor, low.min(1) - reach)
-        right, bottom = map(math.ceil, high.max(1) + reach)
-        whole = Window(0, 0, self._source.height, self._source.width)
-        return Window(top, left, bottom - top, right - left).meet(whole)
+    def _fill(self, reader: Reader, part: Window, out: np.ndarray, state: np.ndarray) -> None:
+        needed, is_within = self._needed(part) if part.meet(self._covered) else (None, False)
+        if not needed:
+            return
+        work = np.promote_types(out.dtype, np.float32)
+        size = math.prod(needed.shape) * (len(out) + 1) * work.itemsize
+        if size > _MOST_BYTES and max(part.shape) > 1:
+            for half in part.halves():
+                self._fill(reader, half, out[:, *half.within(part)], state[half.within(part)])
+            return
+        pixels = np.empty((len(out), *needed.shape), out.dtype)
+        valid = reader(needed, pixels)
+        if is_within and (valid is None or valid.all()):
+            state[...] = VALID
+            warped = self._warp(pixels.astype(work), needed, part) if len(out) else out
+        else:
+            # GDAL would interpolate around a gap. One more plane, huge in gaps, shows their reach.
+            planes = np.concatenate([pixels, np.ones((1, *needed.shape), work)])
+            if valid is not None:
+                planes[:-1, ~valid], planes[-1, ~valid] = 0, math.prod(self._boxes) / _LEAST_SHARE
+            warped, (reach,) = np.split(self._warp(planes, needed, part), [-1])
+            state[...] = np.add(reach > 0.5, reach > 1.5, dtype=np.uint8)
+        values = warped if out.dtype.kind == "f" else np.rint(warped)
+        np.copyto(out, values, "unsafe", where=state == VALID)
 
-    def _resample(
-        self, mesh: Mesh, read: Window, pixels: np.ndarray, valid: np.ndarray | None, part: Window
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rows = Axis(self._source.height * FRACTIONS, self._boxes[0], read.top, read.height)
-        columns = Axis(self._source.width * FRACTIONS, self._boxes[1], read.left, read.width)
-        target = np.zeros((len(pixels), *part.shape), pixels.dtype)
-        state = np.zeros(part.shape, np.uint8)
-        taps = math.prod(box / FRACTIONS + 1 for box in self._boxes)
-        CPU.run(
-            RESAMPLE, part.height, mesh, rows, columns, pixels,
-            mesh.usable if valid is None else valid, int(valid is not None and not valid.all()),
-            len(pixels), int(pixels.dtype.kind != "f"), *part.shape, target, state,
-            cost=part.width * (5 + taps * len(pixels)),
+    def _warp(self, planes: np.ndarray, needed: Window, part: Window) -> np.ndarray:
+        warped = np.zeros((len(planes), *part.shape), planes.dtype)
+        source, target = self._source.cropped(*needed), self._target.cropped(*part)
+        plane = None if self._reprojects else CRS.from_wkt(_PLANE)
+        reproject(
+            planes, warped, src_transform=source.transform, src_crs=plane or source.crs,
+            dst_transform=target.transform, dst_crs=plane or target.crs, resampling=self._kernel,
+            # The bilinear kernel then reaches every pixel that the box touches.
+            XSCALE=2 / (self._boxes[0] + 1), YSCALE=2 / (self._boxes[1] + 1),
+            ERROR_OUT_IF_EMPTY_SOURCE_WINDOW="NO",
         )  # fmt: skip
-        return target, state
+        return warped
+
+    def _needed(self, part: Window) -> tuple[Window | None, bool]:
+        """And whether the part lies well within the source."""
+        box = geometry.box_of(part)
+        points = self._place(geometry.lattice(box, 17))
+        if is_cut := np.isnan(points).any():  # Near a projection's edge, places change quickly.
+            points = self._place(geometry.lattice(box, max(*part.shape, 2) // 2 + 1))
+        # A pole is a point of the target, and a whole edge of a source in degrees.
+        edge = self._edge[:, geometry.inside(self._outline, box)]
+        points = np.hstack([points[:, np.isfinite(points[0])], edge])
+        if not points.size:
+            return None, False
+        reach = np.array(self._boxes) / 2 + 2 + self._reprojects * np.ptp(points, 1) / 16
+        left, top = map(math.floor, points.min(1) - reach)
+        right, bottom = map(math.ceil, points.max(1) + reach)
+        wanted = Window(top, left, bottom - top, right - left)
+        needed = wanted.meet(Window(0, 0, self._source.height, self._source.width))
+        return needed, needed == wanted and not is_cut
 
 
-def _typical(values: np.ndarray, percentile: float, otherwise: float) -> float:
+def _typical(values: np.ndarray, otherwise: float) -> float:
     values = values[np.isfinite(values)]
-    return float(np.percentile(values, percentile)) if values.size else otherwise
+    return float(np.median(values)) if values.size else otherwise
