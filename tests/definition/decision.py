@@ -90,7 +90,7 @@ def _each_pixel(plane):
 
 
 def squared_scores(model, scene):
-    unrest = 1 + (scene.cells.unrest - 1) * min(1, tuning.UNREST_IN_PIXELS / model.pixel_unit)
+    unrest = 1 + (scene.cells.unrest - 1) / max(model.pixel_unit, 1)
     scale = r.precision(model, scene.cells) / (unrest * model.pixel_unit)
     return sum(r.energies(model, scene.pixels)) / 2 * _each_pixel(scale)
 

@@ -27,7 +27,6 @@ from ..sample import CELL
 from ..scene import Unrest
 from . import grid as plane
 from . import model as at
-from . import tuning
 from .grid import (
     COARSE,
     FAR_PLANES,
@@ -117,7 +116,7 @@ def _weigh_evidence(model: Pointer, groups: Groups, cell: Pointer, line: Line, c
     _write(line, plane.UV, column, share * (cell[at.COV] * model[at.SIGN] + u * v))
 
     per_pixel = 1 / lanes(model[at.PIXEL_UNIT], np.float32)
-    restless = 1 + (unrest - 1) * min(tuning.UNREST_IN_PIXELS * per_pixel, 1)
+    restless = 1 + (unrest - 1) * min(per_pixel, 1)
     _write(line, plane.OWN, column, logged((forward + backward) * 0.5 * per_pixel))
     _write(line, plane.SCALE, column, scale * per_pixel / restless)
 

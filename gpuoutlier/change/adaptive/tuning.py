@@ -34,7 +34,6 @@ UNREST_MARGIN = 1.0  # over the frames less one, since few frames may have misse
 CAUTION_MARGIN = 3.0  # log-odds, over the highest that an empty frame usually reaches
 MOST_CAUTION = 4.0
 LONE, BACKED = 1.5, 2.5  # far evidence, between which that caution fades out
-UNREST_IN_PIXELS = 3.0  # a restless pixel's variance, for each unit of its cell's
 
 # ---- The decision
 

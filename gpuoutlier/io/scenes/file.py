@@ -46,29 +46,29 @@ class RasterFile:
         self._action = f"read {path} as an image; it may be damaged or cut short"
         require_plain_name(path, "read")
         try:
-            with gdal_errors(self._action):
-                self._format, self._options = identify(path), sidecar_options(path)
-                if self._format.drivers == ("JPEG",) and has_only_quirks(path):
-                    self._options["GDAL_ERROR_ON_LIBJPEG_WARNING"] = False
+            self._options = _options_for(path)
             with gdal_errors(self._action, **self._options):
-                dataset = self._open_part(part)
-        except FileError:
+                self._open(nodata, part, indexes)
+        except OSError:
             refuse_stranger(path)
             raise
-        self._handles = Handles(dataset, functools.partial(open_dataset, path, self._format))
-        with gdal_errors(self._action, **self._options):
-            try:
-                _check_header(path, dataset)
-                self._find_bands(dataset, indexes)
-                self._find_masks(dataset, nodata)
-                self._find_layout(dataset)
-                if not self._is_small and has_raw_tiles(dataset):
-                    self._handles.close()
-                    reopen = functools.partial(open_raw_tiles, path, self._format)
-                    self._handles = Handles(reopen(), reopen)
-            except BaseException:
-                self.close()
-                raise
+
+    def _open(self, nodata: float | None, part: str | None, indexes: bool) -> None:
+        self._format = identify(self.path)
+        dataset, source = self._open_part(part), (self.path, self._format)
+        self._handles = Handles(dataset, functools.partial(open_dataset, *source))
+        try:
+            _check_header(self.path, dataset)
+            self._find_bands(dataset, indexes)
+            self._find_masks(dataset, nodata)
+            self._find_layout(dataset)
+            if not self._is_small and has_raw_tiles(dataset):
+                self._handles.close()
+                reopen = functools.partial(open_raw_tiles, *source)
+                self._handles = Handles(reopen(), reopen)
+        except BaseException:
+            self.close()
+            raise
 
     def _open_part(self, wanted: str | None) -> Any:
         with contextlib.ExitStack() as stack:
@@ -239,6 +239,11 @@ class RasterFile:
 
     def close(self) -> None:
         self._handles.close()
+
+
+def _options_for(path: Path) -> dict[str, object]:
+    lenient = {"GDAL_ERROR_ON_LIBJPEG_WARNING": False} if has_only_quirks(path) else {}
+    return {**sidecar_options(path), **lenient}
 
 
 def _is_measured(dataset: Any, number: int) -> bool:

@@ -13,13 +13,17 @@ from ...errors import FileError
 from .environment import gdal_errors
 
 _SEQUENTIAL, _SCAN, _JFIF = (0xC0, 0xC1), 0xDA, 0xE0
+_START = b"\xff\xd8"
 _MARKER = re.compile(rb"\xff[^\x00\xff]")
-_PADDED_MARKER = re.compile(rb"\0\0\xff[\xd0-\xd7\xd9]")
+_PADDED_MARKER = re.compile(rb"\xff(?<=\0\0\xff)[\xd0-\xd7\xd9]")
 
 
 def has_only_quirks(path: Path) -> bool:
-    """Whether a strict decoder would refuse it for those alone."""
-    data = path.read_bytes()
+    """Whether it is a JPEG that a strict decoder would refuse for those alone."""
+    with path.open("rb") as file:
+        if file.read(2) != _START:
+            return False
+        data = _START + file.read()
     mended = _mended(data)
     return mended != data and not _is_sound(data) and _is_sound(mended)
 
@@ -35,7 +39,7 @@ def _is_sound(data: bytes) -> bool:
 
 def _mended(data: bytes) -> bytes:
     """Without bytes between the segments, odd fields that decoders ignore, or padding."""
-    segments, end, is_sequential = [data[:2]], 2, False
+    segments, end, is_sequential = [_START], 2, False
     while found := _MARKER.search(data, end):
         kind, end = found[0][1], found.end() + int.from_bytes(data[found.end() : found.end() + 2])
         segment = data[found.start() : end]
