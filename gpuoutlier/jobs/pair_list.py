@@ -1,5 +1,7 @@
 """Reads a list of pairs, as a spreadsheet saves it or a person types it."""
 
+import codecs
+import csv
 import os
 import re
 from collections.abc import Sequence
@@ -8,7 +10,7 @@ from typing import Any
 
 from ..errors import FileError
 from ..io.inputs import require_file
-from ..io.tables import Table, parse_table, text_lines
+from ..io.tables import text_lines
 from .finding import source_of, within
 from .items import Item
 
@@ -16,7 +18,8 @@ _ROLES = {
     "reference": "reference", "before": "reference", "image": "image", "after": "image",
     "ignore": "ignore", "name": "name",
 }  # fmt: skip
-_SUFFIX = r"\.[A-Za-z]\w{1,6}"
+_DELIMITERS = "\t;|, "  # Commas and spaces come last, as a cell may hold them.
+_FILE = re.compile(r'\.[A-Za-z]\w{1,6}(:|"?\s*$)|\*"?\s*$')
 _UNFIT_FOR_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*\\]|(^|/)(\.|/|$)')
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -37,50 +40,58 @@ def listed(path: Path, ignore: Sequence[str] = ()) -> list[Item]:
 def _read(path: Path) -> tuple[list[str | None], list[Row]]:
     """What each column holds, and the rows of pairs."""
     require_file(path)
-    lines = text_lines(path, path.read_bytes())
-    # The first test keeps a whole line from passing for a name; the second admits lists of bands.
-    tables, errors = [], []
-    for is_value in (_is_one_file, _holds_a_file):
-        try:
-            tables.append(parse_table(path, lines, is_value))
-        except FileError as error:
-            errors.append(error)
-    for table in tables:
-        rows = _rows(table)
-        for k, (_, header) in enumerate(rows):
+    lines = text_lines(path, path.read_bytes().removeprefix(codecs.BOM_UTF8))
+    readings = []
+    for delimiter in _DELIMITERS:
+        readings.append(rows := _rows(path, lines, delimiter))
+        for k, (start, header) in enumerate(rows):
             roles = [_ROLES.get(re.sub(r"[\s_\d]+(file|path)?$", "", c.lower())) for c in header]
-            if roles.count("reference") == roles.count("image") == 1:
-                return roles, [row for row in rows[k + 1 :] if row[1] != header]
-    if errors and "the header on line" in str(errors[0]):
-        raise FileError(f"{errors[0]}; put a cell that holds commas in quotation marks")
-    if tables:
-        rows = _rows(tables[0])
-        first = next(k for k, (_, cells) in enumerate(rows) if any(map(_holds_a_file, cells)))
-        # Under a header that is not understood, the order of the columns would be a guess.
-        if tables[0].width > 1 and all(sum(map(bool, cells)) < 2 for _, cells in rows[:first]):
-            return ["reference", "image", *["ignore"] * tables[0].width], rows[first:]
+            if roles.count("reference") == roles.count("image") == 1 and rows[k + 1 :]:
+                return roles, _under(path, start, header, rows[k + 1 :])
+    rows = max(readings, key=lambda rows: sum(_is_pair(cells) for _, cells in rows))
+    first = next((k for k, (_, cells) in enumerate(rows) if _is_pair(cells)), None)
+    # Under a header that is not understood, the order of the columns would be a guess.
+    if first is not None and all(sum(map(bool, cells)) < 2 for _, cells in rows[:first]):
+        width = max(len(cells) for _, cells in rows)
+        return ["reference", "image", *["ignore"] * width], rows[first:]
     raise FileError(
         f"cannot read {path}: it needs columns named reference and image, and rows of file names"
     )
 
 
-def _holds_a_file(cell: str) -> bool:
-    return bool(re.search(_SUFFIX + r"(:|\s*$)|\*\s*$", cell))
+def _rows(path: Path, lines: list[str], delimiter: str) -> list[Row]:
+    """Without comments and empty rows."""
+    bare = ("\n" if re.match(r'"?(#(\s|$)|sep=)|```', line) else line.strip(" ") for line in lines)
+    reader = csv.reader(bare, delimiter=delimiter, skipinitialspace=True)
+    rows, start = [], 1
+    try:
+        for cells in reader:
+            # A note may run over several lines, but only one of them can name the pair.
+            spanned = lines[start - 1 : reader.line_num]
+            if len(spanned) > 1 and sum(_is_pair(line.split(delimiter)) for line in spanned) > 1:
+                raise csv.Error
+            rows.append((start, [cell.strip() for cell in cells]))
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise FileError(
+            f"cannot read {path}: one cell runs from line {start} to line {reader.line_num}; "
+            "look for a lone quotation mark"
+        ) from error
+    return [row for row in rows if any(row[1])]
 
 
-def _is_one_file(cell: str) -> bool:
-    return _holds_a_file(cell) and not re.search(_SUFFIX + r'"?\s*[,;|\s]\s*\S', cell)
+def _is_pair(cells: list[str]) -> bool:
+    return len(cells) > 1 and any(map(_FILE.search, cells))
 
 
-def _rows(table: Table) -> list[Row]:
-    rows = zip(
-        table.lines, ([cell.strip() for cell in cells] for cells in table.cells), strict=True
-    )
-    return [
-        (line, cells)
-        for line, cells in rows
-        if any(cells) and not re.match(r"#(\s|$)|sep=", cells[0])
-    ]
+def _under(path: Path, start: int, header: list[str], rows: list[Row]) -> list[Row]:
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise FileError(
+                f"cannot read {path}: line {line} has {len(cells)} cells, but the header on line "
+                f"{start} has {len(header)}; put a cell that holds commas in quotation marks"
+            )
+    return [row for row in rows if row[1] != header]
 
 
 def _item(
