@@ -11,7 +11,7 @@ _NOTE = re.compile(r"(?s)[^\W\d].*:\s.*|(?:\S+\s+){3}.*")  # "Source: ...", or a
 _FEWEST = 5  # Fewer rows could add up to the next by chance.
 
 
-def closing_count(rows: Sequence[list[str]], is_value: Callable[[str], bool]) -> int:
+def closing_count(rows: Sequence[Sequence[str]], is_value: Callable[[str], bool]) -> int:
     """How many of the last rows are notes, or are labelled as totals or averages."""
     end = len(rows)
     while end > 1:

@@ -9,7 +9,12 @@ import unicodedata
 import numpy as np
 
 MARKS = (".", ",")
-_MISSING = {"", "-", "--", "?", ".", "na", "n/a", "nan", "null", "none", "inf", "-inf"}
+_MISSING = {"", "-", "--", "?", ".", "na", "n/a", "null", "none"}
+# Microsoft's C library prints -nan(ind), or 1.#INF00 and 1.#QNAN0, which it rounds like digits.
+_NOT_FINITE = re.compile(
+    r"(?i)([-+]?)(?:(inf|infinity|∞|1[.,]#INF0*(?:e\+0+)?)"
+    r"|nan(?:\(\w*\))?|1[.,](?:#[IJQRS][A-Z]*0*(?:e\+0+)?|\$))"
+)
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _UNITS = "%$€£¥ "
 _NEGATIVE = re.compile(r"-(.*)|(.*)-|\((.*)\)")
@@ -34,6 +39,8 @@ def parse(cell: str, mark: str) -> float | None:
     text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
     if text.lower() in _MISSING or _SPREADSHEET_ERROR.fullmatch(text):
         return math.nan
+    if special := not_finite(text):
+        return float(special)
     text = text.strip(_UNITS)
     negative = _NEGATIVE.fullmatch(text)
     text = (negative[negative.lastindex or 0] if negative else text.removeprefix("+")).strip(_UNITS)
@@ -43,9 +50,19 @@ def parse(cell: str, mark: str) -> float | None:
     return -value if negative else value
 
 
+def not_finite(word: str) -> str | None:
+    """Python's spelling of a NaN or an infinity, if the word is one."""
+    match = _NOT_FINITE.fullmatch(word)
+    return match and (match[1] + "inf" if match[2] else "nan")
+
+
+def is_text(cell: str) -> bool:
+    return all(parse(cell, mark) is None for mark in MARKS)
+
+
 def is_number(cell: str) -> bool:
     return any(
-        value is not None and not math.isnan(value) for value in (parse(cell, m) for m in MARKS)
+        value is not None and math.isfinite(value) for value in (parse(cell, m) for m in MARKS)
     )
 
 

@@ -26,7 +26,7 @@ from .source import (
 
 _TYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
 _ORIGIN = "0 0 0 1 0 0 0"
-_MOST_HEADER_LINES = 1000
+_MOST_KEYS = 1000  # beyond which it is some other file
 _LZF_BEST_RATIO = 88  # Three bytes copy at most 264.
 
 
@@ -81,8 +81,8 @@ def export(path: Path, columns: Columns) -> None:
 
 def _header(data: bytes) -> tuple[dict[str, list[str]], int]:
     stream, header = io.BytesIO(data), {}
-    for _ in range(_MOST_HEADER_LINES):
-        words = stream.readline().decode("utf-8-sig", "surrogateescape").split()
+    while len(header) < _MOST_KEYS and (line := stream.readline()):
+        words = line.decode("utf-8-sig", "surrogateescape").split()
         if words and not words[0].startswith("#"):
             header[words[0].upper()] = words[1:]
         if "DATA" in header:

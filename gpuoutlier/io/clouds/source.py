@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ..numerals import not_finite
 from .axes import AXES
 
 Columns = Mapping[str, np.ndarray]
@@ -86,8 +87,14 @@ def binary_records(data: bytes, start: int, dtype: np.dtype, count: int) -> np.n
 
 
 def text_records(lines: Sequence[str], dtype: np.dtype) -> np.ndarray:
+    plain = (
+        " ".join(not_finite(word) or word for word in line.split())
+        if "#" in line or "(" in line or "$" in line
+        else line
+        for line in lines
+    )
     try:
-        return np.loadtxt(lines, dtype, comments=None, ndmin=1) if lines else np.empty(0, dtype)
+        return np.loadtxt(plain, dtype, comments=None, ndmin=1) if lines else np.empty(0, dtype)
     except ValueError as error:
         cause = str(error).partition("; use `usecols`")[0]
         raise FormatError(f"its records do not match its header: {cause}") from error

@@ -32,6 +32,9 @@ class TextFile(Source):
         head = b"".join(itertools.islice(io.BytesIO(self.data), PROBED))
         try:  # Lines that end in a bare carriage return are for the table reader.
             self._lay_out(self.data if re.search(rb"\r(?!\n)", head) else head)
+            last = self.data[-10_000:].rstrip().rpartition(b"\n")[2].decode("latin-1")
+            if len(last.split(self.table.delimiter.strip(" ") or None)) != self.table.width:
+                self._lay_out(self.data)  # The head may be all preamble.
         except FileError:  # The head may be all comments, or end within a quoted cell.
             self._lay_out(self.data)
 
@@ -104,7 +107,7 @@ class TextFile(Source):
             if len(rest) != self.rows:
                 rest = [k for k in rest if lines[k].strip() and not COMMENT.match(lines[k])]
             return rest, rest, [0] * len(rest)
-        starts = [*table.lines, len(lines) + 1]
+        starts = table.lines
         return (
             [starts[k] - 1 for k in table.body],
             [starts[k + 1] - 2 for k in table.body],

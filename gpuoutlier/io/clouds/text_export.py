@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..numerals import MARKS, parse
+from ..numerals import is_text
 from .source import Columns, cells_of
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -39,4 +39,4 @@ def _cells(column: np.ndarray, delimiter: str) -> list[str]:
 def _inert(cell: str) -> str:
     """A spreadsheet would take some text for a formula."""
     risky = cell.lstrip().startswith(("=", "+", "-", "@"))
-    return "'" + cell if risky and all(parse(cell, mark) is None for mark in MARKS) else cell
+    return "'" + cell if risky and is_text(cell) else cell

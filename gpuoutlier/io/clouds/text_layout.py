@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import FileError
-from ..numerals import is_number
-from ..tables import Table, parse_table
+from ..numerals import is_number, not_finite
+from ..tables import Table, parse_table, probe
 from .axes import names_axes
 
 # A spreadsheet's #N/A or #DIV/0! is a missing value.
@@ -34,7 +34,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
             counts[k], bare[k] = int(line), "\n"
         elif not started:
             started = any(map(_is_value, re.split(r"[\s,;|\"]", line)))
-    sample = [line.strip() for line in bare[:PROBED] if _NUMBERS.fullmatch(line)]
+    sample = [line.strip() for line in probe(bare, str.strip) if _NUMBERS.fullmatch(line)]
     if suffix not in (".csv", ".tsv") and any(" " in line for line in sample):
         bare = [line.replace("\t", " ") for line in bare]
     table = _without_false_header(path, parse_table(path, bare, _is_value))
@@ -43,7 +43,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
 
 def _is_value(cell: str) -> bool:
     """An organised cloud may begin with thousands of points that are all NaN."""
-    return is_number(cell) or cell.strip().lower() in ("nan", "-nan")
+    return is_number(cell) or bool(not_finite(cell.strip()))
 
 
 def _without_false_header(path: Path, table: Table) -> Table:
@@ -82,5 +82,5 @@ def _named_by(comments: dict[int, str], table: Table) -> Table:
 
 
 def _with_header(table: Table, record: int, names: list[str]) -> Table:
-    table.cells[record] = names
+    table.cells[record] = tuple(names)
     return dataclasses.replace(table, header=record)
