@@ -23,6 +23,8 @@ def pairs(folder, text):
             for head in ("", f"before{delimiter}after\n", f"Pairs\nbefore_file{delimiter}after 1\n")
         ),
         "# a, b\n" * 1000 + "reference,image\n" + ROWS,
+        "Before and after\n" + ROWS,
+        "Before and after\nbefore after\n" + ROWS.replace(",", " "),
         "Pairs of May,\n,\n" + ROWS,
         "Reference and image files\nreference,image\n" + ROWS,
         "```csv\nreference,image\n" + ROWS + "```\n",

@@ -18,8 +18,9 @@ _ROLES = {
     "reference": "reference", "before": "reference", "image": "image", "after": "image",
     "ignore": "ignore", "name": "name",
 }  # fmt: skip
+_NEEDED = ("reference", "image")
 _DELIMITERS = "\t;|, "  # Commas and spaces come last, as a cell may hold them.
-_FILE = re.compile(r'\.[A-Za-z]\w{1,6}(:|"?\s*$)|\*"?\s*$')
+_FILE = re.compile(r'\.[A-Za-z]\w{1,6}"?(:|\s*$)|\*"?\s*$')
 _UNFIT_FOR_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*\\]|(^|/)(\.|/|$)')
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -46,7 +47,11 @@ def _read(path: Path) -> tuple[list[str | None], list[Row]]:
         readings.append(rows := _rows(path, lines, delimiter))
         for k, (start, header) in enumerate(rows):
             roles = [_ROLES.get(re.sub(r"[\s_\d]+(file|path)?$", "", c.lower())) for c in header]
-            if roles.count("reference") == roles.count("image") == 1 and rows[k + 1 :]:
+            if not (roles.count("reference") == roles.count("image") == 1 and rows[k + 1 :]):
+                continue
+            # Split at its spaces, a title such as "Before and after" looks like a header.
+            below = dict(zip(roles, rows[k + 1][1], strict=False))
+            if delimiter != " " or all(_FILE.search(below.get(r, "")) for r in _NEEDED):
                 return roles, _under(path, start, header, rows[k + 1 :])
     rows = max(readings, key=lambda rows: sum(_is_pair(cells) for _, cells in rows))
     first = next((k for k, (_, cells) in enumerate(rows) if _is_pair(cells)), None)
@@ -99,7 +104,7 @@ def _item(
 ) -> Item:
     inputs: dict[str, Any] = {}
     stems, problem = [], None
-    for role in ("reference", "image"):
+    for role in _NEEDED:
         if given[role]:
             text = _with_slashes(given[role][0], folder)
             inputs[role] = source = source_of(text, folder)
