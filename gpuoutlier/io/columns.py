@@ -31,7 +31,7 @@ def measurements(
     readings, skipped = {}, {}
     for index in [index_of(table.names, name) for name in wanted] or range(table.width):
         cells = table.column(index)
-        probe = [cell for cell in cells if cell.strip()]
+        probe = list(filter(str.strip, cells))
         probe = probe[:: 1 + len(probe) // _PROBED]
         if any_unit and (unit := usual_unit(probe)):
             cells, probe = ([c.strip().removesuffix(unit) for c in some] for some in (cells, probe))

@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them: 1,234.5 or 1.234,5, with signs and units."""
 
 import collections
+import contextlib
 import functools
 import math
 import re
@@ -77,20 +78,20 @@ def usual_unit(cells: list[str]) -> str | None:
     return next((unit for unit, count in units.items() if 2 * count > len(cells)), None)
 
 
-_PLAIN = {mark: re.compile(rf"[-+\d{mark}eE\n]*", re.ASCII) for mark in MARKS}
+_PLAIN = {mark: f"-+0123456789{mark}eEnNaA \n".encode() for mark in MARKS}
+_STEP = 256  # cells that one odd cell slows down
 
 
 def parse_column(cells: list[str], mark: str) -> tuple[np.ndarray, np.ndarray]:
     """The values, and which cells are no number."""
-    if _PLAIN[mark].fullmatch(joined := "\n".join(cells)):
-        try:  # Most columns are plain, and this is many times quicker.
-            values = np.array(
-                [float(text or "nan") for text in joined.replace(",", ".").split("\n")]
-            )
-            if len(values) == len(cells):
-                return values, np.zeros(len(cells), bool)
-        except ValueError:
-            pass
-    known = {cell: parse(cell, mark) for cell in set(cells)}
-    parsed = [known[cell] for cell in cells]
-    return np.array(parsed, float), np.array([value is None for value in parsed], bool)
+    values, bad = np.empty(len(cells)), np.zeros(len(cells), bool)
+    known = functools.cache(functools.partial(parse, mark=mark))
+    for start in range(0, len(cells), _STEP):
+        some, part = cells[start : start + _STEP], slice(start, start + _STEP)
+        if not "".join(some).encode("ascii", "replace").translate(None, _PLAIN[mark]):
+            with contextlib.suppress(ValueError):  # Most cells are plain, and this is far quicker.
+                values[part] = [float(cell.replace(",", ".") or "nan") for cell in some]
+                continue
+        parsed = list(map(known, some))
+        values[part], bad[part] = np.array(parsed, float), [value is None for value in parsed]
+    return values, bad
