@@ -55,6 +55,12 @@ def test_long_runs_of_missing_rows_keep_their_places(tmp_path, read, cell, delim
     np.testing.assert_array_equal(read(saved(tmp_path, lines)), np.r_[empty, XYZ, empty])
 
 
+@pytest.mark.parametrize("line", ["gain {} dB", "Scan of the yard", "x and y are in feet"])
+def test_names_below_a_wordy_preamble_are_found(tmp_path, line):
+    lines = [*map(line.format, range(500)), "z y x", *rows("{2} {1} {0}")]
+    assert np.array_equal(from_cloud(saved(tmp_path, lines, "a.xyz")), XYZ)
+
+
 @both_readers
 def test_narrow_rows_above_wide_ones_are_no_preamble(tmp_path, read):
     path = saved(tmp_path, rows("{} {} {}") + rows("{} {} {} 9 8 7 6"), "a.xyz")

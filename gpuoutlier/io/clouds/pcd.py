@@ -80,7 +80,8 @@ def export(path: Path, columns: Columns) -> None:
 
 
 def _header(data: bytes) -> tuple[dict[str, list[str]], int]:
-    stream, header = io.BytesIO(data), {}
+    stream = io.BytesIO(data)
+    header: dict[str, list[str]] = {}
     while len(header) < _MOST_KEYS and (line := stream.readline()):
         words = line.decode("utf-8-sig", "surrogateescape").split()
         if words and not words[0].startswith("#"):

@@ -16,7 +16,7 @@ import numpy as np
 from ...errors import FileError, InputError
 from ..closing_rows import may_close
 from ..columns import measurements
-from ..numerals import parse_column
+from ..numerals import is_number, is_text, parse_column
 from ..tables import Table, extended, text_lines, write_lines
 from .source import Columns, FormatError, Source, cells_of, miscounted
 from .text_layout import COMMENT, PROBED, find_layout
@@ -32,9 +32,8 @@ class TextFile(Source):
         head = b"".join(itertools.islice(io.BytesIO(self.data), PROBED))
         try:  # Lines that end in a bare carriage return are for the table reader.
             self._lay_out(self.data if re.search(rb"\r(?!\n)", head) else head)
-            last = self.data[-10_000:].rstrip().rpartition(b"\n")[2].decode("latin-1")
-            if len(last.split(self.table.delimiter.strip(" ") or None)) != self.table.width:
-                self._lay_out(self.data)  # The head may be all preamble.
+            if not self.whole and not self._ends_as_it_begins():
+                self._lay_out(self.data)
         except FileError:  # The head may be all comments, or end within a quoted cell.
             self._lay_out(self.data)
 
@@ -42,6 +41,15 @@ class TextFile(Source):
         self.table, self.counts = find_layout(self.path, text_lines(self.path, data))
         self.whole = len(data) == len(self.data)  # or else the table is only the first lines
         self.names, self.named = self.table.names, self.table.header is not None
+
+    def _ends_as_it_begins(self) -> bool:
+        """Or else the first lines may be all preamble."""
+        tail = _COMMENT_LINE.sub(b"", self.data[-10_000:]).rstrip().rpartition(b"\n")[2]
+        late = tail.decode("latin-1").split(self.table.delimiter.strip(" ") or None)
+        early = self.table.cells[self.table.body[-1]]
+        return len(early) == len(late) and not any(
+            is_text(first) and is_number(last) for first, last in zip(early, late, strict=True)
+        )
 
     def numbers(self, indices: Sequence[int]) -> list[np.ndarray]:
         columns = None if self.whole else self._by_numpy(indices)

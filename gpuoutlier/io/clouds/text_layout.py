@@ -37,13 +37,24 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     sample = [line.strip() for line in probe(bare, str.strip) if _NUMBERS.fullmatch(line)]
     if suffix not in (".csv", ".tsv") and any(" " in line for line in sample):
         bare = [line.replace("\t", " ") for line in bare]
-    table = _without_false_header(path, parse_table(path, bare, _is_value))
+    table = _without_false_header(path, _under_axes(parse_table(path, bare, _is_value)))
     return Layout(table if table.header is not None else _named_by(comments, table), counts)
 
 
 def _is_value(cell: str) -> bool:
     """An organised cloud may begin with thousands of points that are all NaN."""
     return is_number(cell) or bool(not_finite(cell.strip()))
+
+
+def _under_axes(table: Table) -> Table:
+    """A line of the preamble may have as many words as the header, or more."""
+    if table.header is None or not table.body:
+        return table
+    width = max(len(table.cells[k]) for k in table.body)
+    for k in reversed(range(table.header + 1, table.body[0])):
+        if len(table.cells[k]) == width and names_axes(table.cells[k]):
+            return dataclasses.replace(table, header=k, width=width)
+    return table
 
 
 def _without_false_header(path: Path, table: Table) -> Table:
