@@ -3,6 +3,8 @@
 import errno
 import glob
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -159,3 +161,44 @@ def test_patterns_list_each_folder_once_and_agree_with_glob(run, monkeypatch):
     monkeypatch.setattr(os, "listdir", lambda name: listed.append(name) or listdir(name))
     assert [sorted(listings.glob(one)) for one in patterns] == wanted
     assert len(listed) == len(set(listed))
+
+
+_SHORT_OF_ROOM = """
+import os, resource, sys
+from gpuoutlier.cli import main
+
+def status(limit):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        main([*command.split(), name])
+    except SystemExit as end:
+        return end.code or 0
+    return 0
+
+for line in sys.argv[1:]:
+    command, name = line.rsplit(" ", 1)
+    assert status(resource.RLIM_INFINITY) == 0, line
+    size = os.path.getsize(name)
+    os.remove(name)
+    assert (status(size - 1), os.path.exists(name)) == (1, False), line
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+def test_no_writer_overlooks_a_last_byte_that_does_not_fit(run):
+    laspy = pytest.importorskip("laspy")
+    clouds()
+    make_pairs(["a.png"])
+    Path("before/a.pgw").write_text("2\n0\n0\n-2\n100\n100\n")
+    survey = laspy.create()
+    survey.x, survey.y, survey.z = np.loadtxt("c/a.csv", delimiter=",", skiprows=1).T
+    survey.write("a.las")
+    images = "-o m.png", "-o m.tif", "--score s.tif", "--overlay o.jpg", "--regions r.geojson"
+    lines = [f"changes before/a.png after/a.png {output}" for output in images]
+    lines += [
+        f"fit plane a.las -o l.{suffix}" for suffix in ["las", "laz", "ply", "pcd", "npy", "csv"]
+    ]
+    lines += ["fit plane c/a.csv -o own.csv", "fit plane a.las --plot p.png"]
+    lines += ["outliers c/a.csv -o flagged.csv"]
+    done = subprocess.run([sys.executable, "-Bc", _SHORT_OF_ROOM, *lines], capture_output=True)
+    assert done.returncode == 0, done.stderr[-600:]

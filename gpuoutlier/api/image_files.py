@@ -68,7 +68,7 @@ def detect_changes_in_files(
     """
     # These import rasterio, which is slow.
     from ..io.outputs import staged
-    from ..io.scenes import open_pair
+    from ..io.scenes import gdal_options, open_pair
     from ..jobs.tiles import Tiles, camera_bytes, read_frame
     from ..jobs.tiles_outputs import Outputs, checked_paths
 
@@ -85,6 +85,7 @@ def detect_changes_in_files(
     reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
+        enter(gdal_options())
         pair = enter(open_pair(reference, image, ignore=ignore, buffer=buffer, **reading))
         drafts = enter(staged([*paths.values()], inputs=pair.files + frames, overwrite=overwrite))
         pixels, shifts, notes = pair.grid.height * pair.grid.width, None, list[str]()

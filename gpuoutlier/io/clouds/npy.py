@@ -3,6 +3,7 @@
 import tokenize
 from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -66,5 +67,6 @@ def export(path: Path, columns: Columns) -> None:
 
 
 def _save(path: Path, array: np.ndarray) -> None:
-    with path.open("wb") as file:  # Given a name in capitals, NumPy would add a suffix.
-        np.save(file, array, allow_pickle=False)
+    # Given a name, NumPy may add a suffix. Given a real file, it can overlook a full disk.
+    with path.open("wb") as file:
+        np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)

@@ -41,7 +41,7 @@ class _Quiet:
                 self._saved.close()
 
 
-_quiet = _Quiet()
+_quiet, _in_force = _Quiet(), threading.local()
 _cache_lock, _cache_sizes = threading.Lock(), list[int]()  # the process's own, then each user's
 
 
@@ -62,10 +62,25 @@ def gdal_cache(size: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def gdal_options(**options: object) -> Iterator[None]:
+    """Setting them takes 0.2 ms, so a small job holds them throughout, and they are set once."""
+    wanted, outer = _OPTIONS | options, getattr(_in_force, "options", None)
+    if wanted == outer:
+        yield
+        return
+    with rasterio.Env(**wanted), _quiet:
+        _in_force.options = wanted
+        try:
+            yield
+        finally:
+            _in_force.options = outer
+
+
+@contextlib.contextmanager
 def gdal_errors(action: str, **options: object) -> Iterator[None]:
     """Runs GDAL strictly in this thread. A failure is a FileError: "cannot {action}: why"."""
     try:
-        with rasterio.Env(**_OPTIONS | options), _quiet:
+        with gdal_options(**options):
             yield
     except GpuOutlierError:
         raise
