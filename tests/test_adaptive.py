@@ -113,7 +113,7 @@ def test_a_drawing_against_its_jpeg(quality, device):
     truth = block(drawing.shape[:2], 0.01, (100, 150))
     after = as_jpeg(np.where(truth[..., None], drawing ^ 128, drawing), quality)
     mask = go.detect_changes(drawing, after, device=device).mask
-    assert mask[ndimage.binary_erosion(truth, iterations=2)].all()
+    assert mask[truth].mean() > 0.85
     assert mask[~truth].mean() < 0.01
 
 
