@@ -49,6 +49,7 @@ class Kernel:
 ELEMENTS: dict[Callable[..., Any], bool] = {}  # function -> whether to inline it
 PRIMITIVES: set[Callable[..., Any]] = set()
 CUDA_FILES: dict[Callable[..., Any], str] = {}
+NEVER_INLINED: set[Callable[..., Any]] = set()
 KERNELS: list[Kernel] = []
 
 
@@ -62,6 +63,12 @@ def routine(function: Function) -> Function:
     """Mark an element function too long to repay inlining."""
     ELEMENTS[function] = False
     return function
+
+
+def subroutine(function: Function) -> Function:
+    """Mark a routine with many callers. NVRTC would inline each call, and take a minute over it."""
+    NEVER_INLINED.add(function)
+    return routine(function)
 
 
 def tuned_for_cuda(file_name: str) -> Callable[[Function], Function]:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .language import CUDA_FILES, ELEMENTS, PRIMITIVES, Fixed, Kernel, spread
+from .language import CUDA_FILES, ELEMENTS, NEVER_INLINED, PRIMITIVES, Fixed, Kernel, spread
 from .signature import Kind, needed, passed
 
 C_TYPES = {
@@ -111,6 +111,7 @@ class _Translator:
         names = [parameter.arg for parameter in tree.args.args]
         parameters = ", ".join(f"T{i} {name}_" for i, name in enumerate(names))
         qualifier = "INLINE" if ELEMENTS[self.function] else "__device__"
+        qualifier += " __noinline__" * (self.function in NEVER_INLINED)
         statements = tree.body[1:] if ast.get_docstring(tree) else tree.body
         head = f"{_template(len(names))} {qualifier} auto {_c_name(self.function)}({parameters})"
         return f"{head} {self.block(statements, *names)}"

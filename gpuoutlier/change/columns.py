@@ -11,9 +11,9 @@ from ..backend.language import (
     element,
     lane_sum,
     lanes,
-    routine,
     spread,
     store,
+    subroutine,
     team_max,
     team_sum,
     team_sync,
@@ -40,7 +40,7 @@ def chunk_of(table: Table, chunk: int) -> Pointer:
     return table.cells + chunk * table.pitch
 
 
-@routine
+@subroutine
 def total(table: Table, column: int) -> float:
     sums = lanes(0, table.cells)
     for chunk in spread(table.chunks):
@@ -48,7 +48,7 @@ def total(table: Table, column: int) -> float:
     return team_sum(sums)
 
 
-@routine
+@subroutine
 def mean(table: Table, column: int, weight: int) -> float:
     """0 if there is no weight."""
     sums, weights = lanes(0, np.float64), lanes(0, np.float64)
@@ -59,7 +59,7 @@ def mean(table: Table, column: int, weight: int) -> float:
     return team_sum(sums) / (team_sum(weights) + 1e-30)
 
 
-@routine
+@subroutine
 def extent(table: Table, column: int, weight: int) -> Range:
     """Of the rows that have some weight. With none, `low` exceeds `high`."""
     negated, highest = lanes(-LARGEST, table.cells), lanes(-LARGEST, table.cells)
@@ -70,7 +70,7 @@ def extent(table: Table, column: int, weight: int) -> Range:
     return Range(-team_max(negated), team_max(highest))
 
 
-@routine
+@subroutine
 def quantile(table: Table, column: int, weight: int, share: float) -> float:
     """The least value that has this share of the weight at or below it; 0 if there is none.
 
@@ -96,7 +96,7 @@ def quantile(table: Table, column: int, weight: int, share: float) -> float:
     return high if low == high else 0.0
 
 
-@routine
+@subroutine
 def products(table: Table, first: int, count: int, weight: int, gram: Pointer) -> None:
     """The weighted sums of products of some columns, as a whole float64 matrix."""
     team_sync()

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...backend.language import Pointer, element, leader, local, routine, spread, team_sync
+from ...backend.language import Pointer, element, leader, local, spread, subroutine, team_sync
 from ...backend.logarithms import exp2, log2
 from ...regression.solve import whiten
 from ..columns import chunk_of, mean, products, total
@@ -35,7 +35,7 @@ _VECTOR = _FACTOR + MOST_TERMS**2
 NUMBERS = _VECTOR + 2 * MOST_TERMS
 
 
-@routine
+@subroutine
 def _solve(numbers: Pointer, size: int) -> None:
     """Replaces the vector by the solution, with the system already factored."""
     factor, vector = numbers + _FACTOR, numbers + _VECTOR
@@ -51,7 +51,7 @@ def _solve(numbers: Pointer, size: int) -> None:
         vector[k] = along
 
 
-@routine
+@subroutine
 def centre_covariates(fit: Fitting, model: Pointer) -> None:
     """Leaves them in their columns, for `reweight`."""
     for k in range(3):
@@ -72,7 +72,7 @@ def _most_power(number: int) -> float:
     return float(tuning.MOST_LEVEL_POWER if number == 1 else tuning.MOST_RARITY_POWER)
 
 
-@routine
+@subroutine
 def reweight(fit: Fitting, model: Pointer, trim: float) -> None:
     """One step for the noise's powers, then the weights. The misfit is about 1 in a usual cell."""
     table, gram, steps = fit.table, fit.numbers, fit.numbers + _VECTOR
@@ -103,7 +103,7 @@ def reweight(fit: Fitting, model: Pointer, trim: float) -> None:
         row[WEIGHT] = row[TRUST] / ((1 + size * size) * (1 + size * size))
 
 
-@routine
+@subroutine
 def _solve_curve(fit: Fitting, model: Pointer, side: int) -> None:
     """From the Gram matrix of a constant and the moments, drawn towards the line."""
     groups = fit.groups
@@ -149,7 +149,7 @@ def whitened_rounding(model: Pointer, side: int, count: int) -> float:
     return rounding(model, side) * squares / count
 
 
-@routine
+@subroutine
 def _whiten_side(fit: Fitting, model: Pointer, side: int) -> float:
     """So that the median energy is about 1. Adds half of it to the misfit; returns the variance."""
     table, count, gram = fit.table, group_count(fit.groups, side), fit.numbers
@@ -190,7 +190,7 @@ def _whiten_side(fit: Fitting, model: Pointer, side: int) -> float:
     return unit * determinant
 
 
-@routine
+@subroutine
 def fit_curves(fit: Fitting, model: Pointer, step: int) -> None:
     """In both directions, from one Gram matrix."""
     table, groups = fit.table, fit.groups
@@ -213,7 +213,7 @@ def fit_curves(fit: Fitting, model: Pointer, step: int) -> None:
     team_sync()
 
 
-@routine
+@subroutine
 def fit_light(fit: Fitting, model: Pointer) -> float:
     """One step for a gain and an offset that vary over the scene. Returns the share explained."""
     table, groups, gram, light = fit.table, fit.groups, fit.numbers, model + at.LIGHT

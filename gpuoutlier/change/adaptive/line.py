@@ -9,8 +9,8 @@ from ...backend.language import (
     element,
     lanes,
     leader,
-    routine,
     spread,
+    subroutine,
     team_sum,
     team_sync,
     where,
@@ -25,7 +25,7 @@ from .table import CALM, CELLS, MISFIT, SPARE_WEIGHT, TRUST, VALUES, Fitting, me
 LINES = 3
 
 
-@routine
+@subroutine
 def _centre(fit: Fitting, offsets: Pointer, misfit: int) -> None:
     """The offsets of the better half of the residuals, by concentration steps."""
     first, count = terms_at(fit.groups), fit.groups.u
@@ -51,7 +51,7 @@ def _centre(fit: Fitting, offsets: Pointer, misfit: int) -> None:
                     offsets[k] = offset
 
 
-@routine
+@subroutine
 def gain_of_detail(fit: Fitting, gains: Pointer) -> None:
     """From the edges that both images show, which no smooth change and no object disturbs."""
     all_weights, agreement = 0.0, 0.0
@@ -96,7 +96,7 @@ def _complete_gains(model: Pointer, count: int, floors: Pointer) -> None:
     model[at.ROUNDING] = (floors[0] / gain + floors[1] * gain) / 16
 
 
-@routine
+@subroutine
 def choose_line(fit: Fitting, models: Pointer, floors: Pointer) -> int:
     """Each of the models has a gain, the simplest first. Returns the number of the one to use.
 
@@ -132,7 +132,7 @@ def choose_line(fit: Fitting, models: Pointer, floors: Pointer) -> int:
     return best
 
 
-@routine
+@subroutine
 def fit_ratio(fit: Fitting, model: Pointer) -> None:
     for chunk in spread(fit.table.chunks):
         row = chunk_of(fit.table, chunk)
