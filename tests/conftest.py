@@ -55,6 +55,12 @@ def device(request, monkeypatch):
     return _activate(request.param, monkeypatch)
 
 
+@pytest.fixture(params=["cpu", *[_REAL] * has_real_gpu()])
+def hardware(request):
+    """A `device` that is never emulated, for tests of accuracy that run no kernel of their own."""
+    return request.param
+
+
 @pytest.fixture(params=GPUS)
 def cupy(request, monkeypatch):
     """The module, real or not, for tests of the GPU alone."""
