@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import zlib
 
 import pytest
 
@@ -12,6 +13,7 @@ from gpuoutlier.backend.gpu import open_gpu
 def pytest_addoption(parser):
     add = parser.getgroup("gpu").addoption
     add("--require-gpu", action="store_true", help="stop at once unless a real GPU works")
+    add("--both-orders", action="store_true", help="emulate each test with threads in both orders")
     add("--no-gpu-pool", action="store_true", help="allocate each array alone, for memcheck")
     add("--gpu-table", metavar="PATH", help="where bench/gpu writes its Markdown tables")
     add("--rehearse", action="store_true", help="run bench/gpu at tiny sizes, and time nothing")
@@ -32,6 +34,19 @@ def pytest_configure(config):
     # Child processes must find the package too, where it is not installed.
     paths = str(config.rootpath), os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+
+def pytest_collection_modifyitems(config, items):
+    """Many tests reach each kernel, so one order of threads a test still tries it in both."""
+
+    def is_wanted(item):
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        orders = [one for one in values if isinstance(one, str) and one.startswith("emulated")]
+        name = item.nodeid.replace("emulated-reversed", "emulated")
+        return not orders or orders[0].endswith("reversed") == zlib.crc32(name.encode()) % 2
+
+    if not config.option.both_orders:
+        items[:] = filter(is_wanted, items)
 
 
 def pytest_report_header():
