@@ -143,7 +143,7 @@ def test_orientation_is_applied(orientation, suffix, tmp_path):
         ("alpha.tif", (3, 1223, 1223), "uint8", 23_188, None),
         ("goes.tif", (3, 542, 542), "uint8", 230_052, None),
         ("float_nodata.tif", (1, 12, 13), "float32", 98, None),
-        ("palette.tif", (3, 706, 1066), "uint8", 752_596, None),
+        ("palette.tif", (3, 706, 1066), "uint8", 216_551, None),  # The black around it is fill.
         ("rotated.tif", (1, 15, 10), "uint8", 150, None),
     ],
 )
