@@ -100,6 +100,6 @@ def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
         assert used.spilled <= MOST_SPILLED.get((name, stop), 0), (name, stop)
 
     first = {name: used for name, _, used in reversed(compiled)}
-    for name in ("screen_pixels", "score_pixels", "pack_spans", "unpack_spans", "unite", "vote"):
+    for name in ("measure_cells", "score_pixels", "pack_spans", "unpack_spans", "unite", "vote"):
         assert first[name].float64 == first[name].stack == 0, name
     assert first["pack_spans"].load == first["unpack_spans"].store == 16

@@ -45,7 +45,7 @@ def same_fields(result, whole):
 @pytest.mark.parametrize("method", [go.Adaptive(), go.Rerun()], ids=["adaptive", "rerun"])
 def test_one_pair(method, small_card, monkeypatch):
     monkeypatch.setattr(rerun, "STRIP_VALUES", 16_000)
-    reference, image, _ = pair(dtype=np.float32)
+    reference, image, _ = pair((240, 33), dtype=np.float32)  # taller than a strip and its halos
     image = np.ma.masked_array(image, np.indices(image.shape).sum(axis=0) < 30)
     whole = go.detect_changes(reference, image, method, device="gpu")
     expected = [(one.area, one.mean_score) for one in whole.regions()]
