@@ -100,6 +100,8 @@ def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
         assert used.spilled <= MOST_SPILLED.get((name, stop), 0), (name, stop)
 
     first = {name: used for name, _, used in reversed(compiled)}
-    for name in ("measure_cells", "score_pixels", "pack_spans", "unpack_spans", "unite", "vote"):
+    assert first["measure_cells"].float64 == 0
+    assert first["measure_cells"].stack < 1300  # the sums of its four words
+    for name in ("score_pixels", "pack_spans", "unpack_spans", "unite", "vote"):
         assert first[name].float64 == first[name].stack == 0, name
     assert first["pack_spans"].load == first["unpack_spans"].store == 16
