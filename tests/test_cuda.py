@@ -102,6 +102,7 @@ def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
     first = {name: used for name, _, used in reversed(compiled)}
     assert first["measure_cells"].float64 == 0
     assert first["measure_cells"].stack < 1300  # the sums of its four words
-    for name in ("score_pixels", "pack_spans", "unpack_spans", "unite", "vote"):
+    assert (first["score_pixels"].float64, first["score_pixels"].stack) == (1, 0)  # reads its limit
+    for name in ("pack_spans", "unpack_spans", "unite", "vote"):
         assert first[name].float64 == first[name].stack == 0, name
     assert first["pack_spans"].load == first["unpack_spans"].store == 16
