@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..change.methods import Adaptive
-from ..errors import FileError, GpuOutlierError, InputError
+from ..errors import GpuOutlierError, InputError
 from ..io.scenes import files_of, open_pair
 from ..jobs import pairs
 from ..jobs.finding import Finder, is_pattern, source_of, within
@@ -100,7 +100,7 @@ def fit_job(
         try:
             read_cloud(path, width=[len(names)], columns=names, decimal=options.get("decimal"))
         except InputError as error:
-            raise error if isinstance(error, FileError) else _UnusableError(error) from None
+            raise _UnusableError(error) from None
 
     items = [file.item("path") for file in finder.find(inputs)]
     if options.get("columns"):
