@@ -17,8 +17,8 @@ import pytest
 import rasterio
 from PIL import Image
 
-from gpuoutlier.backend.threads import thread_count
-from tests.test_batch import contents
+from gpuoutlier.backend.cpu.threads import thread_count
+from tests.batch.test_batch import contents
 
 from . import scenes
 

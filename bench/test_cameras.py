@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
+from tests.change.test_cameras import Garden, error, moved, photograph, shot
 from tests.conftest import SHARED_DATA
-from tests.test_cameras import Garden, error, moved, photograph, shot
 
 pytestmark = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
 

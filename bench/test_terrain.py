@@ -5,7 +5,7 @@ import pytest
 
 import gpuoutlier as go
 from tests.conftest import SHARED_DATA
-from tests.test_terrain import f1, isprs, landscape
+from tests.consensus.test_terrain import f1, isprs, landscape
 
 
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")

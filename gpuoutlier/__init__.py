@@ -3,7 +3,6 @@
 from . import morphology
 from .api.change import detect_changes, detect_changes_batch
 from .api.change_results import Changes, ChangesBatch
-from .api.image_files import detect_changes_in_files
 from .api.mcd import mcd, mcd_batch
 from .api.mcd_results import Mcd, McdBatch
 from .api.normals import Normals, estimate_normals
@@ -18,6 +17,7 @@ from .backend.language import element, where
 from .change.methods import Adaptive, Rerun
 from .consensus.model import Model
 from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
+from .pipelines.image_files import detect_changes_in_files
 from .regions import Region
 
 __version__ = "0.2.0"

@@ -7,7 +7,7 @@ import numpy as np
 
 import gpuoutlier as go
 from gpuoutlier.backend import gpu as gpu_backend
-from gpuoutlier.consensus.several import segmentation
+from gpuoutlier.consensus.multimodel import segmentation
 
 from .planted import panels, planted
 from .scenes import pair

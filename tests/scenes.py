@@ -80,7 +80,7 @@ def degrees_between(normals, others):
 
 def read_raster(path):
     """As the commands see a file: (bands, height, width), and where it is valid or None."""
-    from gpuoutlier.io.scenes import open_pair
+    from gpuoutlier.io.rasters import open_pair
 
     with open_pair(path, path) as files:
         shape = files.bands[0], files.grid.height, files.grid.width

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuoutlier.backend.cpu.threads import thread_count
 from gpuoutlier.backend.gpu import open_gpu
-from gpuoutlier.backend.threads import thread_count
 from tests.conftest import emulate, has_real_gpu
 
 from .report import Report, Timing

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from gpuoutlier.backend.threads import thread_count
+from gpuoutlier.backend.cpu.threads import thread_count
 
 from .problems import FULL_SCALE, strips
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
+from tests.consensus.test_terrain import landscape
 from tests.planted import f1, misclassified, panels, planted
 from tests.scenes import degrees_between, noisy_box
-from tests.test_terrain import landscape
 
 from ..ransac_peers import PEERS, open3d_plane
 from ..test_mcd import open3d_normals

@@ -166,7 +166,7 @@ def check_method(method: Any) -> None:
 def _check_reference(reference: Any, method: Method, device: str) -> None:
     if isinstance(reference, Reference):
         reference._device_for(device)
-        if isinstance(method, Rerun) and reference._background.unrest is not None:
+        if isinstance(method, Rerun) and reference._background.pixel_variance is not None:
             raise InputError(detection.RERUN_HAS_ONE_NOISE)
 
 

@@ -10,8 +10,8 @@ from ..backend import Origin, choose
 from ..change import detection
 from ..change.detection import Method
 from ..change.scene import Window
-from ..jobs.tiles_dask import Chunks
-from ..jobs.tiles_results import Result
+from ..pipelines.tiles_dask import Chunks
+from ..pipelines.tiles_results import Result
 from ..regions import Region, RegionFinder, rank
 from .change_results import Changes, Part
 from .foreign import stand_in

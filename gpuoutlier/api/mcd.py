@@ -161,7 +161,7 @@ def _item_bytes(rows: int, columns: int) -> int:
 
 def _fit_stack(
     device: Device, values: Array, settings: Settings
-) -> tuple[list[tuple[np.ndarray, estimator.Fits]], dict[int, str]]:
+) -> tuple[list[tuple[np.ndarray, estimator.McdFits]], dict[int, str]]:
     """Fits and the items that each is for, where a later one replaces an earlier; and errors."""
     valid = usable_rows(device, values)
     n = to_host(count_rows(device, valid))

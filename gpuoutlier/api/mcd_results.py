@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Origin, follows_the_caller, to_host
-from ..covariance.estimator import Fits
+from ..covariance.estimator import McdFits
 from ..covariance.redundant import WithinPlane
 from ..errors import InputError
 from .batch import GroupedBatch, count_true, item_field, stacked_field
@@ -20,7 +20,7 @@ _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
 class Group:
     """Tables of a batch that were fitted together."""
 
-    fits: Fits
+    fits: McdFits
     positions: np.ndarray
     lengths: np.ndarray
     origin: Origin
@@ -117,7 +117,7 @@ class Mcd:
         return self._of_new_rows(rows, lambda fits, distances: fits.p_values_of(distances))
 
     @follows_the_caller
-    def _of_new_rows(self, rows: Any, finish: Callable[[Fits, Array], Array]) -> Any:
+    def _of_new_rows(self, rows: Any, finish: Callable[[McdFits, Array], Array]) -> Any:
         (group, index), table = self._fitted(), as_table(rows, "rows")
         if table.shape[1] != (columns := group.fits.flat.shape[1]):
             raise InputError(f"rows must have the shape (rows, {columns}), not {table.shape}")

@@ -11,7 +11,7 @@ from ..consensus.estimator import CUTOFFS, Settings
 from ..consensus.limits import Limits
 from ..consensus.model import Model
 from ..consensus.rows import Stack
-from ..consensus.samplers import SAMPLERS
+from ..consensus.search.samplers import SAMPLERS
 from ..consensus.state import STATUS, TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number

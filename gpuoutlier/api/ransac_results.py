@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import Origin, follows_the_caller
 from ..consensus import state as at
-from ..consensus.estimator import Fits
+from ..consensus.estimator import RansacFits
 from ..errors import InputError
 from .batch import GroupedBatch, count_true, stacked_field
 from .points import as_points
@@ -30,7 +30,7 @@ _UNFITTED = {"found": False, "threshold": np.nan, "sigma": np.nan, "trials": 0, 
 class Group:
     """Problems of a batch that were fitted together."""
 
-    fits: Fits
+    fits: RansacFits
     positions: np.ndarray
     shapes: list[tuple[int, ...]]  # of the masks
     origin: Origin

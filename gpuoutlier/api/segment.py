@@ -8,8 +8,8 @@ import numpy as np
 
 from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
 from ..consensus import estimator
-from ..consensus.estimator import Fits, Settings
-from ..consensus.several import segmentation
+from ..consensus.estimator import RansacFits, Settings
+from ..consensus.multimodel import segmentation
 from ..errors import InputError
 from ..options import seed_of, whole_number
 from .extents import extent_of
@@ -114,5 +114,5 @@ def segment(
 
 
 def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> Group:
-    fits = Fits(device, found.model, found.state[None], points.stack().starts, None)
+    fits = RansacFits(device, found.model, found.state[None], points.stack().starts, None)
     return Group(fits, np.arange(1), [points.shape], origin)

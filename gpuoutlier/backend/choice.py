@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import DeviceError, InputError
 from .arrays import gpu_index
+from .cpu.threads import thread_count
 from .device import CPU, Array, Device
 from .gpu import open_gpu
-from .threads import thread_count
 
 # Estimates, not yet measured on hardware. They err towards staying on the CPU.
 _COPY_NANOSECONDS_PER_BYTE = 0.2

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import memory
+from .cpu import memory
+from .cpu.threads import share, thread_count
 from .language import Kernel
 from .signature import Kind, kinds_of
-from .threads import share, thread_count
 
 Array: TypeAlias = Any  # of NumPy or CuPy
 
@@ -26,7 +26,7 @@ class Device(abc.ABC):
     model: str
     xp: Any
     scipy: str
-    least_segment: int  # values of a long sum that are worth a crew of their own
+    least_segment: int  # values of a long sum that are worth a scope of their own
     workspace: int  # bytes of scratch arrays that one step should keep to
     few_tasks = 0  # so many leave most of the device idle, and are worth cutting up
 
@@ -139,6 +139,6 @@ def to_host(array: Array) -> np.ndarray:
 
 @functools.cache
 def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
-    from .compiler import compile_kernel  # Numba is slow to import.
+    from .cpu.compiler import compile_kernel  # Numba is slow to import.
 
     return compile_kernel(kernel, kinds)

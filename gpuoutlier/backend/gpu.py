@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import DeviceError
 from .device import Array, Device
-from .language import Crew, Fixed, Kernel, Pointer, kernel
+from .language import Fixed, Kernel, Pointer, Scope, kernel
 from .signature import Kind, kinds_of
 
 BLOCK_THREADS = 256
@@ -62,14 +62,14 @@ class Gpu(Device):
             return
         key = (kernel, kinds_of(arguments))
         if key not in self._functions:
-            from .translate import cuda_source
+            from .cuda.translate import cuda_source
 
             module = self.xp.RawModule(code=cuda_source(*key), options=("--std=c++17",))
             self._functions[key] = module.get_function(kernel.body.__name__)
         function = self._functions[key]
         threads = min(32 * warps, BLOCK_THREADS)
-        crew = {Crew.THREAD: 1, Crew.WARP: 32, Crew.TEAM: threads}[kernel.crew]
-        blocks = min(-(-count * crew // threads), MOST_BLOCKS)
+        scope = {Scope.THREAD: 1, Scope.WARP: 32, Scope.BLOCK: threads}[kernel.scope]
+        blocks = min(-(-count * scope // threads), MOST_BLOCKS)
         launch = (blocks,), (threads,), tuple(_leaves((count, *arguments)))
         try:
             function(*launch)
@@ -151,7 +151,7 @@ def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
             yield np.int64(argument) if isinstance(argument, int) else argument
 
 
-@kernel(Crew.THREAD)
+@kernel(Scope.THREAD)
 def count_up(index: int, target: Pointer) -> None:
     target[index] = index
 

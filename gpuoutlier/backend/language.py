@@ -30,12 +30,12 @@ class Fixed(int):
     """An integer argument or constant that the kernel is compiled for, so that its loops unroll."""
 
 
-class Crew(enum.Enum):
+class Scope(enum.Enum):
     """Who works on one index on the GPU. On the CPU it is always one thread."""
 
     THREAD = "thread"  # scalars only
     WARP = "warp"  # may use Lanes
-    TEAM = "team"  # a block of warps; may also use `spread` and the `team_` primitives
+    BLOCK = "team"  # a block of warps; may also use `spread` and the `team_` primitives
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Kernel:
     """An element function that `Device.run` calls as `body(index, *arguments)`."""
 
     body: FunctionType
-    crew: Crew
+    scope: Scope
 
 
 ELEMENTS: dict[Callable[..., Any], bool] = {}  # function -> whether to inline it
@@ -81,11 +81,11 @@ def tuned_for_cuda(file_name: str) -> Callable[[Function], Function]:
     return mark
 
 
-def kernel(crew: Crew) -> Callable[[Any], Kernel]:
+def kernel(scope: Scope) -> Callable[[Any], Kernel]:
     """Make an element function launchable."""
 
     def make(body: Any) -> Kernel:
-        KERNELS.append(Kernel(element(body), crew))
+        KERNELS.append(Kernel(element(body), scope))
         return KERNELS[-1]
 
     return make
@@ -148,7 +148,7 @@ def lane_sum(values: Lanes) -> Any:
 
 @primitive
 def add_products(sums: Lanes, first: Lanes, second: Lanes) -> Lanes:
-    """`sums + first * second`, for sums that start at zero and end in a `lane_sum` or `team_sum`.
+    """`sums + first * second`, for sums that start at zero and end in a `lane_sum` or `block_sum`.
 
     The CPU folds the lanes as it goes, so that many running sums stay in registers.
     """
@@ -194,7 +194,7 @@ def lookup(table: Pointer, slots: Lanes) -> Lanes:
 
 @primitive
 def tally(counts: Pointer, slots: Lanes, condition: Lanes) -> None:
-    """Add one to `counts[slot]` (int32) where the condition holds. Safe within one crew."""
+    """Add one to `counts[slot]` (int32) where the condition holds. Safe within one scope."""
 
 
 @primitive
@@ -209,7 +209,7 @@ def as_lanes(source: Pointer) -> Pointer:
 
 @primitive
 def leader() -> bool:
-    """True in just one thread of the crew: the one that should write scalars."""
+    """True in just one thread of the scope: the one that should write scalars."""
 
 
 @primitive
@@ -218,15 +218,15 @@ def spread(count: int) -> Iterator[int]:
 
 
 @primitive
-def team_sync() -> None:
+def block_sync() -> None:
     """Wait for the team; what it wrote before is then visible to all of it."""
 
 
 @primitive
-def team_sum(values: Lanes) -> Any:
+def block_sum(values: Lanes) -> Any:
     """The sum across the lanes of all the team's warps, in a fixed order."""
 
 
 @primitive
-def team_max(values: Lanes) -> Any:
+def block_max(values: Lanes) -> Any:
     """The largest lane of all the team's warps."""

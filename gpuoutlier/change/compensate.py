@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import LANES, Crew, Pointer, cast, kernel, lanes, store, where
+from ..backend import Array, Device, language as kl
 from ..morphology.bits import Layout, locate
 from ..regression.observations import Observations, Place, read_scaled, weight_at
 from .fitted import Report
@@ -25,28 +24,28 @@ def compensate(device: Device, data: Observations, layout: Layout, report: Repor
     return result
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def predict_spans(
-    index: int, data: Observations, layout: Layout, degree: int, powers: Pointer, x_frames: Pointer,
-    y_frames: Pointer, lights: Pointer, result: Pointer,
+    index: int, data: Observations, layout: Layout, degree: int, powers: kl.Pointer,
+    x_frames: kl.Pointer, y_frames: kl.Pointer, lights: kl.Pointer, result: kl.Pointer,
 ) -> None:  # fmt: skip
     span, bands = locate(layout, index), data.x.bands
     light, frames = lights + span.item * (LIFTS + bands), x_frames + 2 * span.item * bands
-    for step in range((span.length + LANES - 1) // LANES):
-        place = Place(span.item, span.row, span.column + step * LANES)
+    for step in range((span.length + kl.LANES - 1) // kl.LANES):
+        place = Place(span.item, span.row, span.column + step * kl.LANES)
         valid = weight_at(data, place, np.float32) > 0
         local_light = gain_and_offset(light, pixel_position(light, data, place))
         for band in range(data.y.bands):
             plane = span.item * data.y.bands + band
             weights = powers + plane * (1 + degree * bands)
-            value = lanes(weights[0], np.float64)
+            value = kl.lanes(weights[0], np.float64)
             for other in range(bands):
-                own, part = band_light(light, local_light, other), lanes(0, np.float64)
+                own, part = band_light(light, local_light, other), kl.lanes(0, np.float64)
                 x = read_scaled(data.x, place, other, data.width, frames)
-                x = x * cast(own.first, np.float64) + cast(own.second, np.float64)
+                x = x * kl.cast(own.first, np.float64) + kl.cast(own.second, np.float64)
                 for k in range(degree):
                     part = (part + weights[1 + (degree - 1 - k) * bands + other]) * x
                 value += part
             value = value / y_frames[2 * plane + 1] + y_frames[2 * plane]
             line = result + ((plane * data.height + span.row) * data.width + span.column)
-            store(line, step * LANES, span.length, where(valid, value, math.nan))
+            kl.store(line, step * kl.LANES, span.length, kl.where(valid, value, math.nan))

@@ -17,7 +17,7 @@ from .adaptive.grid import REACH
 from .compensate import compensate
 from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
-from .scene import Piece, Restless, Scene
+from .scene import NoisyScene, Piece, Scene
 
 Method = Adaptive | Rerun
 RERUN_HAS_ONE_NOISE = (
@@ -92,7 +92,7 @@ def items_at_once(device: Device, method: Method, references: Array, images: Arr
 def fit(device: Device, scene: Scene, method: Method) -> Fitted:
     if isinstance(method, Adaptive):
         return adaptive.fit(device, scene, method)
-    if isinstance(scene, Restless):
+    if isinstance(scene, NoisyScene):
         raise InputError(RERUN_HAS_ONE_NOISE)
     return rerun.fit(device, scene, method)
 

@@ -5,33 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, Strided, to_host
-from ..backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    as_lanes,
-    ballot,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    lanes,
-    leader,
-    spread,
-    store,
-    team_sum,
-    team_sync,
-    where,
-)
+from ..backend import Array, Device, Strided, language as kl, to_host
 from ..morphology.bits import Layout, locate
 from ..regression.observations import LARGEST, Observations, Place, read, weight_at
 from .columns import Table, chunk_of, extent, quantile, total
 from .sample import FULL_16_BITS, Sample, draw_sample
+from .sampling_region import BORDER_SLOTS
 from .scene import Piece, Scene, Whole
-from .territory import BORDER_SLOTS
 
 # The usual ones, highest first. NetCDF's defaults are the odd ones, 65535 and 9.97e36.
 SENTINELS = (-999, -9999, -32767, -32768, -99999, -999999, -2147483647)
@@ -47,10 +27,10 @@ _LOW, _HIGH, _SIZE, _GAP, _VALID, _OTHER, _HAS_GAP, _COLUMNS = range(8)
 
 
 class Fills(NamedTuple):
-    rules: Pointer  # (items, 2, _RULE), the reference's first
-    seen: Pointer  # (items, 2, _SEEN), set as fill is met
-    sentinels: Pointer
-    signed: Fixed  # whether either image's type could hold one
+    rules: kl.Pointer  # (items, 2, _RULE), the reference's first
+    seen: kl.Pointer  # (items, 2, _SEEN), set as fill is met
+    sentinels: kl.Pointer
+    signed: kl.Fixed  # whether either image's type could hold one
 
     @classmethod
     def inferred(cls, device: Device, sample: Sample) -> "Fills":
@@ -59,7 +39,7 @@ class Fills(NamedTuple):
         fills = cls(
             xp.empty((sample.items, 2, _RULE), np.float32), seen, _sentinels(device), sample.signed
         )
-        room = device.scratch(images * 4 * sample.chunks * _COLUMNS * LANES, np.float32)
+        room = device.scratch(images * 4 * sample.chunks * _COLUMNS * kl.LANES, np.float32)
         device.run(infer_fill, images, sample, fills, room, cost=sample.chunks * 300)
         return fills
 
@@ -106,95 +86,98 @@ def without_fill(device: Device, scene: Whole) -> tuple[Array | None, Fills]:
     return valid if to_host(fills.seen).any() else piece.valid, fills
 
 
-@element
-def _note(found: Lanes, seen: Pointer) -> Lanes:
-    if ballot(found) != 0:
-        store(seen, 0, 1, lanes(1, np.int32))
+@kl.element
+def _note(found: kl.Lanes, seen: kl.Pointer) -> kl.Lanes:
+    if kl.ballot(found) != 0:
+        kl.store(seen, 0, 1, kl.lanes(1, np.int32))
     return found
 
 
-@element
+@kl.element
 def _is_fill(
-    array: Strided, place: Place, width: int, valid: Lanes, fills: Fills, image: int
-) -> Lanes:
+    array: Strided, place: Place, width: int, valid: kl.Lanes, fills: Fills, image: int
+) -> kl.Lanes:
     rule, seen = fills.rules + image * _RULE, fills.seen + image * _SEEN
     found = valid & ~valid
     if fills.signed != 0:
         for band in range(array.bands):
-            value = cast(read(array, place, band, width), np.float32)
+            value = kl.cast(read(array, place, band, width), np.float32)
             suspect = valid & ((value <= rule[_BELOW]) | (abs(value) >= rule[_BEYOND]))
-            if ballot(suspect) != 0:
+            if kl.ballot(suspect) != 0:
                 found |= _note(suspect & (abs(value) >= rule[_BEYOND]), seen + _SENTINELS)
                 for k in range(_SENTINELS):
                     found |= _note(suspect & (value == fills.sentinels[k]), seen + k)
     if float(rule[_EDGE]) >= 0:
         everywhere = valid
         for band in range(array.bands):
-            everywhere &= cast(read(array, place, band, width), np.float32) == rule[_EDGE]
+            everywhere &= kl.cast(read(array, place, band, width), np.float32) == rule[_EDGE]
         found |= _note(everywhere, seen + (_SENTINELS + 1))
     return found
 
 
-@element
-def is_present(data: Observations, place: Place, fills: Fills, item: int) -> Lanes:
+@kl.element
+def is_present(data: Observations, place: Place, fills: Fills, item: int) -> kl.Lanes:
     """Valid, not fill, and inside the row, which may begin within these 32 columns."""
-    valid = (weight_at(data, place, np.float32) > 0) & (lane_index() >= -place.column)
+    valid = (weight_at(data, place, np.float32) > 0) & (kl.lane_index() >= -place.column)
     in_reference = _is_fill(data.y, place, data.width, valid, fills, 2 * item)
     return valid & ~in_reference & ~_is_fill(data.x, place, data.width, valid, fills, 2 * item + 1)
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def mark_present(
-    index: int, data: Observations, layout: Layout, fills: Fills, valid: Pointer
+    index: int, data: Observations, layout: Layout, fills: Fills, valid: kl.Pointer
 ) -> None:
     span = locate(layout, index)
-    for step in range((span.length + LANES - 1) // LANES):
-        place = Place(span.item, span.row, span.column + step * LANES)
+    for step in range((span.length + kl.LANES - 1) // kl.LANES):
+        place = Place(span.item, span.row, span.column + step * kl.LANES)
         present = is_present(data, place, fills, span.item)
-        store(valid + span.pixel, step * LANES, span.length, present)
+        kl.store(valid + span.pixel, step * kl.LANES, span.length, present)
 
 
-@element
+@kl.element
 def _sort_probes(sample: Sample, image: int, fills: Fills, table: Table) -> None:
     """Sets the ordinary pixels apart from any that may be fill, and measures them."""
     item, p = image // 2, sample.reference_bands
     first, last = (image & 1) * p, p + (image & 1) * (sample.bands - p)
-    for chunk in spread(table.chunks):
-        probe = as_lanes(sample.probes) + (item * table.chunks + chunk) * (sample.bands + 1)
+    for chunk in kl.spread(table.chunks):
+        probe = kl.as_lanes(sample.probes) + (item * table.chunks + chunk) * (sample.bands + 1)
         row, other = chunk_of(table, chunk), probe[sample.bands] > 0
-        low, high = lanes(LARGEST, np.float32), lanes(-LARGEST, np.float32)
+        low, high = kl.lanes(LARGEST, np.float32), kl.lanes(-LARGEST, np.float32)
         for band in range(first, last):
-            value = cast(probe[band], np.float32)
+            value = kl.cast(probe[band], np.float32)
             low, high = min(low, value), max(high, value)
             for k in range(_SENTINELS):
                 other &= value != fills.sentinels[k]
         size = max(high, -low)
         other &= (size > 0) & (size < HUGE) & ((low != FULL_16_BITS) | (high != FULL_16_BITS))
         row[_LOW], row[_HIGH], row[_SIZE] = low, high, size
-        row[_VALID], row[_OTHER] = cast(probe[sample.bands], np.float32), cast(other, np.float32)
-    team_sync()
+        row[_VALID], row[_OTHER] = (
+            kl.cast(probe[sample.bands], np.float32),
+            kl.cast(other, np.float32),
+        )
+    kl.block_sync()
 
 
-@element
-def _count_between(border: Pointer, low: float, high: float) -> float:
-    counts = lanes(0, np.float32)
-    for chunk in spread(BORDER_SLOTS // LANES):
-        sizes = as_lanes(border)[chunk]
-        counts += cast((sizes >= low) & (sizes <= high), np.float32)
-    return team_sum(counts)
+@kl.element
+def _count_between(border: kl.Pointer, low: float, high: float) -> float:
+    counts = kl.lanes(0, np.float32)
+    for chunk in kl.spread(BORDER_SLOTS // kl.LANES):
+        sizes = kl.as_lanes(border)[chunk]
+        counts += kl.cast((sizes >= low) & (sizes <= high), np.float32)
+    return kl.block_sum(counts)
 
 
-@element
-def _clear_of_zero(table: Table, border: Pointer) -> bool:
+@kl.element
+def _clear_of_zero(table: Table, border: kl.Pointer) -> bool:
     """Whether the ordinary values vary as measurements do, and stop well short of zero."""
-    pairs, zeros = lanes(0, np.float32), lanes(0, np.float32)
-    for chunk in spread(table.chunks):
+    pairs, zeros = kl.lanes(0, np.float32), kl.lanes(0, np.float32)
+    for chunk in kl.spread(table.chunks):
         row, next_cell = chunk_of(table, chunk), chunk_of(table, chunk ^ 1)
         both, gap = row[_OTHER] * next_cell[_OTHER], abs(row[_SIZE] - next_cell[_SIZE])
-        row[_GAP], row[_HAS_GAP] = gap, where(gap > 0, both, 0)
-        pairs, zeros = pairs + both, zeros + where(row[_SIZE] == 0, row[_VALID], 0)
-    varies = total(table, _HAS_GAP) > 0.5 * team_sum(pairs)
-    strays = min(_STRAYS, 0.1 * team_sum(zeros) / total(table, _OTHER))
+        row[_GAP], row[_HAS_GAP] = gap, kl.where(gap > 0, both, 0)
+        pairs, zeros = pairs + both, zeros + kl.where(row[_SIZE] == 0, row[_VALID], 0)
+    varies = total(table, _HAS_GAP) > 0.5 * kl.block_sum(pairs)
+    strays = min(_STRAYS, 0.1 * kl.block_sum(zeros) / total(table, _OTHER))
     darkest, step = quantile(table, _SIZE, _OTHER, strays), extent(table, _GAP, _HAS_GAP).low
     # The fewer the zeros, the likelier they are the tip of a shadow, so the wider the gap must be.
     at_border = _count_between(border, 0.0, 0.0)
@@ -203,11 +186,11 @@ def _clear_of_zero(table: Table, border: Pointer) -> bool:
     return varies and darkest > near and not fades
 
 
-@kernel(Crew.TEAM)
-def infer_fill(image: int, sample: Sample, fills: Fills, room: Pointer) -> None:
+@kl.kernel(kl.Scope.BLOCK)
+def infer_fill(image: int, sample: Sample, fills: Fills, room: kl.Pointer) -> None:
     """With no ordinary pixel at all, as in a constant image, everything is data."""
     chunks = 4 * sample.chunks
-    table = Table(as_lanes(room) + image * chunks * _COLUMNS, _COLUMNS, chunks)
+    table = Table(kl.as_lanes(room) + image * chunks * _COLUMNS, _COLUMNS, chunks)
     _sort_probes(sample, image, fills, table)
     below, beyond, edge = -LARGEST, LARGEST, -1.0
     if total(table, _OTHER) > 0:
@@ -224,12 +207,12 @@ def infer_fill(image: int, sample: Sample, fills: Fills, room: Pointer) -> None:
             edge = FULL_16_BITS
         if _count_between(border, 0.0, 0.0) > 0 and _clear_of_zero(table, border):
             edge = 0.0
-    sampled = lanes(0, np.float32)
-    for chunk in spread(chunks):
+    sampled = kl.lanes(0, np.float32)
+    for chunk in kl.spread(chunks):
         row = chunk_of(table, chunk)
         is_edge = (row[_LOW] == edge) & (row[_HIGH] == edge)
         is_fill = is_edge | (row[_LOW] <= below) | (row[_SIZE] >= beyond)
-        sampled += where(is_fill, row[_VALID] - row[_OTHER], 0)
-    count, rule = team_sum(sampled), fills.rules + image * _RULE
-    if leader():
+        sampled += kl.where(is_fill, row[_VALID] - row[_OTHER], 0)
+    count, rule = kl.block_sum(sampled), fills.rules + image * _RULE
+    if kl.leader():
         rule[_BELOW], rule[_BEYOND], rule[_EDGE], rule[_IN_SAMPLE] = below, beyond, edge, count

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from ..backend import Array
-from ..backend.language import LANES, Lanes, Pointer, ballot, element, leader, store, where
+from ..backend import Array, language as kl
 from ..morphology.bits import Layout, Span
 from ..regression.observations import Observations
 
@@ -13,9 +12,9 @@ from ..regression.observations import Observations
 class Marks(NamedTuple):
     """Where a scan writes: bit planes as 32-bit words, and the scores if they are wanted."""
 
-    changed: Pointer
-    valid: Pointer
-    scores: Pointer
+    changed: kl.Pointer
+    valid: kl.Pointer
+    scores: kl.Pointer
     scored: int
 
 
@@ -55,16 +54,16 @@ class Fitted(Protocol):
         """Made on request, since most callers want only the mask."""
 
 
-@element
-def mark(marks: Marks, span: Span, step: int, valid: Lanes, flagged: Lanes) -> None:
+@kl.element
+def mark(marks: Marks, span: Span, step: int, valid: kl.Lanes, flagged: kl.Lanes) -> None:
     """Record 32 pixels."""
-    valid_bits, changed_bits = ballot(valid), ballot(valid & flagged)
-    if leader():
+    valid_bits, changed_bits = kl.ballot(valid), kl.ballot(valid & flagged)
+    if kl.leader():
         marks.valid[span.word + step], marks.changed[span.word + step] = valid_bits, changed_bits
 
 
-@element
-def keep_score(marks: Marks, span: Span, step: int, valid: Lanes, squared: Lanes) -> None:
+@kl.element
+def keep_score(marks: Marks, span: Span, step: int, valid: kl.Lanes, squared: kl.Lanes) -> None:
     if marks.scored != 0:
-        score = where(valid, math.sqrt(squared), math.nan)
-        store(marks.scores + span.pixel, step * LANES, span.length, score)
+        score = kl.where(valid, math.sqrt(squared), math.nan)
+        kl.store(marks.scores + span.pixel, step * kl.LANES, span.length, score)

@@ -6,18 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Pointer,
-    as_lanes,
-    cast,
-    kernel,
-    spread,
-    tally,
-    team_sync,
-)
+from ..backend import Array, Device, language as kl
 from ..regression.observations import (
     Observations,
     advance,
@@ -62,17 +51,17 @@ def _levels(device: Device) -> tuple[Array, Array]:
     return device.constant(across), device.constant(down)
 
 
-@kernel(Crew.TEAM)
-def count_pairs(index: int, data: Observations, segments: int, counts: Pointer) -> None:
+@kl.kernel(kl.Scope.BLOCK)
+def count_pairs(index: int, data: Observations, segments: int, counts: kl.Pointer) -> None:
     item, segment = index // segments, index % segments
-    for k in spread(CELLS // LANES):
-        as_lanes(counts + index * CELLS)[k] = 0
-    team_sync()
+    for k in kl.spread(CELLS // kl.LANES):
+        kl.as_lanes(counts + index * CELLS)[k] = 0
+    kl.block_sync()
     first = first_run(data, segment, segments)
-    for run in spread(first_run(data, segment + 1, segments) - first):
+    for run in kl.spread(first_run(data, segment + 1, segments) - first):
         start = run_start(data, item, first + run)
         for step in range(run_steps(data, start)):
             place = advance(start, step)
-            y = cast(read(data.y, place, 0, data.width), np.int32)
-            x = cast(read(data.x, place, 0, data.width), np.int32)
-            tally(counts + index * CELLS, y << 8 | x, weight_at(data, place, np.float32) > 0)
+            y = kl.cast(read(data.y, place, 0, data.width), np.int32)
+            x = kl.cast(read(data.x, place, 0, data.width), np.int32)
+            kl.tally(counts + index * CELLS, y << 8 | x, weight_at(data, place, np.float32) > 0)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend.language import Lanes, Pointer, cast, element, lane_index, lanes
+from ..backend import language as kl
 from ..regression.observations import Observations, Place
 
 SHAPES = 5
@@ -19,24 +19,24 @@ MOST_LIFT = 6.0  # spreads; about a zero that is farther off, a gain would act a
 
 
 class Pair(NamedTuple):
-    first: Lanes
-    second: Lanes
+    first: kl.Lanes
+    second: kl.Lanes
 
 
-@element
-def position(light: Pointer, column: Lanes, row: Lanes) -> Pair:
+@kl.element
+def position(light: kl.Pointer, column: kl.Lanes, row: kl.Lanes) -> Pair:
     """From -1 to 1 across and down the scene."""
     return Pair(column * light[ACROSS] - 1, row * light[DOWN] - 1)
 
 
-@element
-def pixel_position(light: Pointer, data: Observations, place: Place) -> Pair:
-    column = cast(lane_index() + (data.left + place.column), np.float32) + 0.5
-    return position(light, column, lanes(data.top + place.row, np.float32) + 0.5)
+@kl.element
+def pixel_position(light: kl.Pointer, data: Observations, place: Place) -> Pair:
+    column = kl.cast(kl.lane_index() + (data.left + place.column), np.float32) + 0.5
+    return position(light, column, kl.lanes(data.top + place.row, np.float32) + 0.5)
 
 
-@element
-def shape(at: Pair, number: int) -> Lanes:
+@kl.element
+def shape(at: Pair, number: int) -> kl.Lanes:
     """The terms of a quadratic, each with a mean of zero."""
     x, y = at.first, at.second
     if number < 2:
@@ -44,17 +44,17 @@ def shape(at: Pair, number: int) -> Lanes:
     return x * x - 1 / 3 if number == 2 else x * y if number == 3 else y * y - 1 / 3
 
 
-@element
-def gain_and_offset(light: Pointer, at: Pair) -> Pair:
+@kl.element
+def gain_and_offset(light: kl.Pointer, at: Pair) -> Pair:
     """The gain is less one."""
-    gain, offset = lanes(0, np.float32), lanes(0, np.float32)
+    gain, offset = kl.lanes(0, np.float32), kl.lanes(0, np.float32)
     for number in range(SHAPES):
         gain += shape(at, number) * light[GAIN + number]
         offset += shape(at, number) * light[OFFSET + number]
     return Pair(gain, offset)
 
 
-@element
-def band_light(light: Pointer, local_light: Pair, band: int) -> Pair:
+@kl.element
+def band_light(light: kl.Pointer, local_light: Pair, band: int) -> Pair:
     """The factor and the term that bring a band of the image under the reference's light."""
     return Pair(1 + local_light.first, local_light.first * light[LIFTS + band] + local_light.second)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import LANES, Crew, Pointer, element, kernel, local
+from ..backend import Array, Device, language as kl
 from ..errors import InputError
 from ..morphology.bits import Layout, locate
 from ..regression.moments import (
@@ -36,13 +35,13 @@ class Progress(NamedTuple):
     """The state of each item's iteration."""
 
     screen: Screen
-    grams: Pointer  # of the kept pixels
-    covariance: Pointer
-    shrinkage: Pointer
-    history: Pointer
+    grams: kl.Pointer  # of the kept pixels
+    covariance: kl.Pointer
+    shrinkage: kl.Pointer
+    history: kl.Pointer
     steps: int  # the length of an item's history
-    running: Pointer
-    converged: Pointer
+    running: kl.Pointer
+    converged: kl.Pointer
 
 
 def item_bytes(pixels: int, reference_bands: int, image_bands: int) -> int:
@@ -180,17 +179,17 @@ def _shrinkage(method: Rerun, data: Observations, trim: float) -> float:
     return law_shrinkage(method.compensation, method.trim)
 
 
-@element
-def _updated_gram(item: int, changes: Pointer, size: int, progress: Progress) -> Pointer:
+@kl.element
+def _updated_gram(item: int, changes: kl.Pointer, size: int, progress: Progress) -> kl.Pointer:
     gram, afresh = progress.grams + item * size * size, progress.screen.afresh[item] != 0
     for k in range(size * size):
         gram[k] = changes[item * size * size + k] + (0.0 if afresh else gram[k])
     return gram
 
 
-@element
+@kl.element
 def _squares_about(
-    gram: Pointer, bands: int, terms: int, coefficients: Pointer, squares: Pointer
+    gram: kl.Pointer, bands: int, terms: int, coefficients: kl.Pointer, squares: kl.Pointer
 ) -> None:
     """The sums of products of the residuals of any coefficients, not only the best."""
     size = terms + bands
@@ -206,11 +205,11 @@ def _squares_about(
             squares[b * bands + c] = total
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def solve_step(
-    item: int, grams: Pointer, bands: int, terms: int, work_size: int, step: int,
-    trim: float, tolerance: float, y_frames: Pointer, constraints: Pointer, constraint_count: int,
-    progress: Progress, work: Pointer,
+    item: int, grams: kl.Pointer, bands: int, terms: int, work_size: int, step: int, trim: float,
+    tolerance: float, y_frames: kl.Pointer, constraints: kl.Pointer, constraint_count: int,
+    progress: Progress, work: kl.Pointer,
 ) -> None:  # fmt: skip
     screen, size = progress.screen, terms + bands
     if progress.running[item] == 0:
@@ -251,10 +250,10 @@ def solve_step(
         progress.running[item] = 0
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def measure_shrinkage(
-    item: int, grams: Pointer, bands: int, terms: int, work_size: int,
-    progress: Progress, work: Pointer,
+    item: int, grams: kl.Pointer, bands: int, terms: int, work_size: int,
+    progress: Progress, work: kl.Pointer,
 ) -> None:  # fmt: skip
     """The mean squared distance, for each band, of the pixels within the trim of the first fit."""
     if progress.running[item] == 0:
@@ -273,15 +272,15 @@ def measure_shrinkage(
         screen.limits[item] /= progress.shrinkage[item]
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def scan_rerun(
     index: int, data: Observations, layout: Layout, design: Design, screen: Screen,
-    shrinkage: Pointer, limit: float, marks: Marks,
+    shrinkage: kl.Pointer, limit: float, marks: Marks,
 ) -> None:  # fmt: skip
     span = locate(layout, index)
-    columns = local(design.size, np.float64)
-    for step in range((span.length + LANES - 1) // LANES):
-        place = Place(span.item, span.row, span.column + step * LANES)
+    columns = kl.local(design.size, np.float64)
+    for step in range((span.length + kl.LANES - 1) // kl.LANES):
+        place = Place(span.item, span.row, span.column + step * kl.LANES)
         valid = weight_at(data, place, np.float64) > 0
         expand(data, design, place, valid, columns)
         distance = distance_from_fit(design, screen, span.item, data.y.bands, columns)

@@ -5,20 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, Strided
-from ..backend.language import LANES, Crew, Fixed, Pointer, element, kernel, prefetch
+from ..backend import Array, Device, Strided, language as kl
 from ..regression.observations import LARGEST, Observations
-from .scene import Piece, Scene, Window
-from .territory import (
+from .sampling_region import (
     BLOCK,
     BORDER_SLOTS,
     PATCHES,
-    Territory,
+    SamplingRegion,
     border_pixel,
     patch,
     shuffled,
     suits_patches,
 )
+from .scene import Piece, Scene, Window
 
 CELL = 4  # pixels a side; a block has four cells
 FULL_16_BITS = 65535.0
@@ -31,33 +30,33 @@ _PATCH_ATTEMPTS = 32
 class Sample(NamedTuple):
     """Slots go in chunks of 32. A pixel is its bands, the reference's first, and 1 if valid."""
 
-    pixels: Pointer  # (items, chunks, cell, column, row, bands + 1, 32)
-    probes: Pointer  # (items, chunks, cell, bands + 1, 32): one pixel of each cell
-    corners: Pointer  # (items, 2, slots): each block's row and column
-    attempts: Pointer  # (items, slots): the earliest that any piece has offered
-    border: Pointer  # (items, 2, BORDER_SLOTS): the size of each image's pixels around it, or -1
+    pixels: kl.Pointer  # (items, chunks, cell, column, row, bands + 1, 32)
+    probes: kl.Pointer  # (items, chunks, cell, bands + 1, 32): one pixel of each cell
+    corners: kl.Pointer  # (items, 2, slots): each block's row and column
+    attempts: kl.Pointer  # (items, slots): the earliest that any piece has offered
+    border: kl.Pointer  # (items, 2, BORDER_SLOTS): the size of each image's pixels around it, or -1
     items: int
     chunks: int
     reference_bands: int
     bands: int  # of both images
-    signed: Fixed  # whether either has a type with a sign
+    signed: kl.Fixed  # whether either has a type with a sign
 
     def as_images(self, array: Array, rows: int) -> Observations:
         """`pixels` or `probes`, with a chunk for an item. Kernels compile for no band count."""
-        row = (self.bands + 1) * LANES
+        row = (self.bands + 1) * kl.LANES
 
         def bands(first: int, count: int) -> Strided:
-            steps = rows * row, row, Fixed(1), LANES
-            return Strided(array[first * LANES :], *steps, count, Fixed(0), Fixed(4))  # type: ignore[arg-type]
+            steps = rows * row, row, kl.Fixed(1), kl.LANES
+            return Strided(array[first * kl.LANES :], *steps, count, kl.Fixed(0), kl.Fixed(4))  # type: ignore[arg-type]
 
         p = self.reference_bands
         arrays = bands(p, self.bands - p), bands(0, p), bands(self.bands, 1)
-        return Observations(*arrays, 1, self.items * self.chunks, rows, LANES, 0, 0)
+        return Observations(*arrays, 1, self.items * self.chunks, rows, kl.LANES, 0, 0)
 
 
 def chunk_count(height: int, width: int, bands: int) -> int:
     slots = 1024 if bands <= 128 else 512 if bands <= 256 else 256
-    return -(-min(slots, -(-height // BLOCK) * -(-width // BLOCK)) // LANES)
+    return -(-min(slots, -(-height // BLOCK) * -(-width // BLOCK)) // kl.LANES)
 
 
 def draw_sample(
@@ -65,20 +64,24 @@ def draw_sample(
 ) -> Sample:
     """`masked` may leave out more of each piece."""
     if suits_patches(scene.height, scene.width):
-        sample = _draw(device, scene, Territory.of(scene.height, scene.width, True), masked)
+        sample = _draw(device, scene, SamplingRegion.of(scene.height, scene.width, True), masked)
         if int((sample.attempts < _UNFILLED).sum()) >= _LEAST_FILLED * len(sample.attempts):
             return sample
-    return _draw(device, scene, Territory.of(scene.height, scene.width, False), masked)
+    return _draw(device, scene, SamplingRegion.of(scene.height, scene.width, False), masked)
 
 
 def _draw(
-    device: Device, scene: Scene, territory: Territory, masked: Callable[[Piece], Piece]
+    device: Device, scene: Scene, sampling_region: SamplingRegion, masked: Callable[[Piece], Piece]
 ) -> Sample:
     def look_around(data: Observations, core: Window) -> None:
-        count = 4 * territory.border_steps * data.items
-        device.run(look_at_border, count, data, territory, core, sample.border, cost=30)
+        count = 4 * sampling_region.border_steps * data.items
+        device.run(look_at_border, count, data, sampling_region, core, sample.border, cost=30)
 
-    pieces = scene.cover(0, territory.patches()) if territory.patched else scene.cover(BLOCK - 1)
+    pieces = (
+        scene.cover(0, sampling_region.patches())
+        if sampling_region.patched
+        else scene.cover(BLOCK - 1)
+    )
     for number, piece in enumerate(map(masked, pieces)):
         data, core = piece.observations(device), piece.core
         if number == 0:
@@ -86,13 +89,13 @@ def _draw(
         if core.shape != (scene.height, scene.width) and not _has_valid(device, piece):
             core = Window(0, 0, 0, 0)  # Every slot would search the whole scene in vain.
         device.run(
-            take_blocks, len(sample.attempts), data, sample, territory, core, int(number == 0),
-            cost=200 + 60 * sample.bands,
+            take_blocks, len(sample.attempts), data, sample, sampling_region, core,
+            int(number == 0), cost=200 + 60 * sample.bands,
         )  # fmt: skip
-        if not territory.patched:
+        if not sampling_region.patched:
             look_around(data, core)
-    if territory.patched:
-        for piece in scene.cover(0, territory.border()):
+    if sampling_region.patched:
+        for piece in scene.cover(0, sampling_region.border()):
             look_around(piece.observations(device), piece.core)
     return sample
 
@@ -101,14 +104,14 @@ def _new_sample(device: Device, scene: Scene, data: Observations) -> Sample:
     xp, chunks = device.xp, chunk_count(scene.height, scene.width, scene.bands)
     dtype = np.result_type(data.x.first.dtype, data.y.first.dtype, np.float32)
     signed = any(array.first.dtype.kind in "if" for array in (data.x, data.y))
-    slots = data.items * chunks * LANES
+    slots = data.items * chunks * kl.LANES
     return Sample(
         device.scratch(slots * BLOCK * BLOCK * (scene.bands + 1), dtype),
         xp.empty(slots * 4 * (scene.bands + 1), dtype),
         xp.empty(2 * slots, np.int32),
         xp.empty(slots, np.int64),
         xp.full(data.items * 2 * BORDER_SLOTS, -1, np.float32),
-        data.items, chunks, int(data.y.bands), scene.bands, Fixed(signed),
+        data.items, chunks, int(data.y.bands), scene.bands, kl.Fixed(signed),
     )  # fmt: skip
 
 
@@ -120,14 +123,14 @@ def _has_valid(device: Device, piece: Piece) -> bool:
     return bool(valid.any())
 
 
-@element
-def _pixel(array: Strided, item: int, row: int, column: int) -> Pointer:
+@kl.element
+def _pixel(array: Strided, item: int, row: int, column: int) -> kl.Pointer:
     return array.first + (
         item * array.item_step + row * array.row_step + column * array.column_step
     )
 
 
-@element
+@kl.element
 def _is_valid(data: Observations, item: int, row: int, column: int) -> bool:
     if row >= data.height or column >= data.width:
         return False
@@ -139,13 +142,13 @@ def _is_valid(data: Observations, item: int, row: int, column: int) -> bool:
     return valid
 
 
-@element
+@kl.element
 def _holds(window: Window, row: int, column: int) -> bool:
     inside = row >= window.top and row < window.bottom
     return inside and column >= window.left and column < window.right
 
 
-@element
+@kl.element
 def _has_valid_pixel(data: Observations, item: int, top: int, left: int) -> bool:
     for k in range(BLOCK * BLOCK):
         if _is_valid(data, item, top + k // BLOCK, left + k % BLOCK):
@@ -153,33 +156,33 @@ def _has_valid_pixel(data: Observations, item: int, top: int, left: int) -> bool
     return False
 
 
-@element
-def _copy_pixel(data: Observations, item: int, row: int, column: int, target: Pointer) -> bool:
+@kl.element
+def _copy_pixel(data: Observations, item: int, row: int, column: int, target: kl.Pointer) -> bool:
     valid = _is_valid(data, item, row, column)
-    target[(data.y.bands + data.x.bands) * LANES] = 1.0 if valid else 0.0
+    target[(data.y.bands + data.x.bands) * kl.LANES] = 1.0 if valid else 0.0
     if valid:
         reference, image = _pixel(data.y, item, row, column), _pixel(data.x, item, row, column)
         for band in range(data.y.bands):
-            target[band * LANES] = reference[band * data.y.band_step]
+            target[band * kl.LANES] = reference[band * data.y.band_step]
         for band in range(data.x.bands):
-            target[(data.y.bands + band) * LANES] = image[band * data.x.band_step]
+            target[(data.y.bands + band) * kl.LANES] = image[band * data.x.band_step]
     else:
         for band in range(data.y.bands + data.x.bands):
-            target[band * LANES] = 0.0
+            target[band * kl.LANES] = 0.0
     return valid
 
 
-@element
+@kl.element
 def _copy_block(data: Observations, sample: Sample, index: int, top: int, left: int) -> None:
     """A cell's probe is its first valid pixel, counting from the sixth."""
-    item, pitch = index // (sample.chunks * LANES), (data.y.bands + data.x.bands + 1) * LANES
+    item, pitch = index // (sample.chunks * kl.LANES), (data.y.bands + data.x.bands + 1) * kl.LANES
     for row in range(top, min(top + BLOCK, data.height)):
-        prefetch(_pixel(data.y, item, row, left))
-        prefetch(_pixel(data.x, item, row, left))
+        kl.prefetch(_pixel(data.y, item, row, left))
+        kl.prefetch(_pixel(data.x, item, row, left))
     for cell in range(4):
-        number, probed = index // LANES * 4 + cell, False
-        pixels = sample.pixels + (number * CELL * CELL * pitch + index % LANES)
-        probe = sample.probes + (number * pitch + index % LANES)
+        number, probed = index // kl.LANES * 4 + cell, False
+        pixels = sample.pixels + (number * CELL * CELL * pitch + index % kl.LANES)
+        probe = sample.probes + (number * pitch + index % kl.LANES)
         for k in range(5, 5 + CELL * CELL):
             down, across = k >> 2 & 3, k & 3
             row, column = top + (cell >> 1) * CELL + down, left + (cell & 1) * CELL + across
@@ -188,17 +191,22 @@ def _copy_block(data: Observations, sample: Sample, index: int, top: int, left: 
                 probed = _copy_pixel(data, item, row, column, probe)
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def take_blocks(
-    index: int, data: Observations, sample: Sample, territory: Territory, core: Window, first: int
+    index: int,
+    data: Observations,
+    sample: Sample,
+    sampling_region: SamplingRegion,
+    core: Window,
+    first: int,
 ) -> None:
     """Slot i takes the first block with a valid pixel among positions i, i + slots, ... of the
     permutation. In patches, each has its own slots."""
-    slots = sample.chunks * LANES
+    slots = sample.chunks * kl.LANES
     item, attempt, step = index // slots, index % slots, slots
-    area, end = Window(0, 0, territory.height, territory.width), territory.places
-    if territory.patched != 0:
-        area, step = patch(territory, attempt % (PATCHES * PATCHES)), 1
+    area, end = Window(0, 0, sampling_region.height, sampling_region.width), sampling_region.places
+    if sampling_region.patched != 0:
+        area, step = patch(sampling_region, attempt % (PATCHES * PATCHES)), 1
         attempt = attempt // (PATCHES * PATCHES) * _PATCH_ATTEMPTS
         end = min(attempt + _PATCH_ATTEMPTS, end)
     if first == 0:
@@ -208,7 +216,7 @@ def take_blocks(
     across, found = (area.right - area.left + BLOCK - 1) // BLOCK, False
     row, column = 0, 0
     while attempt < end and not found:
-        place = shuffled(territory, attempt)
+        place = shuffled(sampling_region, attempt)
         row, column = area.top + place // across * BLOCK, area.left + place % across * BLOCK
         found = _holds(core, row, column)
         found = found and _has_valid_pixel(data, item, row - data.top, column - data.left)
@@ -221,8 +229,8 @@ def take_blocks(
         _copy_block(data, sample, index, top, max(column - data.left, 0))
 
 
-@element
-def _size(array: Strided, pixel: Pointer) -> float:
+@kl.element
+def _size(array: Strided, pixel: kl.Pointer) -> float:
     """Of its largest band. It is 65535 only if every band is."""
     size, full = 0.0, True
     for band in range(array.bands):
@@ -231,12 +239,15 @@ def _size(array: Strided, pixel: Pointer) -> float:
     return size if full else min(size, FULL_16_BITS - 1)
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def look_at_border(
-    index: int, data: Observations, territory: Territory, core: Window, sizes: Pointer
+    index: int, data: Observations, sampling_region: SamplingRegion, core: Window, sizes: kl.Pointer
 ) -> None:
-    item, number = index // (4 * territory.border_steps), index % (4 * territory.border_steps)
-    at, own = border_pixel(territory, number), sizes + (item * 2 * BORDER_SLOTS + number)
+    item, number = (
+        index // (4 * sampling_region.border_steps),
+        index % (4 * sampling_region.border_steps),
+    )
+    at, own = border_pixel(sampling_region, number), sizes + (item * 2 * BORDER_SLOTS + number)
     row, column = at.top - data.top, at.left - data.left
     if _holds(core, at.top, at.left) and _is_valid(data, item, row, column):
         own[0] = _size(data.y, _pixel(data.y, item, row, column))

@@ -73,7 +73,7 @@ class Whole:
             yield Piece(references, images, valid, window, window.top, window.left)
 
 
-class Unrest(NamedTuple):
+class PixelVariance(NamedTuple):
     """Each cell's own noise, as several frames of the empty scene have shown it."""
 
     factors: Array  # float32 (height, width): its variance over that of a calm cell
@@ -82,9 +82,9 @@ class Unrest(NamedTuple):
     caution: float = 0.0  # taken off the log-odds of a change that has little around it
 
 
-class Restless(Whole):
+class NoisyScene(Whole):
     """A scene with more noise in places than a fit could learn from the pair alone."""
 
-    def __init__(self, scene: Whole, unrest: Unrest) -> None:
+    def __init__(self, scene: Whole, pixel_variance: PixelVariance) -> None:
         super().__init__(*scene.piece[:3])
-        self.unrest = unrest
+        self.pixel_variance = pixel_variance

@@ -13,8 +13,8 @@ from .shared import JsonOption, taking
 from .words import Lines, printable, show
 
 if TYPE_CHECKING:
-    from ..jobs.finding import Finder
-    from ..jobs.items import Job
+    from ..batch.finding import Finder
+    from ..batch.items import Job
 
 SOME_FAILED, INTERRUPTED = 4, 130  # exit statuses
 
@@ -72,8 +72,8 @@ def changes(
     """Find what changed in many pairs of images."""
     if sum(form is not None for form in (before, series, pair_list)) != 1 or (before and not after):
         raise typer.BadParameter("give either BEFORE and AFTER, or --series, or --list")
-    from ..api import batch_files  # rasterio is slow to import.
-    from ..jobs.finding import IMAGE_SUFFIXES, Finder
+    from ..batch import jobs as batch_files  # rasterio is slow to import.
+    from ..batch.finding import IMAGE_SUFFIXES, Finder
 
     extras = {"overlay": ".jpg"} if overlay else {}
     if score:
@@ -105,9 +105,9 @@ def fit(
     running: dict[str, Any],
 ) -> None:
     """Fit a model to each of many point clouds or files of matches."""
-    from ..api.batch_files import fit_job
+    from ..batch.finding import Finder
+    from ..batch.jobs import fit_job
     from ..io.clouds import CLOUD_SUFFIXES
-    from ..jobs.finding import Finder
 
     wanted = {"labelled": labelled, "inliers": inliers, "outliers": outliers}
     kinds = [kind for kind, written in wanted.items() if written]
@@ -121,7 +121,7 @@ def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:
 
 
 def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any) -> None:
-    from ..jobs.batch import run_batch
+    from ..batch.runner import run_batch
     from .progress import Progress
 
     if others := list(finder.passed_over):

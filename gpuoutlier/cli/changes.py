@@ -98,8 +98,8 @@ def changes(
 
     For one file a band, give a quoted pattern, or names joined by commas.
     """
-    from ..api.image_files import detect_changes_in_files
-    from ..jobs.finding import source_of
+    from ..batch.finding import source_of
+    from ..pipelines.image_files import detect_changes_in_files
 
     summary = detect_changes_in_files(
         source_of(reference), source_of(image), mask=output, overlay=overlay, score=score,

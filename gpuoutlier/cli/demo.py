@@ -19,7 +19,8 @@ def demo(
     device: DeviceOption = "auto",
 ) -> None:
     """Detect changes in a generated scene, and write a picture of the result."""
-    from ..io import outputs, pictures
+    from ..io import outputs
+    from ..io.plots import pictures
 
     if output is None:
         names = (Path(f"demo-{n}.png" if n > 1 else "demo.png") for n in itertools.count(1))

@@ -68,7 +68,7 @@ def fit_options(
     max_angle: Annotated[str | None, _limit("DEGREES", "Leeway for those; 10 by default.")] = None,
     radius: Annotated[str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder.")] = None,
 ) -> Task:
-    from ..api import cloud_files, cloud_outputs
+    from ..pipelines import cloud_files, cloud_outputs
 
     limits = {
         "normal": normal, "parallel_to": parallel_to, "direction": direction,

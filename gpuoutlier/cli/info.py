@@ -4,7 +4,7 @@ import math
 
 from .. import __version__
 from ..backend import choose
-from ..backend.threads import thread_count
+from ..backend.cpu.threads import thread_count
 from .shared import DeviceOption, JsonOption
 from .words import show
 

@@ -30,7 +30,7 @@ def outliers(
     device: DeviceOption = "auto",
 ) -> None:
     """Find the rows of a table that are outliers."""
-    from ..api.table_files import flag_table
+    from ..pipelines.table_files import flag_table
 
     summary = flag_table(
         table, output, plot, columns=column or [], decimal=decimal, overwrite=overwrite,

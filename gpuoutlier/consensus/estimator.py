@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Array, Device, to_host
-from ..covariance.search import location_and_scatter, make_bench
+from ..covariance.search import location_and_scatter, make_mcd_scratch
 from . import state as at
-from .flatness import mark_flat
 from .limits import Limits
-from .model import Form, Model
-from .normals import SHARES, add_normals
+from .model import Model, ModelSpec
+from .refine.flatness import mark_flat
+from .refine.leverage_points import MOST_ROWS
+from .refine.refinement import Rule, refine
+from .refine.sweep import read_off, refit_on_all
+from .refine.threshold import PAPER_ROWS, START_ROWS, hardin_rocke_cuts
 from .rows import Rows, Stack
-from .sample import draw_samples, pitch_for
-from .samplers import SAMPLERS
-from .search import Plan, explore, report_size, review
-from .settle import Rule, settle
-from .state import Problems, make_desks
-from .strays import MOST_ROWS
-from .sweep import read_off, refit_on_all
-from .threshold import PAPER_ROWS, START_ROWS, hardin_rocke_cuts
+from .search.hypotheses import Plan, reduce_reports, report_size, search
+from .search.normals import SHARES, add_normals
+from .search.sample import draw_samples, pitch_for
+from .search.samplers import SAMPLERS
+from .state import Problems, make_scratch
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
@@ -40,7 +40,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Fits:
+class RansacFits:
     device: Device
     model: Model
     states: np.ndarray  # on the host
@@ -49,9 +49,9 @@ class Fits:
 
     def params(self) -> np.ndarray:
         """Stacked, with NaN where there is no model."""
-        first, form = at.BEST + at.PARAMS, self.model.form
+        first, spec = at.BEST + at.PARAMS, self.model.spec
         states = np.where(self.states[:, at.STATUS, None] == at.FOUND, self.states, np.nan)
-        params, centres = states[:, first:][:, : form.free], states[:, at.CENTRE :][:, : form.width]
+        params, centres = states[:, first:][:, : spec.free], states[:, at.CENTRE :][:, : spec.width]
         published = self.model.publish(params, centres, states[:, at.SCALE, None])
         published[np.isnan(states[:, 0])] = np.nan
         return published
@@ -61,29 +61,31 @@ class Fits:
         device, state = self.device, self.device.put(self.states[index])
 
         def read(part: Stack) -> Array:
-            return read_off(device, self.model.form, part.on(device), part.starts, state, dtype)
+            return read_off(device, self.model.spec, part.on(device), part.starts, state, dtype)
 
         if device.holds(stack.arrays):
             return read(stack)
         return np.concatenate([to_host(read(stack.only(rows))) for rows in stack.spans(device)])
 
 
-def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings) -> Fits:
-    form, rows, count = model.form, stack.on(device), len(stack.starts) - 1
-    states = device.xp.empty((count, at.state_size(form.size)))
+def fit(
+    device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings
+) -> RansacFits:
+    spec, rows, count = model.spec, stack.on(device), len(stack.starts) - 1
+    states = device.xp.empty((count, at.state_size(spec.size)))
     task = stack.starts, model, limits, settings, states
     _fit_some(device, rows, np.arange(count), *task)
     if model.curved:
         _look_past_flats(device, rows, *task)
-    inliers = read_off(device, form, rows, stack.starts, states, bool)
-    return Fits(device, model, to_host(states), stack.starts, inliers)
+    inliers = read_off(device, spec, rows, stack.starts, states, bool)
+    return RansacFits(device, model, to_host(states), stack.starts, inliers)
 
 
 def _fit_some(
     device: Device, rows: Rows, chosen: np.ndarray, starts: np.ndarray, model: Model,
     limits: Limits, settings: Settings, states: Array,
 ) -> None:  # fmt: skip
-    form, sizes, seed, pending = model.form, starts[1:] - starts[:-1], settings.seed, chosen
+    spec, sizes, seed, pending = model.spec, starts[1:] - starts[:-1], settings.seed, chosen
     plan = Plan(
         settings.threshold or 0.0, -math.log1p(-settings.confidence),
         settings.max_trials or model.max_trials, SAMPLERS.index(settings.sampler), seed, 1,
@@ -91,13 +93,13 @@ def _fit_some(
     level = settings.level if settings.cutoff == "hardin-rocke" else None
     for most in _SAMPLE_ROWS:
         pitches = pitch_for(np.minimum(sizes[pending], most))
-        for some in _within_workspace(device, 8 * form.columns * pitches):
+        for some in _within_workspace(device, 8 * spec.columns * pitches):
             own, pitch = pitches[some], int(pitches[some].max())
             problems = draw(device, rows, model, limits, seed, states, pending[some], own, most)
-            run_search(device, form, plan, problems, pitch)
-            run_settle(device, model, problems, pitch, plan.threshold, level)
+            run_search(device, spec, plan, problems, pitch)
+            run_refine(device, model, problems, pitch, plan.threshold, level)
             if model.curved:
-                mark_flat(device, form, problems, pitch)
+                mark_flat(device, spec, problems, pitch)
         known = to_host(states)
         partial = chosen[known[:, at.COMPLETE][chosen] == 0]
         if not len(partial):
@@ -108,7 +110,7 @@ def _fit_some(
         if not len(pending):
             break
     if len(large := partial[status == at.FOUND]):
-        refit_on_all(device, form, rows, starts, large, states)
+        refit_on_all(device, spec, rows, starts, large, states)
 
 
 def _look_past_flats(
@@ -125,7 +127,7 @@ def _look_past_flats(
         bands = to_host(states).copy()
         bands[:, at.STATUS], bands[pending, at.STATUS] = at.NO_EVIDENCE, at.FOUND
         bands[:, at.THRESHOLD] *= 2  # or the tails of its noise would pass for two more
-        rest = ~read_off(device, model.form, rows, starts, device.put(bands), bool)
+        rest = ~read_off(device, model.spec, rows, starts, device.put(bands), bool)
         rows = rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1)
         _fit_some(device, rows, pending, starts, model, limits, settings, states)
         status = to_host(states)[:, at.STATUS]
@@ -147,54 +149,67 @@ def draw(
     device: Device, rows: Rows, model: Model, limits: Limits, seed: int, states: Array,
     chosen: np.ndarray, pitches: np.ndarray, most: int,
 ) -> Problems:  # fmt: skip
-    form, count, pitch = model.form, len(chosen), int(pitches.max())
-    ends = (pitches * form.columns).cumsum()
+    spec, count, pitch = model.spec, len(chosen), int(pitches.max())
+    ends = (pitches * spec.columns).cumsum()
     problems = Problems(
         states, device.scratch(int(ends[-1]), np.float64), device.put(chosen), count
     )
-    desks = make_desks(device, form, count, pitch)
-    each = pitch * count / desks.teams  # rows a team
+    scratches = make_scratch(device, spec, count, pitch)
+    each = pitch * count / scratches.teams  # rows a team
     device.run(
-        draw_samples, desks.teams, desks, form, problems, rows,
-        device.put(ends - pitches * form.columns), most, model.least_rows,
+        draw_samples, scratches.teams, scratches, spec, problems, rows,
+        device.put(ends - pitches * spec.columns), most, model.least_rows,
         float(np.finfo(rows.first.dtype).eps) / 2, device.put(np.array(limits + Limits())),
         seed, cost=10 * each, warps=1,
     )  # fmt: skip
     if model.normals and not rows.paired:
-        wide = make_desks(device, form, count * SHARES, pitch)
+        wide = make_scratch(device, spec, count * SHARES, pitch)
         cost = 0.4 * pitch * pitch * count / wide.teams
-        device.run(add_normals, wide.teams, wide, form, problems, cost=cost, warps=1)
+        device.run(add_normals, wide.teams, wide, spec, problems, cost=cost, warps=1)
     return problems
 
 
-def run_settle(
+def run_refine(
     device: Device, model: Model, problems: Problems, pitch: int, threshold: float = 0.0,
     level: float | None = None,
 ) -> None:  # fmt: skip
     """With a `level`, by Hardin and Rocke's rule."""
-    form, count = model.form, problems.length
+    spec, count = model.spec, problems.length
     cuts = hardin_rocke_cuts(model.residuals, level) if level else np.empty(1)
     longest = PAPER_ROWS if level else MOST_ROWS if model.loose else START_ROWS
-    bench = make_bench(device, count, min(pitch, longest), form.width)
+    mcd_scratch = make_mcd_scratch(device, count, min(pitch, longest), spec.width)
     fit = location_and_scatter(model.residuals)
-    rule = Rule(threshold, int(level is not None), device.put(cuts), bench, fit)
-    desks = make_desks(device, form, count, pitch)
-    teams = min(desks.teams, bench.teams)
-    device.run(settle, teams, desks, form, problems, rule, cost=40 * pitch * count / teams, warps=1)
+    rule = Rule(threshold, int(level is not None), device.put(cuts), mcd_scratch, fit)
+    scratches = make_scratch(device, spec, count, pitch)
+    teams = min(scratches.teams, mcd_scratch.teams)
+    device.run(
+        refine, teams, scratches, spec, problems, rule, cost=40 * pitch * count / teams, warps=1
+    )
 
 
-def run_search(device: Device, form: Form, plan: Plan, problems: Problems, pitch: int) -> None:
+def run_search(device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int) -> None:
     parts = 1
     while True:
         count = problems.length
-        desks = make_desks(device, form, count * parts, pitch)
-        reports = device.scratch(count * parts * report_size(form.size), np.float64)
+        scratches = make_scratch(device, spec, count * parts, pitch)
+        reports = device.scratch(count * parts * report_size(spec.size), np.float64)
         wanted = device.xp.empty(count, np.int64)
-        cost = 6e4 * count * parts / desks.teams
+        cost = 6e4 * count * parts / scratches.teams
         device.run(
-            explore, desks.teams, desks, form, problems, plan, parts, reports, cost=cost, warps=1
+            search,
+            scratches.teams,
+            scratches,
+            spec,
+            problems,
+            plan,
+            parts,
+            reports,
+            cost=cost,
+            warps=1,
         )
-        device.run(review, count, form, problems, plan, parts, reports, wanted, cost=100.0 * parts)
+        device.run(
+            reduce_reports, count, spec, problems, plan, parts, reports, wanted, cost=100.0 * parts
+        )
         wanted = to_host(wanted)  # the host's one wait in a stage
         if not (parts := int(wanted.max())):
             return

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend.language import Lanes, Pointer, element, where
+from ..backend import language as kl
 from ..errors import InputError
 from .vectors import Vector, across, dot, plus, times, unit, vector_at
 
@@ -81,8 +81,8 @@ def _numbers(value: Any) -> np.ndarray:
         return np.empty(0)
 
 
-@element
-def limited_direction(direction: Vector, limits: Pointer) -> Vector:
+@kl.element
+def limited_direction(direction: Vector, limits: kl.Pointer) -> Vector:
     """The nearest allowed unit vector."""
     if limits[LEAST_COSINE] <= 0 and limits[MOST_COSINE] >= 1:
         return direction
@@ -90,18 +90,18 @@ def limited_direction(direction: Vector, limits: Pointer) -> Vector:
     cosine = dot(direction, axis)
     allowed = min(max(abs(cosine), limits[LEAST_COSINE]), limits[MOST_COSINE])
     aside = times(unit(across(direction, axis)), math.sqrt(abs(1 - allowed * allowed)))
-    bent = plus(aside, times(axis, where(cosine < 0, -allowed, allowed)))
-    bent = times(bent, where(dot(bent, direction) > _NEAR_COSINE, 0 * cosine + 1, math.nan))
+    bent = plus(aside, times(axis, kl.where(cosine < 0, -allowed, allowed)))
+    bent = times(bent, kl.where(dot(bent, direction) > _NEAR_COSINE, 0 * cosine + 1, math.nan))
     inside = allowed == abs(cosine)
     return Vector(
-        where(inside, direction.x, bent.x),
-        where(inside, direction.y, bent.y),
-        where(inside, direction.z, bent.z),
+        kl.where(inside, direction.x, bent.x),
+        kl.where(inside, direction.y, bent.y),
+        kl.where(inside, direction.z, bent.z),
     )
 
 
-@element
-def limited_radius(radius: Lanes, limits: Pointer) -> Lanes:
+@kl.element
+def limited_radius(radius: kl.Lanes, limits: kl.Pointer) -> kl.Lanes:
     least, most = limits[LEAST_RADIUS], limits[MOST_RADIUS]
     near = (radius * _NEAR_RATIO > least) & (radius < _NEAR_RATIO * most)
-    return where(near, min(max(radius, least), most), math.nan)
+    return kl.where(near, min(max(radius, least), most), math.nan)

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend.language import ELEMENTS, LANES, Fixed, Lanes, Pointer, element
+from ..backend import language as kl
 from ..errors import InputError
 from ..options import whole_number
 
 
-@element
-def _as_they_are(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def _as_they_are(params: kl.Pointer, limits: kl.Pointer) -> None:
     return
 
 
-@element
-def _any_thickness(params: Pointer) -> float:
+@kl.element
+def _any_thickness(params: kl.Pointer) -> float:
     return 1e30
 
 
@@ -75,11 +75,11 @@ class Model:
     def __post_init__(self) -> None:
         for name, least, most in (
             ("dimension", 2, 3), ("sample_size", 1, 16), ("solutions", 1, 16), ("residuals", 1, 3),
-            ("parameters", 1, LANES - 1), ("derived", 0, LANES),
+            ("parameters", 1, kl.LANES - 1), ("derived", 0, kl.LANES),
         ):  # fmt: skip
             whole_number(getattr(self, name), name, least, most)
         for name in ("solve", "residual", "tidy", "thickest"):
-            if getattr(self, name) not in ELEMENTS:
+            if getattr(self, name) not in kl.ELEMENTS:
                 raise InputError(f"{name} must be a function marked with @element")
 
     @property
@@ -97,7 +97,7 @@ class Model:
         return f"the {self.name} fit needs at least {least} finite rows, but there are {rows}"
 
     @functools.cached_property
-    def form(self) -> "Form":
+    def spec(self) -> "ModelSpec":
         width, size = self.dimension * (1 + self.matches), self.parameters + self.derived
         columns, unknowns = width + 3 * self.normals, self.parameters + 1
         numbers = (
@@ -106,10 +106,12 @@ class Model:
             self.loose, self.absorbed, self.sample_size * columns, self.solutions * size,
             unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
         )  # fmt: skip
-        return Form(self.solve, self.residual, self.tidy, self.thickest, *map(Fixed, numbers))
+        return ModelSpec(
+            self.solve, self.residual, self.tidy, self.thickest, *map(kl.Fixed, numbers)
+        )
 
 
-class Form(NamedTuple):
+class ModelSpec(NamedTuple):
     """A model as kernels see it. They are compiled for it."""
 
     compiled_in = True  # type: ignore[misc]
@@ -118,27 +120,27 @@ class Form(NamedTuple):
     residual: Any
     tidy: Any
     thickest: Any
-    dimension: Fixed
-    width: Fixed  # the coordinates of a row
-    columns: Fixed  # and its normal
-    spanned_from: Fixed  # the first column whose spread a residual shares
-    sample_size: Fixed
-    solutions: Fixed
-    free: Fixed
-    size: Fixed  # the parameters, free and derived
-    freedom: Fixed
-    residuals: Fixed
-    loose: Fixed
-    absorbed: Fixed
-    sample_cells: Fixed
-    solution_cells: Fixed
-    jacobian_cells: Fixed
-    products: Fixed  # the sums that make up the normal equations
+    dimension: kl.Fixed
+    width: kl.Fixed  # the coordinates of a row
+    columns: kl.Fixed  # and its normal
+    spanned_from: kl.Fixed  # the first column whose spread a residual shares
+    sample_size: kl.Fixed
+    solutions: kl.Fixed
+    free: kl.Fixed
+    size: kl.Fixed  # the parameters, free and derived
+    freedom: kl.Fixed
+    residuals: kl.Fixed
+    loose: kl.Fixed
+    absorbed: kl.Fixed
+    sample_cells: kl.Fixed
+    solution_cells: kl.Fixed
+    jacobian_cells: kl.Fixed
+    products: kl.Fixed  # the sums that make up the normal equations
 
 
-@element
-def squared_length(form: Form, residual: Pointer) -> Lanes:
+@kl.element
+def squared_length(spec: ModelSpec, residual: kl.Pointer) -> kl.Lanes:
     total = residual[0] * residual[0]
-    for k in range(1, form.residuals):
+    for k in range(1, spec.residuals):
         total += residual[k] * residual[k]
     return total

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backend import Device, to_host
 from . import estimator
-from .estimator import Fits, Settings
+from .estimator import RansacFits, Settings
 from .limits import Limits
 from .model import Model
 from .rows import Stack
@@ -14,7 +14,9 @@ from .rows import Stack
 _LEAST_THINNED = 1 << 16  # rows; four times the largest sample
 
 
-def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings) -> Fits:
+def fit(
+    device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings
+) -> RansacFits:
     """Some problems at a time. If it takes several turns, the inliers are on the host."""
     if device.holds(stack.arrays):
         return estimator.fit(device, stack, model, limits, settings)
@@ -33,7 +35,7 @@ def fit(device: Device, stack: Stack, model: Model, limits: Limits, settings: Se
             fits = estimator.fit(device, some, model, limits, settings)
             inliers[rows] = to_host(fits.judge(0, part, bool))
         states.append(fits.states)
-    return Fits(device, model, np.concatenate(states), stack.starts, inliers)
+    return RansacFits(device, model, np.concatenate(states), stack.starts, inliers)
 
 
 def _thinned(stack: Stack, most: int, seed: int) -> Stack:

@@ -5,32 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    Fixed,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    lane_index,
-    load,
-)
+from ..backend import Array, Device, language as kl
 from ..regression.observations import LARGEST
-from .model import Form
+from .model import ModelSpec
 from .state import CENTRE, SCALE
 
 _LONGEST_STEP = 8
 
 
 class Rows(NamedTuple):
-    first: Pointer
+    first: kl.Pointer
     first_step: int
-    second: Pointer
+    second: kl.Pointer
     second_step: int
     paired: int  # whether there is a second array
-    valid: Pointer
+    valid: kl.Pointer
     masked: int  # whether `valid` means anything
-    starts: Pointer
+    starts: kl.Pointer
 
 
 @dataclass(frozen=True)
@@ -65,36 +56,36 @@ class Stack:
         )  # fmt: skip
 
 
-def _stepped(device: Device, array: Array) -> tuple[Array, Fixed]:
+def _stepped(device: Device, array: Array) -> tuple[Array, kl.Fixed]:
     """The first columns of a wider table, such as x y z and intensity, are read in place."""
     array = device.put(array)
     step, column_step = (stride // array.itemsize for stride in array.strides)
     if column_step == 1 and 0 < step <= _LONGEST_STEP and len(array) > 1:
-        return array[0], Fixed(step)
-    return device.xp.ascontiguousarray(array), Fixed(array.shape[1])
+        return array[0], kl.Fixed(step)
+    return device.xp.ascontiguousarray(array), kl.Fixed(array.shape[1])
 
 
-@element
-def is_finite(form: Form, row: Pointer) -> Lanes:
+@kl.element
+def is_finite(spec: ModelSpec, row: kl.Pointer) -> kl.Lanes:
     finite = abs(row[0]) < LARGEST
-    for k in range(1, form.width):
+    for k in range(1, spec.width):
         finite &= abs(row[k]) < LARGEST
     return finite
 
 
-@element
+@kl.element
 def read_rows(
-    form: Form, rows: Rows, state: Pointer, start: int, stop: int, row: Pointer
-) -> Lanes:  # fmt: skip
+    spec: ModelSpec, rows: Rows, state: kl.Pointer, start: int, stop: int, row: kl.Pointer
+) -> kl.Lanes:  # fmt: skip
     """32 rows, in the problem's frame. Returns which of them can be used."""
-    for k in range(form.dimension):
-        row[k] = cast(load(rows.first + k, rows.first_step, start, stop), np.float64)
-    for k in range(form.width - form.dimension):
-        values = load(rows.second + k, rows.second_step, start, stop)
-        row[form.dimension + k] = cast(values, np.float64)
-    usable = is_finite(form, row) & (lane_index() < stop - start)
+    for k in range(spec.dimension):
+        row[k] = kl.cast(kl.load(rows.first + k, rows.first_step, start, stop), np.float64)
+    for k in range(spec.width - spec.dimension):
+        values = kl.load(rows.second + k, rows.second_step, start, stop)
+        row[spec.dimension + k] = kl.cast(values, np.float64)
+    usable = is_finite(spec, row) & (kl.lane_index() < stop - start)
     if rows.masked != 0:
-        usable &= load(rows.valid, 1, start, stop) != 0
-    for k in range(form.width):
+        usable &= kl.load(rows.valid, 1, start, stop) != 0
+    for k in range(spec.width):
         row[k] = (row[k] - state[CENTRE + k]) * (1 / state[SCALE])
     return usable

@@ -3,69 +3,69 @@
 import math
 from typing import NamedTuple
 
-from ..backend.language import Lanes, Pointer, element
+from ..backend import language as kl
 
 
 class Vector(NamedTuple):
-    x: Lanes
-    y: Lanes
-    z: Lanes
+    x: kl.Lanes
+    y: kl.Lanes
+    z: kl.Lanes
 
 
-@element
-def vector_at(source: Pointer) -> Vector:
+@kl.element
+def vector_at(source: kl.Pointer) -> Vector:
     return Vector(source[0], source[1], source[2])
 
 
-@element
-def write(vector: Vector, target: Pointer) -> None:
+@kl.element
+def write(vector: Vector, target: kl.Pointer) -> None:
     target[0], target[1], target[2] = vector.x, vector.y, vector.z
 
 
-@element
+@kl.element
 def plus(a: Vector, b: Vector) -> Vector:
     return Vector(a.x + b.x, a.y + b.y, a.z + b.z)
 
 
-@element
+@kl.element
 def minus(a: Vector, b: Vector) -> Vector:
     return Vector(a.x - b.x, a.y - b.y, a.z - b.z)
 
 
-@element
-def times(a: Vector, factor: Lanes) -> Vector:
+@kl.element
+def times(a: Vector, factor: kl.Lanes) -> Vector:
     return Vector(a.x * factor, a.y * factor, a.z * factor)
 
 
-@element
-def dot(a: Vector, b: Vector) -> Lanes:
+@kl.element
+def dot(a: Vector, b: Vector) -> kl.Lanes:
     return a.x * b.x + a.y * b.y + a.z * b.z
 
 
-@element
+@kl.element
 def cross(a: Vector, b: Vector) -> Vector:
     return Vector(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
 
 
-@element
-def length(a: Vector) -> Lanes:
+@kl.element
+def length(a: Vector) -> kl.Lanes:
     return math.sqrt(dot(a, a))
 
 
-@element
+@kl.element
 def unit(a: Vector) -> Vector:
     """NaN for a zero vector."""
     return times(a, 1 / length(a))
 
 
-@element
+@kl.element
 def across(a: Vector, axis: Vector) -> Vector:
     """The part of `a` at right angles to a unit vector."""
     return minus(a, times(axis, dot(a, axis)))
 
 
-@element
-def normalise(values: Pointer, count: int) -> None:
+@kl.element
+def normalise(values: kl.Pointer, count: int) -> None:
     squares = values[0] * values[0]
     for k in range(1, count):
         squares += values[k] * values[k]
@@ -74,8 +74,8 @@ def normalise(values: Pointer, count: int) -> None:
         values[k] *= factor
 
 
-@element
-def cofactors(matrix: Pointer, result: Pointer) -> None:
+@kl.element
+def cofactors(matrix: kl.Pointer, result: kl.Pointer) -> None:
     """Of a 3 x 3 matrix: the transpose of its inverse, times its determinant."""
     first, second, third = vector_at(matrix), vector_at(matrix + 3), vector_at(matrix + 6)
     write(cross(second, third), result)

@@ -8,22 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend.language import (
-    LANES,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    float_bits,
-    lane_index,
-    lanes,
-    leader,
-    routine,
-    spread,
-    team_sum,
-    team_sync,
-    where,
-)
+from ..backend import language as kl
 from ..regression.solve import DEPENDENT, combine, regress, squared_distance, whiten_residuals
 
 # The first columns of every table. Rows that are not eligible must hold finite values.
@@ -34,7 +19,7 @@ FIRST_FREE_COLUMN = 3
 class Table(NamedTuple):
     """Rows in chunks of 32: item `chunk * columns + column` of `cells` is a Lanes."""
 
-    cells: Pointer
+    cells: kl.Pointer
     columns: int
     chunks: int
 
@@ -52,21 +37,21 @@ class Regression(NamedTuple):
 class Estimate(NamedTuple):
     """Where a fit is kept, all in float64."""
 
-    gram: Pointer  # (terms + responses) squared
-    basis: Pointer  # terms squared
-    coefficients: Pointer  # responses x terms
-    covariance: Pointer  # responses squared
-    whitening: Pointer  # responses squared
-    floors: Pointer  # a least variance for each response, so that an exact fit has distances
-    log_determinant: Pointer
+    gram: kl.Pointer  # (terms + responses) squared
+    basis: kl.Pointer  # terms squared
+    coefficients: kl.Pointer  # responses x terms
+    covariance: kl.Pointer  # responses squared
+    whitening: kl.Pointer  # responses squared
+    floors: kl.Pointer  # a least variance for each response, so that an exact fit has distances
+    log_determinant: kl.Pointer
 
 
-@element
-def row_at(table: Table, chunk: int) -> Pointer:
+@kl.element
+def row_at(table: Table, chunk: int) -> kl.Pointer:
     return table.cells + chunk * table.columns
 
 
-@routine
+@kl.routine
 def concentrate(table: Table, fit: Regression, estimate: Estimate, keep: int) -> None:
     """Fit the rows that have weight, then give the weight to the `keep` rows nearest that fit."""
     refit(table, fit, estimate)
@@ -74,10 +59,10 @@ def concentrate(table: Table, fit: Regression, estimate: Estimate, keep: int) ->
     keep_nearest(table, keep)
 
 
-@routine
+@kl.routine
 def refit(table: Table, fit: Regression, estimate: Estimate) -> None:
     sum_gram(table, fit, estimate.gram)
-    if leader():
+    if kl.leader():
         regress(
             estimate.gram, fit.terms + fit.responses, fit.terms, fit.responses, DEPENDENT,
             estimate.basis, estimate.coefficients, estimate.covariance,
@@ -86,44 +71,44 @@ def refit(table: Table, fit: Regression, estimate: Estimate) -> None:
             estimate.covariance, fit.responses, max(estimate.gram[0], 1e-30), estimate.floors,
             estimate.whitening,
         )  # fmt: skip
-    team_sync()
+    kl.block_sync()
 
 
-@routine
-def sum_gram(table: Table, fit: Regression, gram: Pointer) -> None:
+@kl.routine
+def sum_gram(table: Table, fit: Regression, gram: kl.Pointer) -> None:
     """The weighted sums of products of the terms and responses: the lower triangle."""
     size = fit.terms + fit.responses
     for a in range(size):
         left = fit.first_term + a if a < fit.terms else fit.first_response + a - fit.terms
         for b in range(a + 1):
             right = fit.first_term + b if b < fit.terms else fit.first_response + b - fit.terms
-            products = lanes(0, np.float64)
-            for chunk in spread(table.chunks):
+            products = kl.lanes(0, np.float64)
+            for chunk in kl.spread(table.chunks):
                 row = row_at(table, chunk)
-                weighted = cast(row[WEIGHT], np.float64) * cast(row[left], np.float64)
-                products += weighted * cast(row[right], np.float64)
-            total = team_sum(products)
-            if leader():
+                weighted = kl.cast(row[WEIGHT], np.float64) * kl.cast(row[left], np.float64)
+                products += weighted * kl.cast(row[right], np.float64)
+            total = kl.block_sum(products)
+            if kl.leader():
                 gram[a * size + b] = total
-    team_sync()
+    kl.block_sync()
 
 
-@routine
-def measure(table: Table, fit: Regression, coefficients: Pointer, whitening: Pointer) -> None:
+@kl.routine
+def measure(table: Table, fit: Regression, coefficients: kl.Pointer, whitening: kl.Pointer) -> None:
     """Fill the residuals and the distance of every row."""
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = row_at(table, chunk)
         for b in range(fit.responses):
             fitted = combine(coefficients + b * fit.terms, row + fit.first_term, fit.terms)
             row[fit.first_residual + b] = row[fit.first_response + b] - fitted
         row[DISTANCE] = squared_distance(whitening, row + fit.first_residual, fit.responses)
-    team_sync()
+    kl.block_sync()
 
 
-@routine
+@kl.routine
 def keep_nearest(table: Table, keep: int) -> None:
     """Weight 1 for the `keep` eligible rows of least distance, ties to the earlier; 0 otherwise."""
-    everyone = table.chunks * LANES
+    everyone = table.chunks * kl.LANES
     cut, last = 0, everyone
     for step in range(31):
         trial = cut | 1 << (30 - step)
@@ -141,21 +126,21 @@ def keep_nearest(table: Table, keep: int) -> None:
                 low = middle + 1
             else:
                 last = middle
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = row_at(table, chunk)
-        row[WEIGHT] = where(_is_before(row, chunk, cut, last), row[ELIGIBLE], 0)
+        row[WEIGHT] = kl.where(_is_before(row, chunk, cut, last), row[ELIGIBLE], 0)
 
 
-@element
-def _is_before(row: Pointer, chunk: int, cut: int, last: int) -> Lanes:
-    bits = float_bits(cast(row[DISTANCE], np.float32))
-    return (bits < cut) | (bits == cut) & (lane_index() < last - chunk * LANES)
+@kl.element
+def _is_before(row: kl.Pointer, chunk: int, cut: int, last: int) -> kl.Lanes:
+    bits = kl.float_bits(kl.cast(row[DISTANCE], np.float32))
+    return (bits < cut) | (bits == cut) & (kl.lane_index() < last - chunk * kl.LANES)
 
 
-@routine
+@kl.routine
 def _count_before(table: Table, cut: int, last: int) -> int:
-    count = lanes(0, table.cells)
-    for chunk in spread(table.chunks):
+    count = kl.lanes(0, table.cells)
+    for chunk in kl.spread(table.chunks):
         row = row_at(table, chunk)
-        count += where(_is_before(row, chunk, cut, last), row[ELIGIBLE], 0)
-    return int(team_sum(count))
+        count += kl.where(_is_before(row, chunk, cut, last), row[ELIGIBLE], 0)
+    return int(kl.block_sum(count))

@@ -62,7 +62,7 @@ def _tail_freedom(n: Any, p: int, h: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Fits:
+class McdFits:
     """The MCD of a stack of tables. NumPy arrays are on the host, the others on the device."""
 
     settings: Settings
@@ -177,7 +177,7 @@ def _off_plane(rows: Rows, scatter: Scatter, flat: Array) -> Array:
     return rows.distances(scatter.mean, scatter.whitening * flat[:, :, None]) > _OFF_PLANE
 
 
-def fit(device: Device, values: Array, valid: Array, n: np.ndarray, settings: Settings) -> Fits:
+def fit(device: Device, values: Array, valid: Array, n: np.ndarray, settings: Settings) -> McdFits:
     """Every item must be free of `Settings.objection`."""
     xp, p = device.xp, values.shape[2]
     h = settings.subset_sizes(n, p)
@@ -197,7 +197,7 @@ def fit(device: Device, values: Array, valid: Array, n: np.ndarray, settings: Se
             np.where(h == n, 1, cutoffs.consistency(p, cutoffs.REWEIGHTING_LEVEL)) * w / (w - 1)
         )
     level = raw.log_determinant - 2 * xp.log(rows.frames[:, :, 1]).sum(axis=1)
-    fits = Fits(
+    fits = McdFits(
         settings, rows, n, valid, support, kept, w, raw if kept is support else rows.scatter(kept),
         device.put(np.where(exact, 1.0, factor)), flat, exact,
         xp.where(flat.any(axis=1), -np.inf, level), distances=None,

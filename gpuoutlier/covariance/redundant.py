@@ -10,16 +10,16 @@ import numpy as np
 
 from ..backend import CPU, Array, to_host
 from . import estimator
-from .estimator import Fits
+from .estimator import McdFits
 
 _FROM_WITHIN = ("valid", "support", "kept", "w", "factor", "distances")
 
 
 @dataclass(frozen=True)
-class WithinPlane(Fits):
+class WithinPlane(McdFits):
     """An exact fit whose rows are judged by the MCD of its independent columns."""
 
-    inner: Fits
+    inner: McdFits
     columns: np.ndarray
 
     def only(self, items: np.ndarray) -> Self:
@@ -42,7 +42,7 @@ class WithinPlane(Fits):
         return self.inner.p_values_of(distances, kept)
 
 
-def refits(fits: Fits, values: Array) -> Iterator[tuple[np.ndarray, WithinPlane]]:
+def refits(fits: McdFits, values: Array) -> Iterator[tuple[np.ndarray, WithinPlane]]:
     """The items of a stack that need it, and their new fits, grouped by the columns kept."""
     if not fits.exact_fit.any():
         return
@@ -60,6 +60,6 @@ def refits(fits: Fits, values: Array) -> Iterator[tuple[np.ndarray, WithinPlane]
         yield items, WithinPlane(**parts, inner=inner, columns=columns)
 
 
-def _columns(fits: Fits, values: Array, columns: np.ndarray) -> Array:
+def _columns(fits: McdFits, values: Array, columns: np.ndarray) -> Array:
     home = CPU if isinstance(values, np.ndarray) else fits.device
     return home.xp.take(values, home.put(columns), axis=2)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import Crew, Pointer, kernel, local, store, where
+from ..backend import Array, Device, language as kl
 from ..regression.moments import Design, Screen, distance_from_fit, expand, gram_matrices
 from ..regression.observations import (
     Observations,
@@ -90,9 +89,9 @@ def nearest(device: Device, distances: Array, counts: np.ndarray) -> Array:
     return within & ~(tied & (tied.cumsum(axis=1) > tied.sum(axis=1, keepdims=True) - surplus))
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def solve_scatter(
-    item: int, grams: Pointer, columns: int, floors: Pointer, result: Scatter
+    item: int, grams: kl.Pointer, columns: int, floors: kl.Pointer, result: Scatter
 ) -> None:
     gram, square = grams + item * (columns + 1) * (columns + 1), item * columns * columns
     covariance, spare = result.covariance + square, result.log_determinant + item
@@ -102,16 +101,16 @@ def solve_scatter(
     )
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def measure_rows(
-    index: int, data: Observations, design: Design, screen: Screen, result: Pointer
+    index: int, data: Observations, design: Design, screen: Screen, result: kl.Pointer
 ) -> None:
     start = run_start(data, index // run_count(data), index % run_count(data))
-    columns = local(design.size, np.float64)
+    columns = kl.local(design.size, np.float64)
     for step in range(run_steps(data, start)):
         place = advance(start, step)
         present = weight_at(data, place, np.float64) > 0
         expand(data, design, place, present, columns)
         distance = distance_from_fit(design, screen, place.item, data.y.bands, columns)
         line = result + place.item * data.width
-        store(line, place.column, data.width, where(present, distance, math.nan))
+        kl.store(line, place.column, data.width, kl.where(present, distance, math.nan))

@@ -4,26 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
+from ..backend import Array, Device, language as kl
 from ..backend.hashing import random_bits
-from ..backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Kernel,
-    Lanes,
-    Pointer,
-    as_lanes,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    leader,
-    load,
-    spread,
-    team_sync,
-    where,
-)
 from ..regression.solve import copy
 from .concentration import (
     DISTANCE,
@@ -39,7 +21,7 @@ from .concentration import (
     row_at,
 )
 
-_SHORT = 4 * LANES
+_SHORT = 4 * kl.LANES
 _GROUPS = 5
 _GROUP_ROWS = 300
 _MOST_STEPS = 100
@@ -48,51 +30,51 @@ _UNFOUND = 1e300
 
 
 class Samples(NamedTuple):
-    rows: Pointer  # (items, length, columns), standardised, the usable rows first
+    rows: kl.Pointer  # (items, length, columns), standardised, the usable rows first
     length: int
-    counts: Pointer
-    shares: Pointer  # of the rows that a subset holds
-    floors: Pointer  # (items, columns)
+    counts: kl.Pointer
+    shares: kl.Pointer  # of the rows that a subset holds
+    floors: kl.Pointer  # (items, columns)
 
 
-class Bench(NamedTuple):
+class McdScratch(NamedTuple):
     """Scratch for each of the teams, which take the tasks in turn."""
 
-    cells: Pointer
-    numbers: Pointer
+    cells: kl.Pointer
+    numbers: kl.Pointer
     chunks: int
     teams: int
 
 
-@element
+@kl.element
 def fit_size(columns: int) -> int:
     """A fit is stored as its log-determinant, its mean and its whitening."""
     return 1 + columns + columns * columns
 
 
-@element
+@kl.element
 def _number_count(columns: int) -> int:
     return (columns + 1) * (columns + 1) + 1 + columns * columns + fit_size(columns)
 
 
-def make_bench(device: Device, tasks: int, rows: int, columns: int) -> Bench:
-    chunks = -(-rows // LANES)
-    cells = chunks * LANES * (FIRST_FREE_COLUMN + 1 + 2 * columns)
+def make_mcd_scratch(device: Device, tasks: int, rows: int, columns: int) -> McdScratch:
+    chunks = -(-rows // kl.LANES)
+    cells = chunks * kl.LANES * (FIRST_FREE_COLUMN + 1 + 2 * columns)
     teams = max(1, min(tasks, 32 * device.teams, device.workspace // (8 * cells)))
     numbers = device.scratch(teams * _number_count(columns), np.float64)
-    return Bench(device.scratch(teams * cells, np.float64), numbers, chunks, teams)
+    return McdScratch(device.scratch(teams * cells, np.float64), numbers, chunks, teams)
 
 
-@element
-def table_of(bench: Bench, team: int, columns: int, rows: int) -> Table:
+@kl.element
+def table_of(scratch: McdScratch, team: int, columns: int, rows: int) -> Table:
     width = FIRST_FREE_COLUMN + 1 + 2 * columns
-    cells = as_lanes(bench.cells) + team * bench.chunks * width
-    return Table(cells, width, (rows + LANES - 1) // LANES)
+    cells = kl.as_lanes(scratch.cells) + team * scratch.chunks * width
+    return Table(cells, width, (rows + kl.LANES - 1) // kl.LANES)
 
 
-@element
-def estimate_of(bench: Bench, team: int, columns: int, floors: Pointer) -> Estimate:
-    fit = bench.numbers + team * _number_count(columns)
+@kl.element
+def estimate_of(scratch: McdScratch, team: int, columns: int, floors: kl.Pointer) -> Estimate:
+    fit = scratch.numbers + team * _number_count(columns)
     gram = fit + fit_size(columns)
     basis = gram + (columns + 1) * (columns + 1)
     return Estimate(gram, basis, fit + 1, basis + 1, fit + (1 + columns), floors, fit)
@@ -102,7 +84,7 @@ def location_and_scatter(columns: int) -> Regression:
     """Few columns are worth compiling for, since the steps are then mostly overhead."""
     first = FIRST_FREE_COLUMN
     layout = first, 1, first + 1, columns, first + 1 + columns
-    return Regression._make(map(Fixed, layout) if columns <= 4 else layout)
+    return Regression._make(map(kl.Fixed, layout) if columns <= 4 else layout)
 
 
 def best_fits(device: Device, samples: Samples, seed: int) -> Array:
@@ -111,21 +93,21 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
     fit, xp = location_and_scatter(columns), device.xp
     group_rows = max(_GROUP_ROWS, 10 * columns)
     # The starts of a larger problem are shared out, so that it can use several cores.
-    parts = 1 if length <= LANES else 2 if length <= _SHORT else _GROUPS
+    parts = 1 if length <= kl.LANES else 2 if length <= _SHORT else _GROUPS
     # A few dozen rows have few optima. A short table of many columns has very many, and two
     # steps say little about where a start will end.
-    starts, keep = (250, 10) if length <= LANES else (500, 20)
+    starts, keep = (250, 10) if length <= kl.LANES else (500, 20)
     if columns > 4 and length <= _SHORT:
         starts, keep = 1500, 100
     starts, keep = starts // parts, keep // parts
     fits = xp.full((items, parts * keep, fit_size(columns)), _UNFOUND)
 
-    def launch(steps: int, launched: Kernel, tasks: int, rows: int, *arguments: object) -> None:
-        bench = make_bench(device, tasks, rows, columns)
-        cost = steps * bench.chunks * 5 * (columns + 3) ** 2 * tasks / bench.teams
+    def launch(steps: int, launched: kl.Kernel, tasks: int, rows: int, *arguments: object) -> None:
+        scratch = make_mcd_scratch(device, tasks, rows, columns)
+        cost = steps * scratch.chunks * 5 * (columns + 3) ** 2 * tasks / scratch.teams
         device.run(
-            launched, bench.teams, bench, tasks, samples, fit, *arguments, cost=cost,
-            warps=bench.chunks,
+            launched, scratch.teams, scratch, tasks, samples, fit, *arguments, cost=cost,
+            warps=scratch.chunks,
         )  # fmt: skip
 
     rows, tasks, size = min(length, 2 * group_rows), items * parts, fit_size(columns)
@@ -140,24 +122,24 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
     return fits[xp.arange(items), fits[:, :, 0].argmin(axis=1)]
 
 
-@element
-def _fill(table: Table, fit: Regression, rows: Pointer, count: int) -> None:
-    team_sync()
-    for chunk in spread(table.chunks):
-        row, present = row_at(table, chunk), lane_index() < count - chunk * LANES
+@kl.element
+def _fill(table: Table, fit: Regression, rows: kl.Pointer, count: int) -> None:
+    kl.block_sync()
+    for chunk in kl.spread(table.chunks):
+        row, present = row_at(table, chunk), kl.lane_index() < count - chunk * kl.LANES
         row[ELIGIBLE], row[fit.first_term] = present, 1.0
         for k in range(fit.responses):
-            values = load(rows + k, fit.responses, chunk * LANES, count)
-            row[fit.first_response + k] = where(present, values, 0)
+            values = kl.load(rows + k, fit.responses, chunk * kl.LANES, count)
+            row[fit.first_response + k] = kl.where(present, values, 0)
 
 
-@element
-def _random(chunk: int, key: int) -> Lanes:
-    return cast(random_bits(chunk, key) >> 8, np.float64) + 16777216.0
+@kl.element
+def _random(chunk: int, key: int) -> kl.Lanes:
+    return kl.cast(random_bits(chunk, key) >> 8, np.float64) + 16777216.0
 
 
-@element
-def _remember(found: Pointer, size: int, best: Pointer, keep: int) -> None:
+@kl.element
+def _remember(found: kl.Pointer, size: int, best: kl.Pointer, keep: int) -> None:
     """Put a fit in the place of the worst of the best, unless it is among them already."""
     worst = best
     for k in range(keep):
@@ -169,29 +151,29 @@ def _remember(found: Pointer, size: int, best: Pointer, keep: int) -> None:
         copy(found, size, worst)
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def sift_starts(
-    part: int, tried: Pointer, starts: int, size: int, keep: int, fits: Pointer
+    part: int, tried: kl.Pointer, starts: int, size: int, keep: int, fits: kl.Pointer
 ) -> None:
     for start in range(starts):
         _remember(tried + (part * starts + start) * size, size, fits + part * keep * size, keep)
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def try_starts(
-    team: int, bench: Bench, tasks: int, samples: Samples, fit: Regression, cuts: int, starts: int,
-    parts: int, keep: int, group_rows: int, seed: int, fits: Pointer,
+    team: int, scratch: McdScratch, tasks: int, samples: Samples, fit: Regression, cuts: int,
+    starts: int, parts: int, keep: int, group_rows: int, seed: int, fits: kl.Pointer,
 ) -> None:  # fmt: skip
     """Each part of an item is `cuts` tasks, which each keep the best of `starts` starts."""
     columns = fit.responses
-    for turn in range((tasks - team + bench.teams - 1) // bench.teams):
-        task = team + turn * bench.teams
+    for turn in range((tasks - team + scratch.teams - 1) // scratch.teams):
+        task = team + turn * scratch.teams
         item, part = task // cuts // parts, task // cuts % parts
         count = samples.counts[item]
         groups = min(max(count // group_rows, 1), parts)
         rows = min(count // groups, 2 * group_rows if groups < parts else group_rows)
-        table = table_of(bench, team, columns, rows)
-        estimate = estimate_of(bench, team, columns, samples.floors + item * columns)
+        table = table_of(scratch, team, columns, rows)
+        estimate = estimate_of(scratch, team, columns, samples.floors + item * columns)
         first = item * samples.length + part % groups * rows
         _fill(table, fit, samples.rows + first * columns, rows)
         subset = int(rows * samples.shares[item] + 1e-6)
@@ -199,7 +181,7 @@ def try_starts(
             key = ((start * parts + part) * 0x3C6EF35F + seed) * 0x2F1D & 0xFFFFFFFF
             # Among many columns a random start is rarely clean; the rows near the medians are.
             central = start == 0 and columns > _FEW_COLUMNS
-            for chunk in spread(table.chunks):
+            for chunk in kl.spread(table.chunks):
                 row = row_at(table, chunk)
                 row[DISTANCE] = _random(chunk, key ^ key >> 13)
                 if central:
@@ -210,24 +192,30 @@ def try_starts(
             for _ in range(2):
                 concentrate(table, fit, estimate, subset)
             refit(table, fit, estimate)
-            if leader():
+            if kl.leader():
                 size = fit_size(columns)
                 _remember(estimate.log_determinant, size, fits + task * keep * size, keep)
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def converge(
-    team: int, bench: Bench, tasks: int, samples: Samples, fit: Regression, each: int, fits: Pointer
+    team: int,
+    scratch: McdScratch,
+    tasks: int,
+    samples: Samples,
+    fit: Regression,
+    each: int,
+    fits: kl.Pointer,
 ) -> None:
     columns = fit.responses
-    for turn in range((tasks - team + bench.teams - 1) // bench.teams):
-        task = team + turn * bench.teams
+    for turn in range((tasks - team + scratch.teams - 1) // scratch.teams):
+        task = team + turn * scratch.teams
         item, stored = task // each, fits + task * fit_size(columns)
         if stored[0] == _UNFOUND:
             continue
         count = samples.counts[item]
-        table = table_of(bench, team, columns, count)
-        estimate = estimate_of(bench, team, columns, samples.floors + item * columns)
+        table = table_of(scratch, team, columns, count)
+        estimate = estimate_of(scratch, team, columns, samples.floors + item * columns)
         _fill(table, fit, samples.rows + item * samples.length * columns, count)
         subset, last = int(count * samples.shares[item] + 1e-6), _UNFOUND
         measure(table, fit, stored + 1, stored + (1 + columns))
@@ -237,5 +225,5 @@ def converge(
             if estimate.log_determinant[0] >= last:
                 break
             last = estimate.log_determinant[0]
-        if leader():
+        if kl.leader():
             copy(estimate.log_determinant, fit_size(columns), stored)

@@ -14,11 +14,11 @@ import numpy as np
 
 from ..errors import FileError
 from ..regions import Outline, Region
-from ..regions.ground import Ground
+from ..regions.ground import Georeference
 from ..regions.lonlat import LonLat
 from ..regions.ranking import Ranking
-from .grid import Grid
 from .outputs import check_suffix
+from .rasters.grid import Grid
 
 REGION_SUFFIXES = (".geojson", ".json", ".csv")
 
@@ -182,7 +182,7 @@ def _on_the_earth(grid: Grid) -> tuple[LonLat | None, int]:
         return np.stack(xy(list(grid.gcps), points[:, 1], points[:, 0], offset="ul"), axis=1)
 
     place = by_control_points if grid.transform is None else None
-    lonlat = LonLat(Ground.of(grid.transform, None), grid.crs, place)
+    lonlat = LonLat(Georeference.of(grid.transform, None), grid.crs, place)
     try:
         return lonlat, lonlat.decimals(grid.width / 2, grid.height / 2)
     except (ValueError, CPLE_BaseError):  # a site's own grid, another planet, too few points

@@ -11,20 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Pointer,
-    ballot,
-    element,
-    kernel,
-    lane_index,
-    load,
-    store,
-    tuned_for_cuda,
-    unballot,
-)
+from ..backend import Array, Device, language as kl
 
 SPAN = 4096  # pixels of one row that one index of a kernel covers
 
@@ -65,16 +52,16 @@ class Span(NamedTuple):
     word: int  # where it starts among 32-bit words
 
 
-@element
+@kl.element
 def locate(layout: Layout, index: int) -> Span:
     per_row = (layout.width + SPAN - 1) // SPAN
     line, column = index // per_row, index % per_row * SPAN
     whole = row_span(layout, line // layout.height, line % layout.height)
-    length, word = min(SPAN, layout.width - column), whole.word + column // LANES
+    length, word = min(SPAN, layout.width - column), whole.word + column // kl.LANES
     return Span(whole.item, whole.row, column, length, whole.pixel + column, word)
 
 
-@element
+@kl.element
 def row_span(layout: Layout, item: int, row: int) -> Span:
     line = item * layout.height + row
     word = (line + (item + 1) * layout.top) * 2 * layout.pitch
@@ -126,27 +113,29 @@ def pack(device: Device, mask: Array, reach: tuple[int, int]) -> tuple[Canvas, A
     return canvas, bits
 
 
-@kernel(Crew.WARP)
-def pack_spans(index: int, layout: Layout, mask: Pointer, bits: Pointer, inside: Pointer) -> None:
+@kl.kernel(kl.Scope.WARP)
+def pack_spans(
+    index: int, layout: Layout, mask: kl.Pointer, bits: kl.Pointer, inside: kl.Pointer
+) -> None:
     span = locate(layout, index)
     pack_span(mask + span.pixel, span.length, bits + span.word, inside + span.word)
 
 
-@kernel(Crew.WARP)
-def unpack_spans(index: int, layout: Layout, bits: Pointer, mask: Pointer) -> None:
+@kl.kernel(kl.Scope.WARP)
+def unpack_spans(index: int, layout: Layout, bits: kl.Pointer, mask: kl.Pointer) -> None:
     span = locate(layout, index)
     unpack_span(bits + span.word, span.length, mask + span.pixel)
 
 
-@tuned_for_cuda("bits.cu")
-def pack_span(pixels: Pointer, length: int, bits: Pointer, inside: Pointer) -> None:
-    for word in range((length + LANES - 1) // LANES):
-        present = ballot(lane_index() < length - word * LANES)
-        bits[word] = ballot(load(pixels, 1, word * LANES, length) != 0) & present
+@kl.tuned_for_cuda("bits.cu")
+def pack_span(pixels: kl.Pointer, length: int, bits: kl.Pointer, inside: kl.Pointer) -> None:
+    for word in range((length + kl.LANES - 1) // kl.LANES):
+        present = kl.ballot(kl.lane_index() < length - word * kl.LANES)
+        bits[word] = kl.ballot(kl.load(pixels, 1, word * kl.LANES, length) != 0) & present
         inside[word] = present
 
 
-@tuned_for_cuda("bits.cu")
-def unpack_span(bits: Pointer, length: int, pixels: Pointer) -> None:
-    for word in range((length + LANES - 1) // LANES):
-        store(pixels, word * LANES, length, unballot(bits[word]))
+@kl.tuned_for_cuda("bits.cu")
+def unpack_span(bits: kl.Pointer, length: int, pixels: kl.Pointer) -> None:
+    for word in range((length + kl.LANES - 1) // kl.LANES):
+        kl.store(pixels, word * kl.LANES, length, kl.unballot(bits[word]))

@@ -6,28 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    element,
-    kernel,
-    lanes,
-    load,
-    local,
-    store,
-)
+from ..backend import Array, Device, language as kl
 from .bits import Canvas, Layout
 from .footprint import Footprint, Tap
 
 
 class Source(NamedTuple):
-    bits: Pointer  # plane 0
-    between: Pointer  # the later planes
-    inside: Pointer
+    bits: kl.Pointer  # plane 0
+    between: kl.Pointer  # the later planes
+    inside: kl.Pointer
     words: int  # of a plane
     inverted: int  # whether to read plane 0 as its complement
 
@@ -52,9 +39,9 @@ def majority(canvas: Canvas, bits: Array, footprint: Footprint) -> Array:
     device, layout = canvas.device, canvas.layout
     taps = device.put(_encode(layout, footprint.within(layout.height, layout.width).taps()))
     result = device.scratch(layout.words, np.uint64)
-    digits = Fixed((len(taps) + 1).bit_length() + 1)
+    digits = kl.Fixed((len(taps) + 1).bit_length() + 1)
     device.run(
-        vote, -(-layout.words // LANES), bits, canvas.inside, layout.words, taps,
+        vote, -(-layout.words // kl.LANES), bits, canvas.inside, layout.words, taps,
         len(taps), digits, result, cost=5 + len(taps) * digits,
     )  # fmt: skip
     return result
@@ -78,7 +65,7 @@ def _any_within(
             last = number == len(steps) - 1
             source = Source(bits, between, canvas.inside, words, int(invert and position == 0))
             device.run(
-                unite, -(-words // LANES), source, taps, len(taps),
+                unite, -(-words // kl.LANES), source, taps, len(taps),
                 int(last and position == len(plans) - 1), -int(invert),
                 result if last else between[number * words :], cost=4 + 2 * len(taps),
             )  # fmt: skip
@@ -102,34 +89,46 @@ def _encode(layout: Layout, taps: Sequence[Tap]) -> np.ndarray:
     return np.array(rows, np.int64).reshape(-1, 2)
 
 
-@element
-def _joined(low: Lanes, high: Lanes, bit: int) -> Lanes:
+@kl.element
+def _joined(low: kl.Lanes, high: kl.Lanes, bit: int) -> kl.Lanes:
     """The 64 bits from `bit` on, of two words."""
     return low >> bit | high << 1 << (63 - bit)
 
 
-@element
-def _words_from(source: Source, plane: int, word: int) -> Lanes:
+@kl.element
+def _words_from(source: Source, plane: int, word: int) -> kl.Lanes:
     start = source.bits if plane == 0 else source.between + (plane - 1) * source.words
-    words = load(start, 1, word, source.words)
+    words = kl.load(start, 1, word, source.words)
     if plane == 0 and source.inverted != 0:
-        words ^= load(source.inside, 1, word, source.words)
+        words ^= kl.load(source.inside, 1, word, source.words)
     return words
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def unite(
-    index: int, source: Source, taps: Pointer, tap_count: int, last: int, flip: int, target: Pointer
+    index: int,
+    source: Source,
+    taps: kl.Pointer,
+    tap_count: int,
+    last: int,
+    flip: int,
+    target: kl.Pointer,
 ) -> None:
     unite_words(index, source, taps, tap_count, last, flip, target)
 
 
-@element
+@kl.element
 def unite_words(
-    index: int, source: Source, taps: Pointer, tap_count: int, last: int, flip: int, target: Pointer
+    index: int,
+    source: Source,
+    taps: kl.Pointer,
+    tap_count: int,
+    last: int,
+    flip: int,
+    target: kl.Pointer,
 ) -> None:
-    start = index * LANES
-    union = lanes(0, np.uint64)
+    start = index * kl.LANES
+    union = kl.lanes(0, np.uint64)
     low, high, loaded_plane, loaded_word = union, union, -1, 0
     for tap in range(tap_count):
         plane, word, bit = taps[2 * tap], start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
@@ -141,31 +140,38 @@ def unite_words(
             loaded_plane, loaded_word = plane, word
         union |= _joined(low, high, bit)
     if last != 0:
-        union = (union ^ flip) & load(source.inside, 1, start, source.words)
-    store(target, start, source.words, union)
+        union = (union ^ flip) & kl.load(source.inside, 1, start, source.words)
+    kl.store(target, start, source.words, union)
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def vote(
-    index: int, bits: Pointer, inside: Pointer, words: int, taps: Pointer,
-    tap_count: int, digits: Fixed, target: Pointer,
+    index: int, bits: kl.Pointer, inside: kl.Pointer, words: int, taps: kl.Pointer,
+    tap_count: int, digits: kl.Fixed, target: kl.Pointer,
 ) -> None:  # fmt: skip
     """Count, for all 64 bits of a word at once, the votes for less the votes against.
 
     The count is in two's complement, one digit a word. It starts at -1 if the pixel is clear and
     0 if it is set, so that a tie leaves the pixel as it is.
     """
-    start = index * LANES
-    count = local(digits, np.uint64)
-    clear = ~load(bits, 1, start, words)
+    start = index * kl.LANES
+    count = kl.local(digits, np.uint64)
+    clear = ~kl.load(bits, 1, start, words)
     for digit in range(digits):
         count[digit] = clear
     low, high, low_inside, high_inside, loaded = clear, clear, clear, clear, 1 << 62
     for tap in range(tap_count):
         word, bit = start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
         if word != loaded:
-            low, low_inside, loaded = load(bits, 1, word, words), load(inside, 1, word, words), word
-            high, high_inside = load(bits, 1, word + 1, words), load(inside, 1, word + 1, words)
+            low, low_inside, loaded = (
+                kl.load(bits, 1, word, words),
+                kl.load(inside, 1, word, words),
+                word,
+            )
+            high, high_inside = (
+                kl.load(bits, 1, word + 1, words),
+                kl.load(inside, 1, word + 1, words),
+            )
         carry, against = low_inside, ~low
         if bit != 0:
             carry, against = _joined(low_inside, high_inside, bit), ~_joined(low, high, bit)
@@ -173,4 +179,4 @@ def vote(
             before = count[digit]
             count[digit] = before ^ carry
             carry &= before ^ against
-    store(target, start, words, ~count[digits - 1] & load(inside, 1, start, words))
+    kl.store(target, start, words, ~count[digits - 1] & kl.load(inside, 1, start, words))

@@ -8,18 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Pointer,
-    element,
-    kernel,
-    lanes,
-    spread,
-    store,
-    team_sync,
-)
+from ..backend import Array, Device, language as kl
 from .bits import Layout, locate, new_masks, pack_span, unpack_span
 from .footprint import Footprint
 from .packed import Source, encoded_plans, unite_words
@@ -37,9 +26,9 @@ _SOURCE, _BETWEEN, _FIRST_TAP, _TAPS, _INVERTED, _LAST, _FLIP, _RECORD = range(8
 class Program(NamedTuple):
     """Step k writes plane k + 2."""
 
-    records: Pointer
+    records: kl.Pointer
     steps: int
-    taps: Pointer
+    taps: kl.Pointer
     words: int
     spans: int
     rows: int  # of a whole mask
@@ -94,44 +83,47 @@ def run(device: Device, layout: Layout, program: Program, masks: Array) -> Array
     return result
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def run_program(
-    team: int, items: int, height: int, width: int, top: int, pitch: int, records: Pointer,
-    steps: int, taps: Pointer, words: int, spans: int, rows: int, core: int, halo: int, strips: int,
-    teams: int, masks: Pointer, all_planes: Pointer, all_halves: Pointer, result: Pointer,
+    team: int, items: int, height: int, width: int, top: int, pitch: int, records: kl.Pointer,
+    steps: int, taps: kl.Pointer, words: int, spans: int, rows: int, core: int, halo: int,
+    strips: int, teams: int, masks: kl.Pointer, all_planes: kl.Pointer, all_halves: kl.Pointer,
+    result: kl.Pointer,
 ) -> None:  # fmt: skip
     """The arguments come one by one, which is quicker than in tuples."""
     layout, each = Layout(items, height, width, top, pitch), (rows + core - 1) // core
     planes = all_planes + team * (steps + 2) * words
     halves = all_halves + 2 * team * (steps + 2) * words
-    for chunk in spread((2 * words + LANES - 1) // LANES):
-        store(planes, chunk * LANES, 2 * words, lanes(0, np.uint64))
+    for chunk in kl.spread((2 * words + kl.LANES - 1) // kl.LANES):
+        kl.store(planes, chunk * kl.LANES, 2 * words, kl.lanes(0, np.uint64))
     for strip in range(team * strips // teams, (team + 1) * strips // teams):
         first = strip % each * core
         start = max(min(first - halo, rows - height), 0)  # All strips are equally high.
         offset = (strip // each * rows + start) * width
-        team_sync()
-        for number in spread(spans):
+        kl.block_sync()
+        for number in kl.spread(spans):
             span = locate(layout, number)
             inside = halves + span.word
             pack_span(
                 masks + (offset + span.pixel), span.length, inside + 2 * words * _MASK, inside
             )
         _take_steps(records, steps, taps, words, planes)
-        for number in spread(spans):
+        for number in kl.spread(spans):
             span = locate(layout, number)
             if start + span.row >= first and start + span.row < first + core:
                 bits = halves + (2 * words * (steps + 1) + span.word)
                 unpack_span(bits, span.length, result + (offset + span.pixel))
 
 
-@element
-def _take_steps(records: Pointer, steps: int, taps: Pointer, words: int, planes: Pointer) -> None:
+@kl.element
+def _take_steps(
+    records: kl.Pointer, steps: int, taps: kl.Pointer, words: int, planes: kl.Pointer
+) -> None:
     for step in range(steps):
-        team_sync()
+        kl.block_sync()
         own, target = records + step * _RECORD, planes + (step + 2) * words
         bits, between = planes + own[_SOURCE] * words, planes + own[_BETWEEN] * words
         source, first = Source(bits, between, planes, words, own[_INVERTED]), own[_FIRST_TAP]
-        for chunk in spread((words + LANES - 1) // LANES):
+        for chunk in kl.spread((words + kl.LANES - 1) // kl.LANES):
             unite_words(chunk, source, taps + 2 * first, own[_TAPS], own[_LAST], own[_FLIP], target)
-    team_sync()
+    kl.block_sync()

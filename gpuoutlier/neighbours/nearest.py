@@ -8,40 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    as_lanes,
-    ballot,
-    cast,
-    element,
-    float_bits,
-    gather,
-    kernel,
-    lane_index,
-    lane_sum,
-    lanes,
-    load,
-    local,
-    store,
-    team_sync,
-)
+from ..backend import Array, Device, language as kl
 
 _EMPTY = (1 << 63) - 1
 _TEAMS = 16  # for each that the device runs at once, since leaves differ in cost
 
 
 class Tree(NamedTuple):
-    dimension: Fixed
+    dimension: kl.Fixed
     leaves: int
     size: int  # of a leaf
-    places: Pointer  # int32 (leaves, size): each point's index, or -1 for padding
-    coordinates: Pointer  # (dimension, leaves, size)
-    boxes: Pointer  # (nodes, 2, dimension)
+    places: kl.Pointer  # int32 (leaves, size): each point's index, or -1 for padding
+    coordinates: kl.Pointer  # (dimension, leaves, size)
+    boxes: kl.Pointer  # (nodes, 2, dimension)
 
 
 def nearest_neighbours(device: Device, points: Array, count: int, queries: Array = None) -> Array:
@@ -57,7 +36,7 @@ def nearest_neighbours(device: Device, points: Array, count: int, queries: Array
     sides = sides[sides > 1e-150]
     unit = float(sides[len(sides) // 2]) if len(sides) else 1.0
     teams = min(_TEAMS * device.teams, asking.leaves)
-    keys = device.scratch(teams * count * LANES, np.int64)
+    keys = device.scratch(teams * count * kl.LANES, np.int64)
     device.run(
         find_nearest, teams, teams, tree, asking, unit**-2, count, keys, result,
         cost=(2000 + 20.0 * count * count) * asking.leaves / teams, warps=1,
@@ -67,7 +46,7 @@ def nearest_neighbours(device: Device, points: Array, count: int, queries: Array
 
 def _build(device: Device, points: Array) -> Tree:
     xp, (length, dimension) = device.xp, points.shape
-    leaves = 1 << ((length - 1) // LANES).bit_length()
+    leaves = 1 << ((length - 1) // kl.LANES).bit_length()
     size = -(-length // leaves)
     # Repeats of points from all over fill the leaves up.
     order = xp.concatenate([xp.arange(length), xp.arange(leaves * size - length) * (size - 1)])
@@ -87,54 +66,57 @@ def _build(device: Device, points: Array) -> Tree:
         boxes[parts : 2 * parts, 0] = xp.minimum(left[:, 0], right[:, 0])
         boxes[parts : 2 * parts, 1] = xp.maximum(left[:, 1], right[:, 1])
     places = xp.where(order < length, order, -1).astype(np.int32)
-    return Tree(Fixed(dimension), leaves, size, places, xp.ascontiguousarray(columns), boxes)
+    return Tree(kl.Fixed(dimension), leaves, size, places, xp.ascontiguousarray(columns), boxes)
 
 
-@element
-def _key(squared: Lanes, scale: float) -> Lanes:
+@kl.element
+def _key(squared: kl.Lanes, scale: float) -> kl.Lanes:
     """An integer in the order of the distance. Its low half is left for the point's index."""
-    return cast(float_bits(cast(squared * scale, np.float32)), np.int64) << 32
+    return kl.cast(kl.float_bits(kl.cast(squared * scale, np.float32)), np.int64) << 32
 
 
-@element
-def _from_box(tree: Tree, node: int, query: Pointer) -> Lanes:
-    low, total = tree.boxes + 2 * node * tree.dimension, lanes(0, np.float64)
+@kl.element
+def _from_box(tree: Tree, node: int, query: kl.Pointer) -> kl.Lanes:
+    low, total = tree.boxes + 2 * node * tree.dimension, kl.lanes(0, np.float64)
     for axis in range(tree.dimension):
         gap = max(max(low[axis] - query[axis], query[axis] - low[tree.dimension + axis]), 0)
         total += gap * gap
     return total
 
 
-@element
+@kl.element
 def _offer_leaf(
-    tree: Tree, leaf: int, query: Pointer, scale: float, keys: Pointer, count: int
+    tree: Tree, leaf: int, query: kl.Pointer, scale: float, keys: kl.Pointer, count: int
 ) -> None:
     """Each lane keeps its keys in order."""
     for slot in range(leaf * tree.size, (leaf + 1) * tree.size):
-        total = lanes(0, np.float64)
+        total = kl.lanes(0, np.float64)
         for axis in range(tree.dimension):
             step = query[axis] - tree.coordinates[axis * tree.leaves * tree.size + slot]
             total += step * step
         offered, rank = _key(total, scale) | tree.places[slot], count - 1
         held = keys[rank]
-        if tree.places[slot] >= 0 and ballot(offered < held) != 0:
+        if tree.places[slot] >= 0 and kl.ballot(offered < held) != 0:
             while rank > 0:
                 before = keys[rank - 1]
-                if ballot(offered < before) == 0:
+                if kl.ballot(offered < before) == 0:
                     break
                 keys[rank] = min(held, max(before, offered))
                 held, rank = before, rank - 1
             keys[rank] = min(held, offered)
 
 
-@element
+@kl.element
 def _offer_subtree(
-    tree: Tree, top: int, query: Pointer, scale: float, keys: Pointer, count: int
+    tree: Tree, top: int, query: kl.Pointer, scale: float, keys: kl.Pointer, count: int
 ) -> None:
     node = top
     while True:
         # A tie does not count, or many copies of one point would all visit each other.
-        if ballot((_key(_from_box(tree, node, query), scale) | 0xFFFFFFFF) < keys[count - 1]) != 0:
+        if (
+            kl.ballot((_key(_from_box(tree, node, query), scale) | 0xFFFFFFFF) < keys[count - 1])
+            != 0
+        ):
             if node < tree.leaves:
                 node *= 2
                 continue
@@ -146,33 +128,33 @@ def _offer_subtree(
         node += 1
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def find_nearest(
-    team: int, teams: int, tree: Tree, asking: Tree, scale: float, count: int, all_keys: Pointer,
-    result: Pointer,
+    team: int, teams: int, tree: Tree, asking: Tree, scale: float, count: int, all_keys: kl.Pointer,
+    result: kl.Pointer,
 ) -> None:  # fmt: skip
-    query, own = local(tree.dimension, np.float64), all_keys + team * count * LANES
-    keys = as_lanes(own)
+    query, own = kl.local(tree.dimension, np.float64), all_keys + team * count * kl.LANES
+    keys = kl.as_lanes(own)
     for leaf in range(team * asking.leaves // teams, (team + 1) * asking.leaves // teams):
         for axis in range(tree.dimension):
             start = asking.coordinates + (axis * asking.leaves + leaf) * asking.size
-            query[axis] = load(start, 1, 0, asking.size)
+            query[axis] = kl.load(start, 1, 0, asking.size)
         for rank in range(count):
             keys[rank] = _EMPTY
         # Down to a leaf among the queries, then outwards from there.
         node = 1
         while node < tree.leaves:
-            left = lane_sum(_from_box(tree, 2 * node, query))
-            node = 2 * node + (1 if lane_sum(_from_box(tree, 2 * node + 1, query)) < left else 0)
+            left = kl.lane_sum(_from_box(tree, 2 * node, query))
+            node = 2 * node + (1 if kl.lane_sum(_from_box(tree, 2 * node + 1, query)) < left else 0)
         _offer_subtree(tree, node, query, scale, keys, count)
         while node > 1:
             _offer_subtree(tree, node ^ 1, query, scale, keys, count)
             node //= 2
-        team_sync()
+        kl.block_sync()
         for lane in range(asking.size):
             place = asking.places[leaf * asking.size + lane]
-            for chunk in range((count + LANES - 1) // LANES if place >= 0 else 0):
-                ranks = min(lane_index() + chunk * LANES, count - 1)
-                found = gather(own + lane, ranks * LANES) & 0xFFFFFFFF
-                store(result + place * count, chunk * LANES, count, found)
-        team_sync()
+            for chunk in range((count + kl.LANES - 1) // kl.LANES if place >= 0 else 0):
+                ranks = min(kl.lane_index() + chunk * kl.LANES, count - 1)
+                found = kl.gather(own + lane, ranks * kl.LANES) & 0xFFFFFFFF
+                kl.store(result + place * count, chunk * kl.LANES, count, found)
+        kl.block_sync()

@@ -10,24 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Pointer,
-    cast,
-    element,
-    gather,
-    kernel,
-    lane_index,
-    lanes,
-    leader,
-    load,
-    spread,
-    team_sum,
-    team_sync,
-    where,
-)
+from ..backend import Array, Device, language as kl
 from ..covariance.concentration import (
     DISTANCE,
     ELIGIBLE,
@@ -40,7 +23,13 @@ from ..covariance.concentration import (
     refit,
     row_at,
 )
-from ..covariance.search import Bench, estimate_of, location_and_scatter, make_bench, table_of
+from ..covariance.search import (
+    McdScratch,
+    estimate_of,
+    location_and_scatter,
+    make_mcd_scratch,
+    table_of,
+)
 from ..regression.solve import combine, copy
 from .nearest import nearest_neighbours
 
@@ -57,15 +46,15 @@ _ROUNDING = 1e-6  # of a neighbourhood's radius
 
 
 class Planes(NamedTuple):
-    found: Pointer  # for each point: the normal, the plane's offset from it, and the deviation
-    spare: Pointer  # 16 values a team
-    floors: Pointer
+    found: kl.Pointer  # for each point: the normal, the plane's offset from it, and the deviation
+    spare: kl.Pointer  # 16 values a team
+    floors: kl.Pointer
 
 
 def find_normals(device: Device, points: Array, count: int, robust: bool) -> tuple[Array, Array]:
     """`points` is finite, float64 and of shape (n, 3). Returns normals and outlier flags."""
     xp, total, nearest = device.xp, len(points), nearest_neighbours(device, points, count)
-    bench = make_bench(device, total, count, 3)
+    bench = make_mcd_scratch(device, total, count, 3)
     planes = Planes(xp.empty((total, 5)), xp.empty(16 * bench.teams), xp.full(3, _ROUNDING**2))
     device.run(
         fit_planes, bench.teams, bench, total, points, nearest, count, location_and_scatter(3),
@@ -83,26 +72,28 @@ def find_normals(device: Device, points: Array, count: int, robust: bool) -> tup
     return normals, outliers
 
 
-@element
-def _gather(table: Table, fit: Regression, points: Pointer, nearest: Pointer, count: int) -> float:
+@kl.element
+def _gather(
+    table: Table, fit: Regression, points: kl.Pointer, nearest: kl.Pointer, count: int
+) -> float:
     """The neighbours, nearest first, from the point and in units of their reach. Returns that."""
     own, farthest = points + 3 * nearest[0], points + 3 * nearest[count - 1]
     squared = 0.0
     for axis in range(3):
         squared += (farthest[axis] - own[axis]) * (farthest[axis] - own[axis])
     scale = 1 / math.sqrt(squared) if squared > 0 else 1.0
-    team_sync()
-    for chunk in spread(table.chunks):
-        row, present = row_at(table, chunk), lane_index() < count - chunk * LANES
+    kl.block_sync()
+    for chunk in kl.spread(table.chunks):
+        row, present = row_at(table, chunk), kl.lane_index() < count - chunk * kl.LANES
         row[ELIGIBLE], row[fit.first_term] = present, 1.0
-        places = cast(load(nearest, 1, chunk * LANES, count), np.int64) * 3
+        places = kl.cast(kl.load(nearest, 1, chunk * kl.LANES, count), np.int64) * 3
         for axis in range(3):
-            row[fit.first_response + axis] = (gather(points + axis, places) - own[axis]) * scale
+            row[fit.first_response + axis] = (kl.gather(points + axis, places) - own[axis]) * scale
     return 1 / scale
 
 
-@element
-def thinnest_direction(whitening: Pointer, work: Pointer, normal: Pointer) -> None:
+@kl.element
+def thinnest_direction(whitening: kl.Pointer, work: kl.Pointer, normal: kl.Pointer) -> None:
     """The top eigenvector of the inverse covariance, by squaring that matrix repeatedly."""
     for a in range(3):
         for b in range(3):
@@ -126,8 +117,8 @@ def thinnest_direction(whitening: Pointer, work: Pointer, normal: Pointer) -> No
         normal[axis] = row[axis] / length
 
 
-@element
-def _describe_plane(estimate: Estimate, work: Pointer, plane: Pointer) -> None:
+@kl.element
+def _describe_plane(estimate: Estimate, work: kl.Pointer, plane: kl.Pointer) -> None:
     """The normal, the plane's offset from the point, and the deviation across it."""
     thinnest_direction(estimate.whitening, work, plane)
     offset, precision = 0.0, 0.0
@@ -140,31 +131,31 @@ def _describe_plane(estimate: Estimate, work: Pointer, plane: Pointer) -> None:
     plane[3], plane[4] = offset, 1 / math.sqrt(precision)
 
 
-@element
+@kl.element
 def _first_guess(table: Table, fit: Regression, start: int, count: int, half: int) -> None:
     """The nearest few; or the half around one of the far neighbours, which lie on all sides."""
     far = count - start
-    for chunk in spread(table.chunks):
-        row_at(table, chunk)[DISTANCE] = lane_index() + chunk * LANES
+    for chunk in kl.spread(table.chunks):
+        row_at(table, chunk)[DISTANCE] = kl.lane_index() + chunk * kl.LANES
     if start > 0:
-        for chunk in spread(table.chunks):
+        for chunk in kl.spread(table.chunks):
             row_at(table, chunk)[DISTANCE] = 0.0
         for axis in range(3):
-            found = lanes(0, np.float64)
-            for chunk in spread(table.chunks):
+            found = kl.lanes(0, np.float64)
+            for chunk in kl.spread(table.chunks):
                 value = row_at(table, chunk)[fit.first_response + axis]
-                found += where(lane_index() == far - chunk * LANES, value, 0)
-            centre = 0.5 * team_sum(found)
-            for chunk in spread(table.chunks):
+                found += kl.where(kl.lane_index() == far - chunk * kl.LANES, value, 0)
+            centre = 0.5 * kl.block_sum(found)
+            for chunk in kl.spread(table.chunks):
                 row = row_at(table, chunk)
                 step = row[fit.first_response + axis] - centre
                 row[DISTANCE] += step * step
     keep_nearest(table, max(half // 2, 4))
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def fit_planes(
-    team: int, bench: Bench, tasks: int, points: Pointer, nearest: Pointer, count: int,
+    team: int, bench: McdScratch, tasks: int, points: kl.Pointer, nearest: kl.Pointer, count: int,
     fit: Regression, robust: int, planes: Planes,
 ) -> None:  # fmt: skip
     table, estimate = table_of(bench, team, 3, count), estimate_of(bench, team, 3, planes.floors)
@@ -177,28 +168,28 @@ def fit_planes(
             for _ in range(_STEPS):
                 concentrate(table, fit, estimate, half)
             refit(table, fit, estimate)
-            if leader() and (start == 0 or estimate.log_determinant[0] < best[5]):
+            if kl.leader() and (start == 0 or estimate.log_determinant[0] < best[5]):
                 _describe_plane(estimate, work, best)
                 best[4], best[5] = best[4] * _THIN, estimate.log_determinant[0]
         for _ in range(_REFITS if robust != 0 else 1):
-            team_sync()
-            for chunk in spread(table.chunks):
+            kl.block_sync()
+            for chunk in kl.spread(table.chunks):
                 row = row_at(table, chunk)
                 row[WEIGHT] = row[ELIGIBLE]
                 if robust != 0:
                     across = abs(combine(best, row + fit.first_response, 3) - best[3])
-                    row[WEIGHT] = where(across <= _NEAR * best[4], row[ELIGIBLE], 0)
+                    row[WEIGHT] = kl.where(across <= _NEAR * best[4], row[ELIGIBLE], 0)
             refit(table, fit, estimate)
-            if leader():
+            if kl.leader():
                 _describe_plane(estimate, work, best)
                 best[4] *= math.sqrt(estimate.gram[0] / max(estimate.gram[0] - 3, 1.0))
-        if leader():
+        if kl.leader():
             best[3], best[4] = best[3] * reach, best[4] * reach
             copy(best, 5, planes.found + 5 * task)
 
 
-@element
-def _across(points: Pointer, planes: Pointer, point: int, owner: int) -> float:
+@kl.element
+def _across(points: kl.Pointer, planes: kl.Pointer, point: int, owner: int) -> float:
     """How far a point lies from another's plane."""
     plane, distance = planes + 5 * owner, -planes[5 * owner + 3]
     for axis in range(3):
@@ -206,10 +197,10 @@ def _across(points: Pointer, planes: Pointer, point: int, owner: int) -> float:
     return distance
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def choose_faces(
-    point: int, points: Pointer, nearest: Pointer, count: int, planes: Pointer, offered: Pointer,
-    owners: Pointer,
+    point: int, points: kl.Pointer, nearest: kl.Pointer, count: int, planes: kl.Pointer,
+    offered: kl.Pointer, owners: kl.Pointer,
 ) -> None:  # fmt: skip
     """Away from an edge the planes are cleaner. Take the thinnest on offer that fits the point."""
     others, precision = nearest + point * count, 0.0
@@ -224,10 +215,10 @@ def choose_faces(
             owners[point], least = owner, cost
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def read_planes(
-    point: int, points: Pointer, planes: Pointer, owners: Pointer, normals: Pointer,
-    outliers: Pointer,
+    point: int, points: kl.Pointer, planes: kl.Pointer, owners: kl.Pointer, normals: kl.Pointer,
+    outliers: kl.Pointer,
 ) -> None:  # fmt: skip
     owner = owners[point]
     own, theirs = planes + 5 * point, planes + 5 * owner

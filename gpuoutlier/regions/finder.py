@@ -8,7 +8,7 @@ from ..backend import Array, Device, to_host
 from ..errors import InputError
 from ..options import non_negative_number
 from .backlog import Backlog, Labelled, gathered
-from .ground import Ground
+from .ground import Georeference
 from .joining import group_sums, groups, reading_order, renumbered, touching
 from .measuring import measure
 from .region import Region
@@ -35,7 +35,7 @@ class RegionFinder:
         min_area: float = 0.0,
     ) -> None:
         self._height, self._width = height, width
-        self._ground = Ground.of(transform, crs)
+        self._ground = Georeference.of(transform, crs)
         self._min_area = non_negative_number(min_area, "min_area")
         self._top = 0  # of this row of tiles
         self._bottom = 0

@@ -41,12 +41,12 @@ class Ellipsoid(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ground:
+class Georeference:
     terms: tuple[float, ...]  # x = a column + b row + c, and y = d column + e row + f
     ellipsoid: Ellipsoid | None = None
 
     @classmethod
-    def of(cls, transform: Any, crs: Any) -> "Ground":
+    def of(cls, transform: Any, crs: Any) -> "Georeference":
         if transform is None:
             return cls((1.0, 0.0, 0.0, 0.0, 1.0, 0.0))
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .ground import Ground
+from .ground import Georeference
 from .joining import ranges
 from .region import Outline
 
@@ -19,7 +19,10 @@ class LonLat:
     """`place` takes the outlines' coordinates to those of `crs`, if they differ."""
 
     def __init__(
-        self, ground: Ground, crs: Any, place: Callable[[np.ndarray], np.ndarray] | None = None
+        self,
+        ground: Georeference,
+        crs: Any,
+        place: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
         self._ground, self._crs, self._place = ground, crs, place
         self._bends = place is not None or crs != _WGS84

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .ground import Ground
+from .ground import Georeference
 from .joining import continues, first_members, reading_order, renumbered
 from .region import Outline, Region
 from .tracing import Rings, trace
@@ -17,7 +17,7 @@ _DIRECTIONS = ("mixed", "brighter", "darker")
 
 
 def measure(
-    ground: Ground, min_area: float, runs: np.ndarray, labels: np.ndarray, sums: np.ndarray
+    ground: Georeference, min_area: float, runs: np.ndarray, labels: np.ndarray, sums: np.ndarray
 ) -> list[Region]:
     """`labels` index `sums`. Labels that no run has are passed over."""
     if not len(runs):
@@ -56,7 +56,9 @@ def _mended(runs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return mended, labels[order[whole[:-1]]]
 
 
-def _moments(ground: Ground, runs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(
+    ground: Georeference, runs: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     rows, starts, stops = runs.T
     lengths = stops - starts
     pixels = np.bincount(labels, lengths)
@@ -75,7 +77,7 @@ def _directions(residuals: np.ndarray) -> list[str]:
     return [_DIRECTIONS[k] for k in ((brighter + 2 * darker) % 3).tolist()]
 
 
-def _outlines(ground: Ground, rings: Rings) -> tuple[np.ndarray, list[Outline]]:
+def _outlines(ground: Georeference, rings: Rings) -> tuple[np.ndarray, list[Outline]]:
     corners, stops = rings.corners, np.cumsum(rings.sizes)
     starts = stops - rings.sizes
     if ground.determinant > 0:  # The map is a mirror of the image as shown.

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, to_host
-from ..backend.language import Crew, Pointer, kernel
+from ..backend import Array, Device, language as kl, to_host
 
 
 class Planes(NamedTuple):
     """(bands, rows, columns) in any layout. Nothing is `Fixed`, so all tiles share one kernel."""
 
-    first: Pointer
+    first: kl.Pointer
     band_step: int
     row_step: int
     column_step: int
@@ -47,10 +46,10 @@ def run_sums(
     return to_host(sums)
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def sum_runs(
-    index: int, runs: Pointer, score: Planes, reference: Planes, compensated: Planes, bands: int,
-    sums: Pointer,
+    index: int, runs: kl.Pointer, score: Planes, reference: Planes, compensated: Planes, bands: int,
+    sums: kl.Pointer,
 ) -> None:  # fmt: skip
     row, start, stop = runs[3 * index], runs[3 * index + 1], runs[3 * index + 2]
     total = 0.0

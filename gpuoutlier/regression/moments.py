@@ -8,23 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    add_products,
-    ballot,
-    element,
-    kernel,
-    lane_sum,
-    leader,
-    local,
-    unballot,
-    where,
-)
+from ..backend import Array, Device, language as kl
 from .observations import (
     Observations,
     Place,
@@ -41,16 +25,18 @@ _MOST_RUNNING_SUMS = 256  # beyond which they would not fit on a thread's stack
 
 
 class Design(NamedTuple):
-    degree: Fixed
-    terms: Fixed
-    size: Fixed  # terms and responses
-    x_frames: Pointer
-    y_frames: Pointer
+    degree: kl.Fixed
+    terms: kl.Fixed
+    size: kl.Fixed  # terms and responses
+    x_frames: kl.Pointer
+    y_frames: kl.Pointer
 
     @classmethod
     def of(cls, data: Observations, degree: int, x_frames: Array, y_frames: Array) -> "Design":
         terms = 1 + degree * data.x.bands
-        return cls(Fixed(degree), Fixed(terms), Fixed(terms + data.y.bands), x_frames, y_frames)
+        return cls(
+            kl.Fixed(degree), kl.Fixed(terms), kl.Fixed(terms + data.y.bands), x_frames, y_frames
+        )
 
 
 class Screen(NamedTuple):
@@ -60,11 +46,11 @@ class Screen(NamedTuple):
     that do: plus for coming in, minus for going out. `kept` remembers them at one bit each.
     """
 
-    coefficients: Pointer
-    whitening: Pointer
-    limits: Pointer
-    kept: Pointer  # 32-bit words, `words_a_row` to a row
-    afresh: Pointer  # whether to take it that none was kept before
+    coefficients: kl.Pointer
+    whitening: kl.Pointer
+    limits: kl.Pointer
+    kept: kl.Pointer  # 32-bit words, `words_a_row` to a row
+    afresh: kl.Pointer  # whether to take it that none was kept before
 
 
 def gram_matrices(
@@ -86,9 +72,9 @@ def gram_matrices(
     pairs = size * (size + 1) // 2
     device.run(
         sum_products, data.items * segments, data, design, wanted, segments,
-        Fixed(screen is not None), screen or Screen(grams, grams, grams, wanted, wanted),
-        Fixed(basis is not None), grams if basis is None else basis,
-        Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
+        kl.Fixed(screen is not None), screen or Screen(grams, grams, grams, wanted, wanted),
+        kl.Fixed(basis is not None), grams if basis is None else basis,
+        kl.Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
         cost=pairs * (5 + 0.04 * data.height * data.width / segments),
     )  # fmt: skip
     if segments == 1:
@@ -98,8 +84,10 @@ def gram_matrices(
     return totals
 
 
-@kernel(Crew.THREAD)
-def add_segments(index: int, parts: Pointer, segments: int, cells: int, totals: Pointer) -> None:
+@kl.kernel(kl.Scope.THREAD)
+def add_segments(
+    index: int, parts: kl.Pointer, segments: int, cells: int, totals: kl.Pointer
+) -> None:
     first = parts + (index // cells * segments * cells + index % cells)
     total = 0.0
     for segment in range(segments):
@@ -107,19 +95,21 @@ def add_segments(index: int, parts: Pointer, segments: int, cells: int, totals: 
     totals[index] = total
 
 
-@element
+@kl.element
 def words_a_row(data: Observations) -> int:
-    return (data.width + LANES - 1) // LANES
+    return (data.width + kl.LANES - 1) // kl.LANES
 
 
-@element
-def expand(data: Observations, design: Design, place: Place, keep: Lanes, columns: Pointer) -> None:
+@kl.element
+def expand(
+    data: Observations, design: Design, place: Place, keep: kl.Lanes, columns: kl.Pointer
+) -> None:
     """Fill the columns of 32 observations. Those not kept get finite values."""
     bands = data.x.bands
     columns[0] = 1.0
     for band in range(bands):
         frame = design.x_frames + 2 * bands * place.item
-        value = where(keep, read_scaled(data.x, place, band, data.width, frame), 0)
+        value = kl.where(keep, read_scaled(data.x, place, band, data.width, frame), 0)
         columns[1 + band] = value  # At degree 0 there is one band, and y then takes its place.
         for power in range(1, design.degree):
             before = columns[1 + (power - 2) * bands + band] if power > 1 else columns[0]
@@ -128,14 +118,14 @@ def expand(data: Observations, design: Design, place: Place, keep: Lanes, column
     for band in range(data.y.bands):
         frame = design.y_frames + 2 * data.y.bands * place.item
         value = read_scaled(data.y, place, band, data.width, frame)
-        columns[design.terms + band] = where(keep, value, 0)
+        columns[design.terms + band] = kl.where(keep, value, 0)
 
 
-@element
+@kl.element
 def distance_from_fit(
-    design: Design, screen: Screen, item: int, bands: Fixed, columns: Pointer
-) -> Lanes:
-    residuals = local(bands, np.float64)
+    design: Design, screen: Screen, item: int, bands: kl.Fixed, columns: kl.Pointer
+) -> kl.Lanes:
+    residuals = kl.local(bands, np.float64)
     for band in range(bands):
         coefficients = screen.coefficients + (item * bands + band) * design.terms
         residuals[band] = columns[design.terms + band] - combine(
@@ -144,17 +134,18 @@ def distance_from_fit(
     return squared_distance(screen.whitening + item * bands * bands, residuals, bands)
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def sum_products(
-    index: int, data: Observations, design: Design, wanted: Pointer, segments: int,
-    screened: Fixed, screen: Screen, rebased: Fixed, basis: Pointer, running: Fixed, grams: Pointer,
+    index: int, data: Observations, design: Design, wanted: kl.Pointer, segments: int,
+    screened: kl.Fixed, screen: Screen, rebased: kl.Fixed, basis: kl.Pointer, running: kl.Fixed,
+    grams: kl.Pointer,
 ) -> None:  # fmt: skip
     item, segment = index // segments, index % segments
     if wanted[item] == 0:
         return
     size, terms = design.size, design.terms
     gram = grams + index * size * size
-    columns, sums = local(size, np.float64), local(running, np.float64)
+    columns, sums = kl.local(size, np.float64), kl.local(running, np.float64)
     for k in range(running):
         sums[k] = 0.0
     for run in range(first_run(data, segment, segments), first_run(data, segment + 1, segments)):
@@ -163,21 +154,21 @@ def sum_products(
             place = advance(start, step)
             weight = weight_at(data, place, np.float64)
             keep = weight > 0
-            if ballot(keep) == 0:
+            if kl.ballot(keep) == 0:
                 continue
             expand(data, design, place, keep, columns)
             if screened != 0:
                 distance = distance_from_fit(design, screen, item, data.y.bands, columns)
                 keep &= distance <= screen.limits[item]
                 line = item * data.height + place.row
-                word = screen.kept + (line * words_a_row(data) + place.column // LANES)
+                word = screen.kept + (line * words_a_row(data) + place.column // kl.LANES)
                 before = word[0] if screen.afresh[item] == 0 else 0
-                now = ballot(keep)
-                if leader():
+                now = kl.ballot(keep)
+                if kl.leader():
                     word[0] = now
                 if now == before:
                     continue
-                weight = where(unballot(now ^ before), where(keep, weight, -weight), 0)
+                weight = kl.where(kl.unballot(now ^ before), kl.where(keep, weight, -weight), 0)
             if rebased != 0:
                 for k in range(terms):
                     a = terms - 1 - k
@@ -187,14 +178,14 @@ def sum_products(
                 for b in range(a + 1):
                     if running > 1:
                         slot = a * (a + 1) // 2 + b
-                        sums[slot] = add_products(sums[slot], weighted, columns[b])
+                        sums[slot] = kl.add_products(sums[slot], weighted, columns[b])
                     else:
-                        total = lane_sum(weighted * columns[b])
-                        if leader():
+                        total = kl.lane_sum(weighted * columns[b])
+                        if kl.leader():
                             gram[a * size + b] += total
     if running > 1:
         for a in range(size):
             for b in range(a + 1):
-                total = lane_sum(sums[a * (a + 1) // 2 + b])
-                if leader():
+                total = kl.lane_sum(sums[a * (a + 1) // 2 + b])
+                if kl.leader():
                     gram[a * size + b] = total

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ..backend.language import Pointer, routine
+from ..backend import language as kl
 
 _PIECES = 32
 _MOST_STEPS = 20_000
@@ -32,10 +32,10 @@ def slope_constraints(degree: int) -> np.ndarray:
     return np.concatenate(rows)
 
 
-@routine
+@kl.routine
 def make_rising(
-    coefficients: Pointer, terms: int, basis: Pointer, constraints: Pointer, count: int,
-    work: Pointer,
+    coefficients: kl.Pointer, terms: int, basis: kl.Pointer, constraints: kl.Pointer, count: int,
+    work: kl.Pointer,
 ) -> None:  # fmt: skip
     """Move an unconstrained fit to the best one that rises, by Hildreth's dual ascent.
 
@@ -69,16 +69,16 @@ def make_rising(
     coefficients[1] -= lowest
 
 
-@routine
-def _dot(first: Pointer, second: Pointer, count: int) -> float:
+@kl.routine
+def _dot(first: kl.Pointer, second: kl.Pointer, count: int) -> float:
     total = 0.0
     for k in range(count):
         total += first[k] * second[k]
     return total
 
 
-@routine
-def _whitened(row: Pointer, basis: Pointer, terms: int, result: Pointer) -> float:
+@kl.routine
+def _whitened(row: kl.Pointer, basis: kl.Pointer, terms: int, result: kl.Pointer) -> float:
     for j in range(terms):
         result[j] = _dot(basis + j * terms, row, j + 1)
     return _dot(result, result, terms)

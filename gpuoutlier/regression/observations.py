@@ -6,24 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, Strided
-from ..backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    lane_max,
-    lanes,
-    leader,
-    load,
-    local,
-    where,
-)
+from ..backend import Array, Device, Strided, language as kl
 
 # The lowest float32 marks missing data in most raster tools, so it and beyond count as missing.
 LARGEST = 3e38
@@ -76,63 +59,63 @@ class Place(NamedTuple):
     column: int
 
 
-@element
-def read(array: Strided, place: Place, band: int, width: int) -> Lanes:
+@kl.element
+def read(array: Strided, place: Place, band: int, width: int) -> kl.Lanes:
     offset = place.item * array.item_step + place.row * array.row_step + band * array.band_step
-    return load(array.first + offset, array.column_step, place.column, width)
+    return kl.load(array.first + offset, array.column_step, place.column, width)
 
 
-@element
-def read_scaled(array: Strided, place: Place, band: int, width: int, frame: Pointer) -> Lanes:
+@kl.element
+def read_scaled(array: Strided, place: Place, band: int, width: int, frame: kl.Pointer) -> kl.Lanes:
     """A frame holds each band's centre and inverse scale, in a type wide enough for the data."""
-    return (cast(read(array, place, band, width), frame) - frame[2 * band]) * frame[2 * band + 1]
+    return (kl.cast(read(array, place, band, width), frame) - frame[2 * band]) * frame[2 * band + 1]
 
 
-@element
-def _is_present(array: Strided, place: Place, width: int) -> Lanes:
-    present = lane_index() < width - place.column
+@kl.element
+def _is_present(array: Strided, place: Place, width: int) -> kl.Lanes:
+    present = kl.lane_index() < width - place.column
     for band in range(array.missable):
-        present &= abs(cast(read(array, place, band, width), np.float32)) < LARGEST
+        present &= abs(kl.cast(read(array, place, band, width), np.float32)) < LARGEST
     return present
 
 
-@element
-def weight_at(data: Observations, place: Place, dtype: Any) -> Lanes:
+@kl.element
+def weight_at(data: Observations, place: Place, dtype: Any) -> kl.Lanes:
     """Zero past the end of the row, and where a value or the weight is missing."""
     present = _is_present(data.x, place, data.width) & _is_present(data.y, place, data.width)
-    weight = lanes(1, dtype)
+    weight = kl.lanes(1, dtype)
     if data.weighted != 0:
-        weight = cast(read(data.weights, place, 0, data.width), dtype)
+        weight = kl.cast(read(data.weights, place, 0, data.width), dtype)
         present &= weight > 0
         if data.weights.item_bytes == 1:
-            weight = lanes(1, dtype)
-    return where(present, weight, 0)
+            weight = kl.lanes(1, dtype)
+    return kl.where(present, weight, 0)
 
 
-@element
+@kl.element
 def run_count(data: Observations) -> int:
     return data.height * ((data.width + _RUN - 1) // _RUN)
 
 
-@element
+@kl.element
 def first_run(data: Observations, segment: int, segments: int) -> int:
     return segment * run_count(data) // segments
 
 
-@element
+@kl.element
 def run_start(data: Observations, item: int, run: int) -> Place:
     per_row = (data.width + _RUN - 1) // _RUN
     return Place(item, run // per_row, run % per_row * _RUN)
 
 
-@element
+@kl.element
 def run_steps(data: Observations, start: Place) -> int:
-    return (min(_RUN, data.width - start.column) + LANES - 1) // LANES
+    return (min(_RUN, data.width - start.column) + kl.LANES - 1) // kl.LANES
 
 
-@element
+@kl.element
 def advance(start: Place, steps: int) -> Place:
-    return Place(start.item, start.row, start.column + steps * LANES)
+    return Place(start.item, start.row, start.column + steps * kl.LANES)
 
 
 def frames(device: Device, parts: Iterable[Observations]) -> tuple[Array, Array]:
@@ -144,7 +127,7 @@ def frames(device: Device, parts: Iterable[Observations]) -> tuple[Array, Array]
         extremes = device.xp.empty((data.items, segments, bands, 2))
         cost = 30 + 0.2 * data.height * data.width * bands / segments
         device.run(
-            find_extremes, data.items * segments, data, Fixed(2 * bands), segments, extremes,
+            find_extremes, data.items * segments, data, kl.Fixed(2 * bands), segments, extremes,
             cost=cost,
         )  # fmt: skip
         own = extremes.max(axis=1) if segments > 1 else extremes[:, 0]
@@ -154,21 +137,23 @@ def frames(device: Device, parts: Iterable[Observations]) -> tuple[Array, Array]
     return result[:, : data.x.bands].copy(), result[:, data.x.bands :].copy()
 
 
-@element
-def _stretch(array: Strided, place: Place, width: int, usable: Lanes, reaches: Pointer) -> None:
+@kl.element
+def _stretch(
+    array: Strided, place: Place, width: int, usable: kl.Lanes, reaches: kl.Pointer
+) -> None:
     for band in range(array.bands):
-        value = cast(read(array, place, band, width), np.float64)
-        reaches[2 * band] = max(reaches[2 * band], where(usable, -value, -LARGEST))
-        reaches[2 * band + 1] = max(reaches[2 * band + 1], where(usable, value, -LARGEST))
+        value = kl.cast(read(array, place, band, width), np.float64)
+        reaches[2 * band] = max(reaches[2 * band], kl.where(usable, -value, -LARGEST))
+        reaches[2 * band + 1] = max(reaches[2 * band + 1], kl.where(usable, value, -LARGEST))
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def find_extremes(
-    index: int, data: Observations, count: Fixed, segments: int, extremes: Pointer
+    index: int, data: Observations, count: kl.Fixed, segments: int, extremes: kl.Pointer
 ) -> None:
     """Each band's lowest value, negated, and its highest."""
     item, segment = index // segments, index % segments
-    reaches = local(count, np.float64)
+    reaches = kl.local(count, np.float64)
     for k in range(count):
         reaches[k] = -LARGEST
     for run in range(first_run(data, segment, segments), first_run(data, segment + 1, segments)):
@@ -179,13 +164,13 @@ def find_extremes(
             _stretch(data.x, place, data.width, usable, reaches)
             _stretch(data.y, place, data.width, usable, reaches + 2 * data.x.bands)
     for k in range(count):
-        reach = lane_max(reaches[k])
-        if leader():
+        reach = kl.lane_max(reaches[k])
+        if kl.leader():
             extremes[index * count + k] = reach
 
 
-@kernel(Crew.THREAD)
-def make_frames(index: int, pairs: Pointer) -> None:
+@kl.kernel(kl.Scope.THREAD)
+def make_frames(index: int, pairs: kl.Pointer) -> None:
     low, high = -pairs[2 * index], pairs[2 * index + 1]
     pairs[2 * index] = (low + high) / 2
     pairs[2 * index + 1] = 2 / (high - low) if high - low > 1e-300 else 1.0

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..backend import Array, Device, to_host
-from ..backend.language import Crew, Fixed, Pointer, kernel
+from ..backend import Array, Device, language as kl, to_host
 from .moments import Design, gram_matrices
 from .observations import Observations, frames
 from .powers import chebyshev_to_powers, in_input_units
@@ -87,10 +86,10 @@ def _frames_of_ends(device: Device, x: Array, weights: Array | None) -> Array:
     return frames(device, [data])[0]
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def solve_pass(
-    item: int, grams: Pointer, terms: Fixed, number: int, bases: Pointer,
-    work: Pointer, coefficients: Pointer, unsettled: Pointer,
+    item: int, grams: kl.Pointer, terms: kl.Fixed, number: int, bases: kl.Pointer,
+    work: kl.Pointer, coefficients: kl.Pointer, unsettled: kl.Pointer,
 ) -> None:  # fmt: skip
     if unsettled[item] == 0:
         return

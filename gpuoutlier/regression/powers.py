@@ -4,8 +4,7 @@ import functools
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..backend.language import Crew, Pointer, kernel
+from ..backend import Array, Device, language as kl
 
 
 def chebyshev_to_powers(device: Device, coefficients: Array, bands: int) -> Array:
@@ -34,10 +33,10 @@ def in_input_units(device: Device, powers: Array, x_frames: Array, y_frames: Arr
     return result
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def unscale(
-    index: int, powers: Pointer, responses: int, terms: int, bands: int, x_frames: Pointer,
-    y_frames: Pointer,
+    index: int, powers: kl.Pointer, responses: int, terms: int, bands: int, x_frames: kl.Pointer,
+    y_frames: kl.Pointer,
 ) -> None:  # fmt: skip
     row, degree = powers + index * terms, (terms - 1) // bands
     for band in range(bands):

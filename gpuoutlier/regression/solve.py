@@ -2,14 +2,14 @@
 
 import math
 
-from ..backend.language import Lanes, Pointer, element, routine
+from ..backend import language as kl
 
 # A column whose own part is a smaller share of its sum of squares is rounding error.
 DEPENDENT = 1e-13
 
 
-@routine
-def whiten(gram: Pointer, pitch: int, size: int, tolerance: float, result: Pointer) -> float:
+@kl.routine
+def whiten(gram: kl.Pointer, pitch: int, size: int, tolerance: float, result: kl.Pointer) -> float:
     """Invert the Cholesky factor of a matrix of which only the lower triangle is read.
 
     The rows of `result` (float64, size x size) combine the columns into orthonormal ones. A
@@ -41,10 +41,10 @@ def whiten(gram: Pointer, pitch: int, size: int, tolerance: float, result: Point
     return log_determinant
 
 
-@routine
+@kl.routine
 def regress(
-    gram: Pointer, size: int, terms: int, responses: int, tolerance: float, basis: Pointer,
-    coefficients: Pointer, squares: Pointer,
+    gram: kl.Pointer, size: int, terms: int, responses: int, tolerance: float, basis: kl.Pointer,
+    coefficients: kl.Pointer, squares: kl.Pointer,
 ) -> None:  # fmt: skip
     """Fit the last `responses` columns by the first `terms`, from their Gram matrix.
 
@@ -72,9 +72,9 @@ def regress(
             coefficients[b * terms + k] = total
 
 
-@routine
+@kl.routine
 def whiten_residuals(
-    squares: Pointer, size: int, divisor: float, floors: Pointer, whitening: Pointer
+    squares: kl.Pointer, size: int, divisor: float, floors: kl.Pointer, whitening: kl.Pointer
 ) -> float:
     """Turn sums of products into a covariance in place, add `floors` to its diagonal, whiten it."""
     for b in range(size):
@@ -84,22 +84,22 @@ def whiten_residuals(
     return whiten(squares, size, size, 0.0, whitening)
 
 
-@element
-def copy(source: Pointer, count: int, target: Pointer) -> None:
+@kl.element
+def copy(source: kl.Pointer, count: int, target: kl.Pointer) -> None:
     for k in range(count):
         target[k] = source[k]
 
 
-@element
-def combine(weights: Pointer, columns: Pointer, count: int) -> Lanes:
+@kl.element
+def combine(weights: kl.Pointer, columns: kl.Pointer, count: int) -> kl.Lanes:
     total = weights[0] * columns[0]
     for k in range(1, count):
         total += weights[k] * columns[k]
     return total
 
 
-@element
-def squared_distance(whitening: Pointer, columns: Pointer, size: int) -> Lanes:
+@kl.element
+def squared_distance(whitening: kl.Pointer, columns: kl.Pointer, size: int) -> kl.Lanes:
     """Mahalanobis distance, squared, of 32 rows at once."""
     first = whitening[0] * columns[0]
     total = first * first

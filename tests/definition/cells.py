@@ -118,7 +118,10 @@ def prepare(reference, image, valid, blocks=None):
     cells.var_u = np.maximum(mean(grey_u * grey_u) - cells.grey_u**2, 0)
     cells.var_v = np.maximum(mean(grey_v * grey_v) - cells.grey_v**2, 0)
     cells.cov = mean(grey_u * grey_v) - cells.grey_u * cells.grey_v
-    cells.place, cells.unrest = _places(count.shape, CELL, height, width), np.ones_like(count)
+    cells.place, cells.pixel_variance = (
+        _places(count.shape, CELL, height, width),
+        np.ones_like(count),
+    )
     place = _places(valid.shape, 1, height, width)
     pixels = SimpleNamespace(u=u, uu=uu, v=v, vv=vv, share=np.float32(valid), place=place)
     return SimpleNamespace(

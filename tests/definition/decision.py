@@ -27,13 +27,13 @@ def enlarged(plane, factor):
 
 def cell_features(model, cells):
     """Planes with a margin of one cell, and each cell's own evidence, without."""
-    calm, (excuse, _) = cells.share / cells.unrest, r.excuses(model, cells)
+    calm, (excuse, _) = cells.share / cells.pixel_variance, r.excuses(model, cells)
     forward, backward = (one * r.precision(model, cells) * calm for one in r.energies(model, cells))
     ratios = (
         r.excused(r.log_ratios(model, cells), excuse) * np.sqrt(calm / model.ratio_unit)[..., None]
     )
     var_u, var_v, cov = r.details(model, cells)
-    rough = np.maximum(var_u + var_v - 2 * cov, 0) / (model.detail_unit * cells.unrest)
+    rough = np.maximum(var_u + var_v - 2 * cov, 0) / (model.detail_unit * cells.pixel_variance)
 
     def near_sum(plane):
         for axis in range(2):
@@ -90,8 +90,8 @@ def _each_pixel(plane):
 
 
 def squared_scores(model, scene):
-    unrest = 1 + (scene.cells.unrest - 1) / max(model.pixel_unit, 1)
-    scale = r.precision(model, scene.cells) / (unrest * model.pixel_unit)
+    pixel_variance = 1 + (scene.cells.pixel_variance - 1) / max(model.pixel_unit, 1)
+    scale = r.precision(model, scene.cells) / (pixel_variance * model.pixel_unit)
     return sum(r.energies(model, scene.pixels)) / 2 * _each_pixel(scale)
 
 
@@ -137,15 +137,17 @@ def stacked(planes):
     return np.stack(list(planes), axis=-1, dtype=np.float32)
 
 
-def detect(reference, image, valid=None, blocks=None, unrest=None, caution=0):
+def detect(reference, image, valid=None, blocks=None, pixel_variance=None, caution=0):
     """The scores, and the mask before its clean-up. Images are (height, width, bands).
 
-    `unrest` and `caution` are what several frames have taught.
+    `pixel_variance` and `caution` are what several frames have taught.
     """
     valid = np.ones(image.shape[:2], bool) if valid is None else valid
     scene = prepare(reference, image, valid, blocks)
-    if unrest is not None:
-        scene.cells.unrest[: unrest.shape[0], : unrest.shape[1]] = unrest
+    if pixel_variance is not None:
+        scene.cells.pixel_variance[: pixel_variance.shape[0], : pixel_variance.shape[1]] = (
+            pixel_variance
+        )
     model = fit(scene)
     known, (features, own) = np.float32([*model.scene.values()]), cell_features(model, scene.cells)
     odds = log_odds(tuning.CELL_NETWORK, stacked(features.values()), known)

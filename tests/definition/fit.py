@@ -17,7 +17,7 @@ def fit(scene):
     cells, model = taken(scene.cells, scene.sample), SimpleNamespace(u=scene.u, v=scene.v)
     model.gain = np.ones(cells.u.shape[1], np.float32)
     clipped = np.hstack([part for excuse in r.excuses(model, cells) for part in excuse]).max(axis=1)
-    cells.calm = cells.share / cells.unrest
+    cells.calm = cells.share / cells.pixel_variance
     cells.trust = cells.calm * ((1 - clipped) ** 2 + tuning.CLIPPED_WEIGHT)
     misfit = _fit_line(model, cells)
     model.log_offset = 0
@@ -171,11 +171,14 @@ def _describe_scene(model, cells, probes):
     floor = 2 * model.floor * model.mean_gain / (model.u.lift.mean() + 0.5) ** 2
     model.ratio_unit = _median(grey(ratios**2) * cells.calm, cells) + floor
     var_u, var_v, cov = r.details(model, cells)
-    rough = np.maximum(var_u + var_v - 2 * cov, 0) / cells.unrest
+    rough = np.maximum(var_u + var_v - 2 * cov, 0) / cells.pixel_variance
     model.detail_unit = _median(rough, cells) + 16 * model.floor + 1e-5
 
     probes.place = cells.place
-    precision, steady = r.precision(model, cells), model.weights * probes.share / cells.unrest
+    precision, steady = (
+        r.precision(model, cells),
+        model.weights * probes.share / cells.pixel_variance,
+    )
     squares = sum(r.energies(model, probes)) / 2 * precision
     floors = model.floor * model.mean_gain, model.floor / model.mean_gain
     floor = 8 * sum(

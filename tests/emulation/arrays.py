@@ -16,7 +16,7 @@ import gpuoutlier
 _libc = ctypes.CDLL(None)
 _ENTRY_POINTS = tuple(
     os.path.join(os.path.dirname(gpuoutlier.__file__), part)
-    for part in ("api", "cli", "jobs", "sklearn.py", os.path.join("morphology", "functions.py"))
+    for part in ("api", "batch", "cli", "pipelines", "sklearn.py", "morphology/functions.py")
 )
 
 

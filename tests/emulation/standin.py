@@ -9,10 +9,9 @@ import cupy as real_cupy
 import numpy as np
 import scipy.fft
 import scipy.special
-from cupyx.scipy import fft as real_fft
-from cupyx.scipy import special as real_special
+from cupyx.scipy import fft as real_fft, special as real_special
 
-from gpuoutlier.backend.translate import C_TYPES
+from gpuoutlier.backend.cuda.translate import C_TYPES
 
 from . import compilers
 from .arrays import (

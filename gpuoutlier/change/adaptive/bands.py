@@ -2,19 +2,7 @@
 
 from typing import NamedTuple
 
-from ...backend import Device
-from ...backend.language import (
-    Crew,
-    Pointer,
-    as_lanes,
-    element,
-    kernel,
-    lanes,
-    leader,
-    spread,
-    team_max,
-    where,
-)
+from ...backend import Device, language as kl
 from ...regression.observations import LARGEST
 from ..columns import Table, chunk_of, extent, quantile
 from ..sample import Sample
@@ -27,8 +15,8 @@ NO_ZERO = 50.0  # a lift so high that a ratio is a difference
 
 
 class Bands(NamedTuple):
-    frames: Pointer  # (items, bands, 2): the centre and one over the spread
-    traits: Pointer  # (items, bands, TRAITS)
+    frames: kl.Pointer  # (items, bands, 2): the centre and one over the spread
+    traits: kl.Pointer  # (items, bands, TRAITS)
 
 
 def describe(device: Device, sample: Sample) -> Bands:
@@ -40,25 +28,25 @@ def describe(device: Device, sample: Sample) -> Bands:
     return bands
 
 
-@element
+@kl.element
 def _least_gap(table: Table, band: int, valid: int) -> float:
-    negated = lanes(-LARGEST, table.cells)
-    for chunk in spread(table.chunks):
+    negated = kl.lanes(-LARGEST, table.cells)
+    for chunk in kl.spread(table.chunks):
         if chunk & 3 != 0:
             row, before = chunk_of(table, chunk), chunk_of(table, chunk - 1)
             gap = abs(row[band] - before[band]) * row[valid] * before[valid]
-            negated = max(negated, where(gap > 0, -gap, -LARGEST))
-    return -team_max(negated)
+            negated = max(negated, kl.where(gap > 0, -gap, -LARGEST))
+    return -kl.block_max(negated)
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def describe_band(index: int, sample: Sample, bands: Bands) -> None:
     """Everything follows from the values, not the dtype, so that a converted image fares alike."""
     item = index // sample.bands
     band = index % sample.bands
     valid = sample.bands
     chunks = 4 * sample.chunks
-    table = Table(as_lanes(sample.probes) + item * chunks * (valid + 1), valid + 1, chunks)
+    table = Table(kl.as_lanes(sample.probes) + item * chunks * (valid + 1), valid + 1, chunks)
     low, high = quantile(table, band, valid, 0.02), quantile(table, band, valid, 0.98)
     centre, ends = quantile(table, band, valid, 0.5), extent(table, band, valid)
     varies, unit = ends.high > ends.low, (high - low) / 4
@@ -74,7 +62,7 @@ def describe_band(index: int, sample: Sample, bands: Bands) -> None:
         full *= 2
     saturates = varies and ends.high >= 0.99 * full and (full == 1 or full >= 256)
     has_zero = low >= -0.1 * unit  # Ratios mean nothing in decibels or about a datum.
-    if leader():
+    if kl.leader():
         bands.frames[2 * index], bands.frames[2 * index + 1] = centre, 1 / unit
         traits = bands.traits + index * TRAITS
         traits[FLOOR], traits[SPREAD] = max(step * step / 12, 1e-8), unit

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from ...backend.language import Pointer, element, leader, local, spread, subroutine, team_sync
+from ...backend import language as kl
 from ...backend.logarithms import exp2, log2
 from ...regression.solve import whiten
 from ..columns import chunk_of, mean, products, total
 from ..lighting import GAIN, IN_USE, LIFTS, SHAPES, Pair, shape
-from . import model as at
-from . import tuning
+from . import model as at, tuning
 from .model import CELL_ROOM, GROUP_ROOM, MOST_TERMS, cell_size, group_count, means_at
 from .moments import grey
 from .residuals import covariate, energy, off_the_curve, precision, relight
@@ -35,8 +34,8 @@ _VECTOR = _FACTOR + MOST_TERMS**2
 NUMBERS = _VECTOR + 2 * MOST_TERMS
 
 
-@subroutine
-def _solve(numbers: Pointer, size: int) -> None:
+@kl.subroutine
+def _solve(numbers: kl.Pointer, size: int) -> None:
     """Replaces the vector by the solution, with the system already factored."""
     factor, vector = numbers + _FACTOR, numbers + _VECTOR
     for i in range(size):
@@ -51,33 +50,33 @@ def _solve(numbers: Pointer, size: int) -> None:
         vector[k] = along
 
 
-@subroutine
-def centre_covariates(fit: Fitting, model: Pointer) -> None:
+@kl.subroutine
+def centre_covariates(fit: Fitting, model: kl.Pointer) -> None:
     """Leaves them in their columns, for `reweight`."""
     for k in range(3):
-        for chunk in spread(fit.table.chunks):
+        for chunk in kl.spread(fit.table.chunks):
             row = chunk_of(fit.table, chunk)
             row[VALUES + k] = covariate(model, fit.groups, row + CELLS, k)
         usual = mean(fit.table, VALUES + k, TRUST)
-        for chunk in spread(fit.table.chunks):
+        for chunk in kl.spread(fit.table.chunks):
             chunk_of(fit.table, chunk)[VALUES + k] -= usual
-        if leader():
+        if kl.leader():
             model[at.USUAL + k] = usual
 
 
-@element
+@kl.element
 def _most_power(number: int) -> float:
     if number == 0:
         return float(tuning.MOST_TEXTURE_POWER)
     return float(tuning.MOST_LEVEL_POWER if number == 1 else tuning.MOST_RARITY_POWER)
 
 
-@subroutine
-def reweight(fit: Fitting, model: Pointer, trim: float) -> None:
+@kl.subroutine
+def reweight(fit: Fitting, model: kl.Pointer, trim: float) -> None:
     """One step for the noise's powers, then the weights. The misfit is about 1 in a usual cell."""
     table, gram, steps = fit.table, fit.numbers, fit.numbers + _VECTOR
     usual = median(fit, MISFIT) + 0.1
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         excess = log2((row[MISFIT] + 0.1) * (1 / usual))
         row[VALUES + 3] = 1.0
@@ -85,7 +84,7 @@ def reweight(fit: Fitting, model: Pointer, trim: float) -> None:
         gross = min(row[MISFIT] * (1 / tuning.NOISE_TRIM), 1e4)
         row[SPARE_WEIGHT] = row[TRUST] / (1 + gross * gross)
     products(table, VALUES, 5, SPARE_WEIGHT, gram)
-    if leader():
+    if kl.leader():
         for k in range(4):
             gram[6 * k] += tuning.NOISE_RIDGE * model[at.SAMPLED] if k < 3 else 0.0
             steps[k] = gram[20 + k]
@@ -95,16 +94,16 @@ def reweight(fit: Fitting, model: Pointer, trim: float) -> None:
             power = min(max(model[at.POWERS + k] + steps[k], 0.0), _most_power(k))
             steps[k] = power - model[at.POWERS + k]
             model[at.POWERS + k] = power
-    team_sync()
-    for chunk in spread(table.chunks):
+    kl.block_sync()
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         grown = row[VALUES] * steps[0] + row[VALUES + 1] * steps[1] + row[VALUES + 2] * steps[2]
         size = min(row[MISFIT] * exp2(-grown) * (1 / trim), 1e4)
         row[WEIGHT] = row[TRUST] / ((1 + size * size) * (1 + size * size))
 
 
-@subroutine
-def _solve_curve(fit: Fitting, model: Pointer, side: int) -> None:
+@kl.subroutine
+def _solve_curve(fit: Fitting, model: kl.Pointer, side: int) -> None:
     """From the Gram matrix of a constant and the moments, drawn towards the line."""
     groups = fit.groups
     gram = fit.numbers
@@ -132,15 +131,15 @@ def _solve_curve(fit: Fitting, model: Pointer, side: int) -> None:
             model[at.curve_at(side, group) + i] = vector[i]
 
 
-@element
-def rounding(model: Pointer, side: int) -> float:
+@kl.element
+def rounding(model: kl.Pointer, side: int) -> float:
     """Its variance in a cell, in that side's units."""
     gain = float(model[at.MEAN_GAIN])
     return model[at.ROUNDING] * (gain if side == 0 else 1 / gain)
 
 
-@element
-def whitened_rounding(model: Pointer, side: int, count: int) -> float:
+@kl.element
+def whitened_rounding(model: kl.Pointer, side: int, count: int) -> float:
     squares = 0.0
     for group in range(count):
         for k in range(group + 1):
@@ -149,19 +148,19 @@ def whitened_rounding(model: Pointer, side: int, count: int) -> float:
     return rounding(model, side) * squares / count
 
 
-@subroutine
-def _whiten_side(fit: Fitting, model: Pointer, side: int) -> float:
+@kl.subroutine
+def _whiten_side(fit: Fitting, model: kl.Pointer, side: int) -> float:
     """So that the median energy is about 1. Adds half of it to the misfit; returns the variance."""
     table, count, gram = fit.table, group_count(fit.groups, side), fit.numbers
     first, weight = terms_at(fit.groups), total(table, WEIGHT) + 1e-30
-    lit, factor = local(CELL_ROOM, np.float32), fit.numbers + _FACTOR
-    for chunk in spread(table.chunks):
+    lit, factor = kl.local(CELL_ROOM, np.float32), fit.numbers + _FACTOR
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         relight(model, fit.groups, row + CELLS, lit)
         for k in range(count):
             row[first + k] = off_the_curve(model, fit.groups, lit, side, k) * row[VALUES + 3]
     products(table, first, count, WEIGHT, gram)
-    if leader():
+    if kl.leader():
         variance = 0.0
         for k in range(count * count):
             gram[k] /= weight
@@ -173,55 +172,55 @@ def _whiten_side(fit: Fitting, model: Pointer, side: int) -> float:
         fit.numbers[_VECTOR + 1] = variance + rounding(model, side)
         for k in range(count * count):
             model[at.whitening_at(side, k // count) + k % count] = factor[k]
-    team_sync()
+    kl.block_sync()
     determinant, floor = fit.numbers[_VECTOR], whitened_rounding(model, side, count)
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         row[SPARE_WEIGHT] = energy(model, side, count, row + first)
     unit = median(fit, SPARE_WEIGHT) + floor
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         row[MISFIT] += row[SPARE_WEIGHT] * (0.5 / unit)
-    if leader():
+    if kl.leader():
         model[at.NOISE] = unit * fit.numbers[_VECTOR + 1]
         for k in range(count * count):
             model[at.whitening_at(side, k // count) + k % count] = factor[k] / math.sqrt(unit)
-    team_sync()
+    kl.block_sync()
     return unit * determinant
 
 
-@subroutine
-def fit_curves(fit: Fitting, model: Pointer, step: int) -> None:
+@kl.subroutine
+def fit_curves(fit: Fitting, model: kl.Pointer, step: int) -> None:
     """In both directions, from one Gram matrix."""
     table, groups = fit.table, fit.groups
     first = terms_at(groups) + at.MOMENTS - 1
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         row[VALUES + 3] = math.sqrt(precision(model, groups, row + CELLS) * row[CALM])
         row[SPARE_WEIGHT], row[MISFIT], row[first] = row[WEIGHT] * row[VALUES + 3], 0.0, 1.0
         relight(model, groups, row + CELLS, row + terms_at(groups))
     products(table, first, 1 + cell_size(groups) - at.MOMENTS, SPARE_WEIGHT, fit.numbers)
-    if leader():
+    if kl.leader():
         for side in range(2):
             _solve_curve(fit, model, side)
-    team_sync()
+    kl.block_sync()
     forward = _whiten_side(fit, model, 0)
     volume = math.sqrt(forward * _whiten_side(fit, model, 1))
-    if leader():
+    if kl.leader():
         model[at.CONVERGED] = 1.0 if abs(model[at.VOLUME] - volume) < 0.3 * volume else 0.0
         model[at.VOLUME], model[at.HISTORY + step] = volume, forward
-    team_sync()
+    kl.block_sync()
 
 
-@subroutine
-def fit_light(fit: Fitting, model: Pointer) -> float:
+@kl.subroutine
+def fit_light(fit: Fitting, model: kl.Pointer) -> float:
     """One step for a gain and an offset that vary over the scene. Returns the share explained."""
     table, groups, gram, light = fit.table, fit.groups, fit.numbers, model + at.LIGHT
-    lit, residuals = local(CELL_ROOM, np.float32), local(GROUP_ROOM, np.float32)
+    lit, residuals = kl.local(CELL_ROOM, np.float32), kl.local(GROUP_ROOM, np.float32)
     lift, last, vector = 0.0, LIGHT_TERMS - 1, fit.numbers + _VECTOR
     for k in range(groups.v):
         lift += light[LIFTS + k] / groups.v
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         cell, terms = row + CELLS, row + terms_at(groups)
         relight(model, groups, cell, lit)
@@ -236,7 +235,7 @@ def fit_light(fit: Fitting, model: Pointer) -> float:
         terms[last - 3], terms[last - 2], terms[last - 1] = 1.0, level, level * level
         row[SPARE_WEIGHT] = row[WEIGHT] * precision(model, groups, cell) * row[CALM]
     products(table, terms_at(groups), LIGHT_TERMS, SPARE_WEIGHT, gram)
-    if leader():
+    if kl.leader():
         moments, explained = gram + last * LIGHT_TERMS, 0.0
         squares = moments[last] + gram[(last - 3) * (LIGHT_TERMS + 1)] * rounding(model, 1)
         for k in range(last):
@@ -249,7 +248,7 @@ def fit_light(fit: Fitting, model: Pointer) -> float:
         for k in range(2 * SHAPES):
             light[GAIN + k] += vector[k]
         light[IN_USE], vector[0] = 1.0, explained / (squares + 1e-300)
-    team_sync()
+    kl.block_sync()
     share = vector[0]
-    team_sync()
+    kl.block_sync()
     return share

@@ -4,29 +4,13 @@ import math
 
 import numpy as np
 
-from ...backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    add_pairs,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    lanes,
-    load,
-    local,
-    store,
-)
+from ...backend import language as kl
 from ...backend.logarithms import log2
 from ...regression.observations import Observations, Place
 from ..lighting import position
 from ..sample import CELL
-from ..scene import Unrest
-from . import grid as plane
-from . import model as at
+from ..scene import PixelVariance
+from . import grid as plane, model as at
 from .grid import (
     COARSE,
     FAR_PLANES,
@@ -50,47 +34,53 @@ from .residuals import (
     roughness,
 )
 
-_WORDS_ROOM = Fixed(CELL * CELL_ROOM)
-_COARSE_ROOM = Fixed(COARSE)
+_WORDS_ROOM = kl.Fixed(CELL * CELL_ROOM)
+_COARSE_ROOM = kl.Fixed(COARSE)
 _AHEAD = 256  # pixels
 _MOST = 1e24  # of any energy, so that sums of them stay finite
 
 
-@element
-def logged(energy: Lanes) -> Lanes:
+@kl.element
+def logged(energy: kl.Lanes) -> kl.Lanes:
     return log2(1 + min(energy, _MOST))
 
 
-@element
-def _write(line: Line, which: int, column: int, values: Lanes) -> None:
-    store(cells_at(line, which, column), 0, LANES, values)
+@kl.element
+def _write(line: Line, which: int, column: int, values: kl.Lanes) -> None:
+    kl.store(cells_at(line, which, column), 0, kl.LANES, values)
 
 
-@element
-def _sum_cells(data: Observations, reader: Reader, start: Place, cell: Pointer) -> None:
+@kl.element
+def _sum_cells(data: Observations, reader: Reader, start: Place, cell: kl.Pointer) -> None:
     """The 32 cells of the 128 columns from there on."""
-    size, sums = cell_size(reader.groups), local(_WORDS_ROOM, np.float32)
+    size, sums = cell_size(reader.groups), kl.local(_WORDS_ROOM, np.float32)
     for word in range(CELL):
-        place = Place(start.item, start.row, start.column + word * LANES)
+        place = Place(start.item, start.row, start.column + word * kl.LANES)
         ahead = Place(start.item, start.row, place.column + _AHEAD)
         fetch_ahead(data.x, ahead)
         fetch_ahead(data.y, ahead)
-        if place.column > -LANES and place.column < data.width:
+        if place.column > -kl.LANES and place.column < data.width:
             sum_columns(data, reader, start.item, place, CELL, sums + word * size)
         else:
             for k in range(at.SHARE, size):
                 sums[word * size + k] = 0.0
     for k in range(at.SHARE, size):
-        first = add_pairs(sums[k], sums[size + k])
-        cell[k] = add_pairs(first, add_pairs(sums[2 * size + k], sums[3 * size + k]))
+        first = kl.add_pairs(sums[k], sums[size + k])
+        cell[k] = kl.add_pairs(first, kl.add_pairs(sums[2 * size + k], sums[3 * size + k]))
     to_means(reader.groups, cell)
 
 
-@element
-def _weigh_evidence(model: Pointer, groups: Groups, cell: Pointer, line: Line, column: int) -> None:
-    excuses, share, unrest = local(CELL_ROOM, np.float32), cell[at.SHARE], cell[at.UNREST]
+@kl.element
+def _weigh_evidence(
+    model: kl.Pointer, groups: Groups, cell: kl.Pointer, line: Line, column: int
+) -> None:
+    excuses, share, pixel_variance = (
+        kl.local(CELL_ROOM, np.float32),
+        cell[at.SHARE],
+        cell[at.PIXEL_VARIANCE],
+    )
     find_excuses(model, groups, cell, False, excuses)
-    steady, scale = 1 / unrest, precision(model, groups, cell)
+    steady, scale = 1 / pixel_variance, precision(model, groups, cell)
     calm = share * steady
     both = energies(model, groups, cell, excuses)
     forward = min(both.first * scale * calm, _MOST)
@@ -101,10 +91,10 @@ def _weigh_evidence(model: Pointer, groups: Groups, cell: Pointer, line: Line, c
     _write(line, plane.BACKWARD, column, share * logged(backward))
 
     ratios = ratio_moments(model, groups, cell, excuses)
-    per_unit = calm * (1 / lanes(model[at.RATIO_UNIT], np.float32))
+    per_unit = calm * (1 / kl.lanes(model[at.RATIO_UNIT], np.float32))
     _write(line, plane.RATIO, column, share * ratios.first * math.sqrt(per_unit))
     _write(line, plane.RATIOS, column, share * logged(ratios.second * per_unit))
-    per_unit = steady * (1 / lanes(model[at.DETAIL_UNIT], np.float32))
+    per_unit = steady * (1 / kl.lanes(model[at.DETAIL_UNIT], np.float32))
     _write(line, plane.DETAIL, column, share * logged(roughness(model, cell) * per_unit))
 
     u, v = cell[at.GREY_U] * model[at.EVEN_U], cell[at.GREY_V] * model[at.EVEN_V]
@@ -115,41 +105,43 @@ def _weigh_evidence(model: Pointer, groups: Groups, cell: Pointer, line: Line, c
     _write(line, plane.VV, column, share * (within.second + v * v))
     _write(line, plane.UV, column, share * (cell[at.COV] * model[at.SIGN] + u * v))
 
-    per_pixel = 1 / lanes(model[at.PIXEL_UNIT], np.float32)
-    restless = 1 + (unrest - 1) * min(per_pixel, 1)
+    per_pixel = 1 / kl.lanes(model[at.PIXEL_UNIT], np.float32)
+    restless = 1 + (pixel_variance - 1) * min(per_pixel, 1)
     _write(line, plane.OWN, column, logged((forward + backward) * 0.5 * per_pixel))
     _write(line, plane.SCALE, column, scale * per_pixel / restless)
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def measure_cells(
-    index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: Pointer,
-    unrest: Unrest,
+    index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: kl.Pointer,
+    pixel_variance: PixelVariance,
 ) -> None:  # fmt: skip
-    task, cell = task_of(rows, index, grid.chunks), local(CELL_ROOM, np.float32)
+    task, cell = task_of(rows, index, grid.chunks), kl.local(CELL_ROOM, np.float32)
     model = models + task.item * at.SIZE
     line = line_at(grid, task.item, task.row)
     top = CELL * task.row - grid.top
     for chunk in range(task.start, task.stop):
-        column, left = chunk * LANES, CELL * chunk * LANES - grid.left
+        column, left = chunk * kl.LANES, CELL * chunk * kl.LANES - grid.left
         if top <= -CELL or top >= data.height or left >= data.width:
             for which in range(plane.ODDS):
-                _write(line, which, column, lanes(0, np.float32))
+                _write(line, which, column, kl.lanes(0, np.float32))
             continue
         _sum_cells(data, reader, Place(task.item, top, left), cell)
-        across = cast(lane_index() * CELL + (data.left + left + CELL // 2), np.float32)
-        there = position(model + at.LIGHT, across, lanes(data.top + top + CELL // 2, np.float32))
-        cell[at.X], cell[at.Y], cell[at.UNREST] = there.first, there.second, 1.0
-        if unrest.width != 0:
-            factors = unrest.factors + ((data.top + top) >> 2) * unrest.width
-            cell[at.UNREST] = load(factors, 1, (data.left + left) >> 2, unrest.width)
+        across = kl.cast(kl.lane_index() * CELL + (data.left + left + CELL // 2), np.float32)
+        there = position(model + at.LIGHT, across, kl.lanes(data.top + top + CELL // 2, np.float32))
+        cell[at.X], cell[at.Y], cell[at.PIXEL_VARIANCE] = there.first, there.second, 1.0
+        if pixel_variance.width != 0:
+            factors = pixel_variance.factors + ((data.top + top) >> 2) * pixel_variance.width
+            cell[at.PIXEL_VARIANCE] = kl.load(
+                factors, 1, (data.left + left) >> 2, pixel_variance.width
+            )
         _weigh_evidence(model, reader.groups, cell, line, column)
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def coarsen(index: int, rows: Rows, grid: Grid) -> None:
     """Sums squares of 8 x 8 cells, 32 at a time. The rows are coarse ones."""
-    task, parts = task_of(rows, index, rows.parts), local(_COARSE_ROOM, np.float32)
+    task, parts = task_of(rows, index, rows.parts), kl.local(_COARSE_ROOM, np.float32)
     first, last = task.start * COARSE, min(task.stop * COARSE, grid.chunks)
     for which in range(FAR_PLANES):
         for k in range(COARSE):
@@ -157,8 +149,8 @@ def coarsen(index: int, rows: Rows, grid: Grid) -> None:
         for row in range(COARSE * task.row, COARSE * task.row + COARSE):
             line = line_at(grid, task.item, row)
             for chunk in range(first, last):
-                parts[chunk - first] += read_cells(line, which, chunk * LANES)
+                parts[chunk - first] += read_cells(line, which, chunk * kl.LANES)
         for k in range(COARSE - 1):  # Three levels of a tree, each halving the parts.
             at_level = k if k < 4 else k - 4 if k < 6 else 0
-            parts[at_level] = add_pairs(parts[2 * at_level], parts[2 * at_level + 1])
-        _write(coarse_line_at(grid, task.item, task.row), which, task.start * LANES, parts[0])
+            parts[at_level] = kl.add_pairs(parts[2 * at_level], parts[2 * at_level + 1])
+        _write(coarse_line_at(grid, task.item, task.row), which, task.start * kl.LANES, parts[0])

@@ -5,27 +5,11 @@ import math
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import (
-    LANES,
-    Crew,
-    Pointer,
-    as_lanes,
-    element,
-    kernel,
-    lanes,
-    leader,
-    local,
-    routine,
-    spread,
-    team_sync,
-)
+from ...backend import Array, Device, language as kl
 from ..columns import Table, chunk_of, total
 from ..lighting import ACROSS, DOWN, LIFTS, MOST_LIFT
 from ..sample import Sample
-from . import bands as trait
-from . import model as at
-from . import tuning
+from . import bands as trait, model as at, tuning
 from .curves import NUMBERS, centre_covariates, fit_curves, fit_light, reweight
 from .line import LINES, choose_line, fit_ratio, gain_of_detail
 from .model import CELL_ROOM, MOST_GROUPS, Groups, cell_size
@@ -55,24 +39,24 @@ def _networks(device: Device) -> Networks:
     return Networks(*(device.constant(np.array(one, np.float64)) for one in tables))
 
 
-@routine
-def _copy_model(source: Pointer, target: Pointer) -> None:
-    team_sync()
-    for k in spread(at.SIZE // LANES):
-        as_lanes(target)[k] = as_lanes(source)[k]
-    team_sync()
+@kl.routine
+def _copy_model(source: kl.Pointer, target: kl.Pointer) -> None:
+    kl.block_sync()
+    for k in kl.spread(at.SIZE // kl.LANES):
+        kl.as_lanes(target)[k] = kl.as_lanes(source)[k]
+    kl.block_sync()
 
 
-@element
-def _group_trait(traits: Pointer, bands: int, groups: int, group: int, which: int) -> float:
+@kl.element
+def _group_trait(traits: kl.Pointer, bands: int, groups: int, group: int, which: int) -> float:
     first, last, sums = group * bands // groups, (group + 1) * bands // groups, 0.0
     for band in range(first, last):
         sums += traits[band * trait.TRAITS + which]
     return sums / (last - first)
 
 
-@element
-def _agree_on_zeros(u: Pointer, v: Pointer, bands: int) -> None:
+@kl.element
+def _agree_on_zeros(u: kl.Pointer, v: kl.Pointer, bands: int) -> None:
     """Decibels may happen to be positive in one image, and negative in the other."""
     for band in range(bands):
         k = band * trait.TRAITS + trait.LIFT
@@ -80,8 +64,10 @@ def _agree_on_zeros(u: Pointer, v: Pointer, bands: int) -> None:
             u[k], v[k] = trait.NO_ZERO, trait.NO_ZERO
 
 
-@element
-def _describe_side(model: Pointer, side: int, traits: Pointer, bands: int, groups: int) -> float:
+@kl.element
+def _describe_side(
+    model: kl.Pointer, side: int, traits: kl.Pointer, bands: int, groups: int
+) -> float:
     """Returns the variance of its rounding."""
     floor = 0.0
     for k in range(groups):
@@ -98,28 +84,28 @@ def _describe_side(model: Pointer, side: int, traits: Pointer, bands: int, group
     return floor
 
 
-@routine
-def _weigh_cells(fit: Fitting, model: Pointer) -> None:
-    excuses = local(CELL_ROOM, np.float32)
-    for chunk in spread(fit.table.chunks):
-        row, clipped = chunk_of(fit.table, chunk), lanes(0, np.float32)
+@kl.routine
+def _weigh_cells(fit: Fitting, model: kl.Pointer) -> None:
+    excuses = kl.local(CELL_ROOM, np.float32)
+    for chunk in kl.spread(fit.table.chunks):
+        row, clipped = chunk_of(fit.table, chunk), kl.lanes(0, np.float32)
         cell = row + CELLS
         find_excuses(model, fit.groups, cell, False, excuses)
         for k in range(at.MOMENTS, cell_size(fit.groups)):
             clipped = max(clipped, excuses[k])
-        row[CALM] = cell[at.SHARE] / cell[at.UNREST]
+        row[CALM] = cell[at.SHARE] / cell[at.PIXEL_VARIANCE]
         row[TRUST] = row[CALM] * ((1 - clipped) * (1 - clipped) + tuning.CLIPPED_WEIGHT)
     weight = total(fit.table, TRUST)
-    if leader():
+    if kl.leader():
         model[at.SAMPLED] = weight
 
 
-@routine
-def _try_light(fit: Fitting, model: Pointer, lit: Pointer) -> None:
+@kl.routine
+def _try_light(fit: Fitting, model: kl.Pointer, lit: kl.Pointer) -> None:
     _copy_model(model, lit)
     if fit_light(fit, lit) <= tuning.LIGHT_HINT:
         return
-    for chunk in spread(fit.table.chunks):
+    for chunk in kl.spread(fit.table.chunks):
         row = chunk_of(fit.table, chunk)
         row[PLAIN_WEIGHT] = row[WEIGHT]
     for step in range(at.LIGHT_ROUNDS):
@@ -130,31 +116,31 @@ def _try_light(fit: Fitting, model: Pointer, lit: Pointer) -> None:
     if float(lit[at.VOLUME]) < tuning.LIGHT_GAIN * model[at.VOLUME]:
         _copy_model(lit, model)
     else:
-        for chunk in spread(fit.table.chunks):
+        for chunk in kl.spread(fit.table.chunks):
             row = chunk_of(fit.table, chunk)
             row[WEIGHT] = row[PLAIN_WEIGHT]
 
 
-@kernel(Crew.TEAM)
+@kl.kernel(kl.Scope.BLOCK)
 def fit_pair(
-    item: int, table: Pointer, chunks: int, groups: Groups, reference_bands: int, bands: int,
-    all_traits: Pointer, down: float, across: float, networks: Networks, all_trials: Pointer,
-    numbers: Pointer, models: Pointer,
+    item: int, table: kl.Pointer, chunks: int, groups: Groups, reference_bands: int, bands: int,
+    all_traits: kl.Pointer, down: float, across: float, networks: Networks, all_trials: kl.Pointer,
+    numbers: kl.Pointer, models: kl.Pointer,
 ) -> None:  # fmt: skip
     pitch = table_pitch(groups)
     model = models + item * at.SIZE
     trials = all_trials + item * LINES * at.SIZE
     fit = Fitting(
-        Table(as_lanes(table) + item * chunks * pitch, pitch, chunks),
+        Table(kl.as_lanes(table) + item * chunks * pitch, pitch, chunks),
         groups,
         numbers + item * NUMBERS,
     )
     u, image_bands = all_traits + item * bands * trait.TRAITS, bands - reference_bands
     v, floors = u + reference_bands * trait.TRAITS, fit.numbers
-    for k in spread(at.SIZE // LANES):
-        as_lanes(model)[k] = 0.0
-    team_sync()
-    if leader():
+    for k in kl.spread(at.SIZE // kl.LANES):
+        kl.as_lanes(model)[k] = 0.0
+    kl.block_sync()
+    if kl.leader():
         if reference_bands == image_bands:
             _agree_on_zeros(u, v, image_bands)
         floors[0] = _describe_side(model, 0, u, reference_bands, groups.u)
@@ -164,13 +150,13 @@ def fit_pair(
             model[at.GAIN + k] = 1.0
         for k in range(at.STEPS):
             model[at.HISTORY + k] = math.nan
-    team_sync()
+    kl.block_sync()
     _weigh_cells(fit, model)
 
     # The gains to try: none at all, that of the spreads, and that of the detail.
     for number in range(LINES):
         _copy_model(model, trials + number * at.SIZE)
-    if leader() and groups.u == groups.v:
+    if kl.leader() and groups.u == groups.v:
         for k in range(groups.u):
             unit = _group_trait(u, reference_bands, groups.u, k, trait.SPREAD)
             trials[at.GAIN + k] = min(

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import LANES, Fixed, Lanes, Pointer, element, load
+from ...backend import Array, Device, language as kl
 from ...regression.observations import Observations
 from ..sample import CELL
 
 COARSE = 8  # cells a side
 REACH = 13 * CELL  # pixels: the rest of a pixel's cell, the next, and 11 more in its coarse squares
-_PAD = LANES  # Reads run a little past either end.
-_NEXT = Fixed(1)
+_PAD = kl.LANES  # Reads run a little past either end.
+_NEXT = kl.Fixed(1)
 
 # Those up to BOTH are weighted by SHARE, for pooling.
 (
@@ -30,9 +29,9 @@ FAR_PLANES = 3  # the first ones
 
 
 class Grid(NamedTuple):
-    planes: Pointer  # (items, ring, PLANES, pitch)
-    coarse: Pointer  # (items, rows / COARSE, FAR_PLANES, coarse pitch)
-    evidence: Pointer  # bytes, (items, CELL * ring, the piece's width)
+    planes: kl.Pointer  # (items, ring, PLANES, pitch)
+    coarse: kl.Pointer  # (items, rows / COARSE, FAR_PLANES, coarse pitch)
+    evidence: kl.Pointer  # bytes, (items, CELL * ring, the piece's width)
     top: int  # the piece's corner, in pixels from the grid's
     left: int
     rows: int
@@ -46,7 +45,7 @@ class Grid(NamedTuple):
         side = CELL * COARSE
         top, left = side + data.top % side, side + data.left % side
         rows = COARSE * -(-(top + data.height + side) // side)
-        chunks = -(-(left + data.width + side) // (CELL * LANES))
+        chunks = -(-(left + data.width + side) // (CELL * kl.LANES))
         ring = room // (data.items * ring_row_bytes(data.width))
         ring = rows if ring >= rows else min(1 << max(ring, 4 * COARSE).bit_length() - 1, rows)
         wrap = ring - 1 if ring < rows else -1
@@ -58,28 +57,28 @@ class Grid(NamedTuple):
 
 
 def ring_row_bytes(width: int) -> int:
-    return (width + CELL * LANES) * (PLANES + CELL)
+    return (width + CELL * kl.LANES) * (PLANES + CELL)
 
 
-@element
+@kl.element
 def _pitch(chunks: int) -> int:
     """An odd number of chunks, or the planes would crowd into a few sets of the cache."""
-    return (chunks | 1) * LANES
+    return (chunks | 1) * kl.LANES
 
 
-@element
+@kl.element
 def _coarse_pitch(chunks: int) -> int:
-    return (chunks + COARSE - 1) // COARSE * LANES
+    return (chunks + COARSE - 1) // COARSE * kl.LANES
 
 
 class Line(NamedTuple):
     """One row of cells, from some column on."""
 
-    first: Pointer
+    first: kl.Pointer
     pitch: int
 
 
-@element
+@kl.element
 def line_at(grid: Grid, item: int, row: int) -> Line:
     pitch = _pitch(grid.chunks)
     return Line(
@@ -87,21 +86,21 @@ def line_at(grid: Grid, item: int, row: int) -> Line:
     )
 
 
-@element
+@kl.element
 def coarse_line_at(grid: Grid, item: int, row: int) -> Line:
     pitch = _coarse_pitch(grid.chunks)
     start = (item * (grid.rows // COARSE) + row) * FAR_PLANES * pitch
     return Line(grid.coarse + (_PAD + start), pitch)
 
 
-@element
-def cells_at(line: Line, plane: int, column: int) -> Pointer:
+@kl.element
+def cells_at(line: Line, plane: int, column: int) -> kl.Pointer:
     return line.first + (plane * line.pitch + column)
 
 
-@element
-def read_cells(line: Line, plane: int, column: int) -> Lanes:
-    return load(cells_at(line, plane, column), _NEXT, 0, LANES)
+@kl.element
+def read_cells(line: Line, plane: int, column: int) -> kl.Lanes:
+    return kl.load(cells_at(line, plane, column), _NEXT, 0, kl.LANES)
 
 
 class Rows(NamedTuple):
@@ -120,7 +119,7 @@ class Task(NamedTuple):
     stop: int
 
 
-@element
+@kl.element
 def task_of(rows: Rows, index: int, size: int) -> Task:
     line, start = index // rows.parts, index % rows.parts * rows.part_size
     return Task(

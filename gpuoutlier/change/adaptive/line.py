@@ -4,88 +4,91 @@ import math
 
 import numpy as np
 
-from ...backend.language import (
-    Pointer,
-    element,
-    lanes,
-    leader,
-    spread,
-    subroutine,
-    team_sum,
-    team_sync,
-    where,
-)
+from ...backend import language as kl
 from ...backend.logarithms import log2
 from ..columns import chunk_of, mean
-from . import model as at
-from . import tuning
+from . import model as at, tuning
 from .residuals import log_ratio, off_the_line, partner
 from .table import CALM, CELLS, MISFIT, SPARE_WEIGHT, TRUST, VALUES, Fitting, median, terms_at
 
 LINES = 3
 
 
-@subroutine
-def _centre(fit: Fitting, offsets: Pointer, misfit: int) -> None:
+@kl.subroutine
+def _centre(fit: Fitting, offsets: kl.Pointer, misfit: int) -> None:
     """The offsets of the better half of the residuals, by concentration steps."""
     first, count = terms_at(fit.groups), fit.groups.u
     for k in range(count):
         middle = median(fit, first + k)
-        if leader():
+        if kl.leader():
             offsets[k] = middle
     for step in range(3):
-        team_sync()
-        for chunk in spread(fit.table.chunks):
-            row, squares = chunk_of(fit.table, chunk), lanes(0, np.float32)
+        kl.block_sync()
+        for chunk in kl.spread(fit.table.chunks):
+            row, squares = chunk_of(fit.table, chunk), kl.lanes(0, np.float32)
             for k in range(count):
                 squares += (row[first + k] - offsets[k]) * (row[first + k] - offsets[k])
             row[misfit] = squares * (1 / count) * row[CALM]
         if step < 2:
             cut = median(fit, misfit)
-            for chunk in spread(fit.table.chunks):
+            for chunk in kl.spread(fit.table.chunks):
                 row = chunk_of(fit.table, chunk)
-                row[SPARE_WEIGHT] = where(row[misfit] <= cut, row[TRUST], 0)
+                row[SPARE_WEIGHT] = kl.where(row[misfit] <= cut, row[TRUST], 0)
             for k in range(count):
                 offset = mean(fit.table, first + k, SPARE_WEIGHT)
-                if leader():
+                if kl.leader():
                     offsets[k] = offset
 
 
-@subroutine
-def gain_of_detail(fit: Fitting, gains: Pointer) -> None:
+@kl.subroutine
+def gain_of_detail(fit: Fitting, gains: kl.Pointer) -> None:
     """From the edges that both images show, which no smooth change and no object disturbs."""
     all_weights, agreement = 0.0, 0.0
     for k in range(fit.groups.u):
-        weights, logs, signs = lanes(0, np.float32), lanes(0, np.float32), lanes(0, np.float32)
-        for block in spread(fit.table.chunks // 4):
-            mean_u, mean_v, least = lanes(0, np.float32), lanes(0, np.float32), lanes(1, np.float32)
+        weights, logs, signs = (
+            kl.lanes(0, np.float32),
+            kl.lanes(0, np.float32),
+            kl.lanes(0, np.float32),
+        )
+        for block in kl.spread(fit.table.chunks // 4):
+            mean_u, mean_v, least = (
+                kl.lanes(0, np.float32),
+                kl.lanes(0, np.float32),
+                kl.lanes(1, np.float32),
+            )
             for chunk in range(4 * block, 4 * block + 4):
                 cell = chunk_of(fit.table, chunk) + CELLS
                 mean_u += cell[at.MOMENTS + k] * 0.25
                 mean_v += partner(fit.groups, cell, k) * 0.25
                 least = min(least, cell[at.SHARE])
-            uu, vv, uv = lanes(1e-9, np.float32), lanes(1e-9, np.float32), lanes(0, np.float32)
+            uu, vv, uv = (
+                kl.lanes(1e-9, np.float32),
+                kl.lanes(1e-9, np.float32),
+                kl.lanes(0, np.float32),
+            )
             for chunk in range(4 * block, 4 * block + 4):
                 cell = chunk_of(fit.table, chunk) + CELLS
                 u, v = cell[at.MOMENTS + k] - mean_u, partner(fit.groups, cell, k) - mean_v
                 uu, vv, uv = uu + u * u, vv + v * v, uv + u * v
             size, alike = math.sqrt(uu * vv), uv * uv / (uu * vv)
-            weight = where(least > 0, (alike * alike) * (alike * alike) * size / (size + 0.05), 0)
+            weight = kl.where(
+                least > 0, (alike * alike) * (alike * alike) * size / (size + 0.05), 0
+            )
             weights += weight
             logs += weight * log2(uu / vv)
-            signs += where(uv > 0, weight, -weight)
-        own = team_sum(weights)
-        gain = math.exp(math.log(2.0) * team_sum(logs) / (2 * own + 1e-9))
-        all_weights, agreement = all_weights + own, agreement + team_sum(signs)
-        if leader():
+            signs += kl.where(uv > 0, weight, -weight)
+        own = kl.block_sum(weights)
+        gain = math.exp(math.log(2.0) * kl.block_sum(logs) / (2 * own + 1e-9))
+        all_weights, agreement = all_weights + own, agreement + kl.block_sum(signs)
+        if kl.leader():
             gains[k] = gain
-    if leader() and agreement < -0.5 * all_weights:
+    if kl.leader() and agreement < -0.5 * all_weights:
         for k in range(fit.groups.u):
             gains[k] = -float(gains[k])
 
 
-@element
-def _complete_gains(model: Pointer, count: int, floors: Pointer) -> None:
+@kl.element
+def _complete_gains(model: kl.Pointer, count: int, floors: kl.Pointer) -> None:
     squares, sign = 0.0, 1.0 if model[at.GAIN] > 0 else -1.0
     for k in range(count):
         gain = min(max(abs(model[at.GAIN + k]), 1e-3), 1e3)
@@ -96,8 +99,8 @@ def _complete_gains(model: Pointer, count: int, floors: Pointer) -> None:
     model[at.ROUNDING] = (floors[0] / gain + floors[1] * gain) / 16
 
 
-@subroutine
-def choose_line(fit: Fitting, models: Pointer, floors: Pointer) -> int:
+@kl.subroutine
+def choose_line(fit: Fitting, models: kl.Pointer, floors: kl.Pointer) -> int:
     """Each of the models has a gain, the simplest first. Returns the number of the one to use.
 
     The loss grows slowly with the misfit, so changes count for little, yet a line must also fit
@@ -106,35 +109,35 @@ def choose_line(fit: Fitting, models: Pointer, floors: Pointer) -> int:
     least = 1e300
     for number in range(LINES):
         model = models + number * at.SIZE
-        if leader():
+        if kl.leader():
             _complete_gains(model, fit.groups.u, floors)
-        team_sync()
-        for chunk in spread(fit.table.chunks):
+        kl.block_sync()
+        for chunk in kl.spread(fit.table.chunks):
             row = chunk_of(fit.table, chunk)
             for k in range(fit.groups.u):
                 row[terms_at(fit.groups) + k] = off_the_line(model, fit.groups, row + CELLS, k)
         _centre(fit, model + at.OFFSET, VALUES + number)
         unit = median(fit, VALUES + number) + model[at.ROUNDING]
         least = min(least, unit)
-        if leader():
+        if kl.leader():
             model[at.LINE_UNIT] = unit
     best, lowest = 0, 1e300
     for number in range(LINES):
-        for chunk in spread(fit.table.chunks):
+        for chunk in kl.spread(fit.table.chunks):
             row = chunk_of(fit.table, chunk)
             row[MISFIT] = log2(1 + row[VALUES + number] * (1 / least))
         loss = mean(fit.table, MISFIT, TRUST) + tuning.SIMPLER * number
         if loss < lowest:
             best, lowest = number, loss
-    for chunk in spread(fit.table.chunks):
+    for chunk in kl.spread(fit.table.chunks):
         row = chunk_of(fit.table, chunk)
         row[MISFIT] = row[VALUES + best] / models[best * at.SIZE + at.LINE_UNIT]
     return best
 
 
-@subroutine
-def fit_ratio(fit: Fitting, model: Pointer) -> None:
-    for chunk in spread(fit.table.chunks):
+@kl.subroutine
+def fit_ratio(fit: Fitting, model: kl.Pointer) -> None:
+    for chunk in kl.spread(fit.table.chunks):
         row = chunk_of(fit.table, chunk)
         for k in range(fit.groups.u):
             row[terms_at(fit.groups) + k] = log_ratio(model, fit.groups, row + CELLS, k)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import LANES, Fixed
+from ...backend import Array, Device, language as kl
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
 from ..fill import sample_without_fill
@@ -13,7 +12,7 @@ from ..fitted import Marks, Report
 from ..lighting import LIFTS
 from ..methods import Adaptive
 from ..sample import BLOCK, CELL, chunk_count
-from ..scene import Restless, Scene, Unrest
+from ..scene import NoisyScene, PixelVariance, Scene
 from . import model as at
 from .bands import describe
 from .curves import NUMBERS
@@ -34,7 +33,7 @@ def item_bytes(height: int, width: int, reference_bands: int, image_bands: int) 
     bands = reference_bands + image_bands
     columns = BLOCK * BLOCK * (bands + 1) + 4 * table_pitch(_groups(reference_bands, image_bands))
     ring = min(height // CELL + 3 * COARSE, 8 * COARSE) * ring_row_bytes(width)
-    return 4 * chunk_count(height, width, bands) * LANES * columns + 8 * NUMBERS + ring
+    return 4 * chunk_count(height, width, bands) * kl.LANES * columns + 8 * NUMBERS + ring
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class AdaptiveFit:
     device: Device
     reader: Reader
     models: Array
-    unrest: Unrest
+    pixel_variance: PixelVariance
     threshold: float | None
     reference_bands: int
     probes: Probes | None  # if the bands were grouped
@@ -68,7 +67,7 @@ class AdaptiveFit:
         return self._scan(data, 1 << 62).cells(ODDS)
 
     def _scan(self, data: Observations, room: int) -> Scan:
-        return Scan(self.device, data, self.reader, self.models, self.unrest, room)
+        return Scan(self.device, data, self.reader, self.models, self.pixel_variance, room)
 
     def notes(self) -> list[str]:
         return self.reader.fills.notes()
@@ -101,13 +100,15 @@ def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
     p, bands = sample.reference_bands, describe(device, sample)
     groups = _groups(p, sample.bands - p)
     reader = Reader(groups, bands.frames, fills)
-    unrest = scene.unrest if isinstance(scene, Restless) else Unrest(fills.rules, 0, 0)
-    table = tabulate(device, sample, reader, unrest, *size)
+    pixel_variance = (
+        scene.pixel_variance if isinstance(scene, NoisyScene) else PixelVariance(fills.rules, 0, 0)
+    )
+    table = tabulate(device, sample, reader, pixel_variance, *size)
     models = fit_models(device, sample, groups, bands.traits, table, *size)
-    if unrest.caution:
-        models[:, at.CAUTION] = unrest.caution
+    if pixel_variance.caution:
+        models[:, at.CAUTION] = pixel_variance.caution
     grouped = sum(groups) < sample.bands
     probes = Probes.of(device.xp, sample, bands.frames, table, groups) if grouped else None
     threshold = None if method.threshold is None else min(float(method.threshold), 1e17)
-    unrolled = reader._replace(groups=Groups(*map(Fixed, groups)))
-    return AdaptiveFit(device, unrolled, models, unrest, threshold, p, probes)
+    unrolled = reader._replace(groups=Groups(*map(kl.Fixed, groups)))
+    return AdaptiveFit(device, unrolled, models, pixel_variance, threshold, p, probes)

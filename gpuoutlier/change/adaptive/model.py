@@ -7,7 +7,7 @@ neighbours, and the rest of this package knows only the groups.
 import itertools
 from typing import NamedTuple
 
-from ...backend.language import LANES, Fixed, element
+from ...backend import language as kl
 from ..lighting import LIFTS
 from . import tuning
 
@@ -15,8 +15,8 @@ MOST_GROUPS = 16
 MOST_TERMS = 1 + 2 * MOST_GROUPS
 ROUNDS, LIGHT_ROUNDS = 4, 6  # of the fit: under even light, and then perhaps under uneven
 STEPS = ROUNDS + LIGHT_ROUNDS
-CELL_UNITS, CELL_INPUTS = Fixed(len(tuning.CELL_NETWORK) - 1), Fixed(9)
-PIXEL_UNITS, PIXEL_INPUTS = Fixed(len(tuning.PIXEL_NETWORK) - 1), Fixed(6)
+CELL_UNITS, CELL_INPUTS = kl.Fixed(len(tuning.CELL_NETWORK) - 1), kl.Fixed(9)
+PIXEL_UNITS, PIXEL_INPUTS = kl.Fixed(len(tuning.PIXEL_NETWORK) - 1), kl.Fixed(6)
 
 (
     SAMPLED,  # the weight of the sample
@@ -34,7 +34,7 @@ PIXEL_UNITS, PIXEL_INPUTS = Fixed(len(tuning.PIXEL_NETWORK) - 1), Fixed(6)
     VOLUME,  # the geometric mean of both curves' variances
     CONVERGED,
     THRESHOLD,
-    CAUTION,  # see `Unrest`
+    CAUTION,  # see `PixelVariance`
     _SCALARS,
 ) = range(17)
 (
@@ -62,12 +62,12 @@ PIXEL_UNITS, PIXEL_INPUTS = Fixed(len(tuning.PIXEL_NETWORK) - 1), Fixed(6)
     + [LIFTS + MOST_GROUPS, 2 * MOST_GROUPS * MOST_TERMS, 2 * MOST_GROUPS**2, STEPS]
     + [CELL_UNITS * (CELL_INPUTS + 2) + 1, PIXEL_UNITS * (PIXEL_INPUTS + 2) + 1]
 )
-SIZE = -(-_END // LANES) * LANES
+SIZE = -(-_END // kl.LANES) * kl.LANES
 
 # A cell, or a single pixel. From MOMENTS on come each side's means, and then its mean squares.
-X, Y, UNREST, SHARE, GREY_U, GREY_V, VAR_U, VAR_V, COV, MOMENTS = range(10)
-CELL_ROOM = Fixed(MOMENTS + 4 * MOST_GROUPS)
-GROUP_ROOM = Fixed(MOST_GROUPS)
+X, Y, PIXEL_VARIANCE, SHARE, GREY_U, GREY_V, VAR_U, VAR_V, COV, MOMENTS = range(10)
+CELL_ROOM = kl.Fixed(MOMENTS + 4 * MOST_GROUPS)
+GROUP_ROOM = kl.Fixed(MOST_GROUPS)
 
 
 class Groups(NamedTuple):
@@ -75,26 +75,26 @@ class Groups(NamedTuple):
     v: int
 
 
-@element
+@kl.element
 def group_count(groups: Groups, side: int) -> int:
     return groups.u + side * (groups.v - groups.u)
 
 
-@element
+@kl.element
 def means_at(groups: Groups, side: int) -> int:
     return MOMENTS + 2 * side * groups.u
 
 
-@element
+@kl.element
 def cell_size(groups: Groups) -> int:
     return MOMENTS + 2 * (groups.u + groups.v)
 
 
-@element
+@kl.element
 def curve_at(side: int, group: int) -> int:
     return CURVES + (side * MOST_GROUPS + group) * MOST_TERMS
 
 
-@element
+@kl.element
 def whitening_at(side: int, group: int) -> int:
     return WHITENINGS + (side * MOST_GROUPS + group) * MOST_GROUPS

@@ -4,20 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Strided
-from ...backend.language import (
-    LANES,
-    Fixed,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    lanes,
-    load,
-    local,
-    prefetch,
-    where,
-)
+from ...backend import Strided, language as kl
 from ...regression.observations import Observations, Place, read
 from ..fill import Fills, is_present
 from ..sample import CELL
@@ -25,17 +12,17 @@ from . import model as at
 from .model import Groups, cell_size, means_at
 
 _WILDEST = 4096.0  # spreads. No 8-bit value of a band that varies is as far out.
-_ROWS = Fixed(CELL)
+_ROWS = kl.Fixed(CELL)
 _CACHE_LINE = 64
 
 
 class Reader(NamedTuple):
     groups: Groups
-    frames: Pointer
+    frames: kl.Pointer
     fills: Fills
 
 
-@element
+@kl.element
 def fetch_ahead(array: Strided, place: Place) -> None:
     """Four rows are too many, and read in too short bursts, for the processor to foresee."""
     planes = array.bands + 0 if array.band_step > array.column_step else 1
@@ -44,41 +31,41 @@ def fetch_ahead(array: Strided, place: Place) -> None:
     for band in range(planes):
         for k in range(CELL):
             start = first + (k * array.row_step + band * array.band_step + place.column * step)
-            for part in range((min(step, 16) * LANES + line - 1) // line):
-                prefetch(start + part * line)
+            for part in range((min(step, 16) * kl.LANES + line - 1) // line):
+                kl.prefetch(start + part * line)
 
 
-@element
+@kl.element
 def _read_band(
-    array: Strided, data: Observations, place: Place, rows: int, band: int, values: Pointer
+    array: Strided, data: Observations, place: Place, rows: int, band: int, values: kl.Pointer
 ) -> None:
     """One test of the bounds serves all the rows."""
     inside = place.row >= 0 and place.row + rows <= data.height
-    if inside and place.column >= 0 and place.column + LANES <= data.width:
+    if inside and place.column >= 0 and place.column + kl.LANES <= data.width:
         start = place.item * array.item_step + place.row * array.row_step + band * array.band_step
         first = array.first + (start + place.column * array.column_step)
         for k in range(rows):
-            values[k] = load(first + k * array.row_step, array.column_step, 0, LANES)
+            values[k] = kl.load(first + k * array.row_step, array.column_step, 0, kl.LANES)
     else:
         _read_at_edge(array, data, place, rows, band, values)
 
 
-@element
+@kl.element
 def _read_at_edge(
-    array: Strided, data: Observations, place: Place, rows: int, band: int, values: Pointer
+    array: Strided, data: Observations, place: Place, rows: int, band: int, values: kl.Pointer
 ) -> None:
     for k in range(rows):
         there = Place(place.item, min(max(place.row + k, 0), data.height - 1), place.column)
         values[k] = read(array, there, band, data.width)
 
 
-@element
+@kl.element
 def _sum_rows(
-    array: Strided, data: Observations, place: Place, rows: int, frames: Pointer, groups: int,
-    present: Pointer, greys: Pointer, sums: Pointer,
+    array: Strided, data: Observations, place: Place, rows: int, frames: kl.Pointer, groups: int,
+    present: kl.Pointer, greys: kl.Pointer, sums: kl.Pointer,
 ) -> None:  # fmt: skip
     """A group's values and squares are the means of its bands'."""
-    given = local(_ROWS, array.first)
+    given = kl.local(_ROWS, array.first)
     for k in range(rows):
         greys[k] = 0.0
     for group in range(groups):
@@ -86,32 +73,36 @@ def _sum_rows(
         if array.bands != groups:
             first = group * array.bands // groups
             count = (group + 1) * array.bands // groups - first
-        values, squares = lanes(0, np.float32), lanes(0, np.float32)
+        values, squares = kl.lanes(0, np.float32), kl.lanes(0, np.float32)
         for band in range(first, first + count):
             _read_band(array, data, place, rows, band, given)
             for k in range(rows):
-                value = (cast(given[k], frames) - frames[2 * band]) * frames[2 * band + 1]
-                standard = cast(value, np.float32)
+                value = (kl.cast(given[k], frames) - frames[2 * band]) * frames[2 * band + 1]
+                standard = kl.cast(value, np.float32)
                 if array.item_bytes > 1:
                     standard = min(max(standard, -_WILDEST), _WILDEST)
-                standard = where(present[k] > 0, standard, 0)
+                standard = kl.where(present[k] > 0, standard, 0)
                 values, squares = values + standard, squares + standard * standard
                 greys[k] += standard * (1 / count)
         sums[group], sums[groups + group] = values * (1 / count), squares * (1 / count)
 
 
-@element
+@kl.element
 def sum_columns(
-    data: Observations, reader: Reader, item: int, place: Place, rows: int, sums: Pointer
+    data: Observations, reader: Reader, item: int, place: Place, rows: int, sums: kl.Pointer
 ) -> None:
     """Down at most four rows, which may lie outside. It fills a cell's row from SHARE on."""
     groups, frames = reader.groups, reader.frames + 2 * item * (data.y.bands + data.x.bands)
-    present, u, v = local(_ROWS, np.float32), local(_ROWS, np.float32), local(_ROWS, np.float32)
+    present, u, v = (
+        kl.local(_ROWS, np.float32),
+        kl.local(_ROWS, np.float32),
+        kl.local(_ROWS, np.float32),
+    )
     for k in range(rows):
         present[k] = 0.0
         if place.row + k >= 0 and place.row + k < data.height:
             there = Place(place.item, place.row + k, place.column)
-            present[k] = cast(is_present(data, there, reader.fills, item), np.float32)
+            present[k] = kl.cast(is_present(data, there, reader.fills, item), np.float32)
     _sum_rows(data.y, data, place, rows, frames, groups.u, present, u, sums + means_at(groups, 0))
     frames = frames + 2 * data.y.bands
     _sum_rows(data.x, data, place, rows, frames, groups.v, present, v, sums + means_at(groups, 1))
@@ -123,16 +114,16 @@ def sum_columns(
     sums[at.VAR_U], sums[at.VAR_V], sums[at.COV] = uu, vv, uv
 
 
-@element
-def grey(values: Pointer, count: int) -> Lanes:
+@kl.element
+def grey(values: kl.Pointer, count: int) -> kl.Lanes:
     sums = values[0]
     for k in range(1, count):
         sums += values[k]
     return sums * (1 / count)
 
 
-@element
-def to_means(groups: Groups, cell: Pointer) -> None:
+@kl.element
+def to_means(groups: Groups, cell: kl.Pointer) -> None:
     """From the sums over a cell's pixels."""
     inverse = 1 / max(cell[at.SHARE], 1)
     for k in range(at.MOMENTS, cell_size(groups)):

@@ -8,34 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    ballot,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    lanes,
-    leader,
-    load,
-    local,
-    lookup,
-    store,
-    where,
-)
+from ...backend import language as kl
 from ...morphology.bits import Layout, row_span
 from ...regression.observations import Observations, Place
 from ..fill import Fills, is_present
 from ..fitted import Marks, keep_score, mark
 from ..lighting import Pair, pixel_position
 from ..sample import CELL
-from . import grid as plane
-from . import model as at
-from . import tuning
+from . import grid as plane, model as at, tuning
 from .cells import between, log_odds
 from .evidence import logged
 from .grid import Grid, Rows, Task, cells_at, line_at, read_cells, task_of
@@ -44,10 +24,10 @@ from .moments import Reader, fetch_ahead, sum_columns
 from .residuals import energies, find_excuses
 
 RUN = 3  # words
-_CELLS_A_WORD = LANES // CELL
-_EVERY = (1 << LANES) - 1
+_CELLS_A_WORD = kl.LANES // CELL
+_EVERY = (1 << kl.LANES) - 1
 _STEPS = 8  # of a byte of evidence, for each binary logarithm
-_ROWS, _MINIMA = Fixed(CELL + 4), Fixed(3 * (CELL + 4))
+_ROWS, _MINIMA = kl.Fixed(CELL + 4), kl.Fixed(3 * (CELL + 4))
 
 
 class Doubt(NamedTuple):
@@ -57,44 +37,44 @@ class Doubt(NamedTuple):
     sure: int
 
 
-@element
+@kl.element
 def _first_cell(grid: Grid, word: int) -> int:
     return (grid.left >> 2) + word * _CELLS_A_WORD
 
 
-@element
-def _of_own_cell(grid: Grid, table: Pointer) -> Lanes:
-    return lookup(table, (lane_index() + (grid.left & 3)) >> 2)
+@kl.element
+def _of_own_cell(grid: Grid, table: kl.Pointer) -> kl.Lanes:
+    return kl.lookup(table, (kl.lane_index() + (grid.left & 3)) >> 2)
 
 
-@element
+@kl.element
 def _doubt_around(grid: Grid, task: Task, word: int, up: int, down: int, reach: int) -> Doubt:
-    most, least = lanes(-tuning.MOST_ODDS, np.float32), lanes(tuning.MOST_ODDS, np.float32)
+    most, least = kl.lanes(-tuning.MOST_ODDS, np.float32), kl.lanes(tuning.MOST_ODDS, np.float32)
     for k in range(-up, down + 1):
         line = line_at(grid, task.item, task.row + k)
         odds = read_cells(line, plane.ODDS, _first_cell(grid, word) - reach)
         most, least = max(most, odds), min(least, odds)
-    return Doubt(ballot(most > tuning.POSSIBLE), ballot(least > tuning.SURE))
+    return Doubt(kl.ballot(most > tuning.POSSIBLE), kl.ballot(least > tuning.SURE))
 
 
-@element
+@kl.element
 def _cells_of(grid: Grid, place: int, reach: int) -> int:
     """The bits of one word of a run, which overlaps a ninth cell unless the piece is aligned."""
     count = _CELLS_A_WORD + min(grid.left & 3, 1) + 2 * reach
     return ((1 << count) - 1) << (place * _CELLS_A_WORD)
 
 
-@element
+@kl.element
 def _in_doubt(doubt: Doubt, cells: int) -> bool:
     return doubt.possible & cells != 0 and doubt.sure & cells != cells
 
 
-@element
+@kl.element
 def _squared_scores(
-    data: Observations, reader: Reader, model: Pointer, place: Place, scale: Lanes
+    data: Observations, reader: Reader, model: kl.Pointer, place: Place, scale: kl.Lanes
 ) -> Pair:
     """And 1 where a pixel is valid."""
-    pixel, excuses = local(CELL_ROOM, np.float32), local(CELL_ROOM, np.float32)
+    pixel, excuses = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
     sum_columns(data, reader, place.item, place, 1, pixel)
     there = pixel_position(model + at.LIGHT, data, place)
     pixel[at.X], pixel[at.Y] = there.first, there.second
@@ -103,18 +83,18 @@ def _squared_scores(
     return Pair(min((both.first + both.second) * 0.5 * scale, 1e36), pixel[at.SHARE])
 
 
-@element
+@kl.element
 def _pixel_rows(grid: Grid, task: Task, data: Observations) -> Pair:
     top = CELL * task.row - grid.top
     return Pair(max(top, 0), min(top + CELL, data.height))
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def score_pixels(
-    index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: Pointer,
+    index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: kl.Pointer,
     layout: Layout, limit: float, marks: Marks,
 ) -> None:  # fmt: skip
-    task = task_of(rows, index, (data.width + LANES - 1) // LANES)
+    task = task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES)
     model = models + task.item * at.SIZE
     line = line_at(grid, task.item, task.row)
     own = _pixel_rows(grid, task, data)
@@ -122,23 +102,25 @@ def score_pixels(
         span = row_span(layout, task.item, row)
         for word in range(task.start, task.stop):
             scale = _of_own_cell(grid, cells_at(line, plane.SCALE, _first_cell(grid, word)))
-            found = _squared_scores(data, reader, model, Place(task.item, row, word * LANES), scale)
+            found = _squared_scores(
+                data, reader, model, Place(task.item, row, word * kl.LANES), scale
+            )
             mark(marks, span, word, found.second > 0, found.first > limit)
             keep_score(marks, span, word, found.second > 0, found.first)
 
 
-@element
-def _evidence_row(grid: Grid, data: Observations, item: int, row: int) -> Pointer:
+@kl.element
+def _evidence_row(grid: Grid, data: Observations, item: int, row: int) -> kl.Pointer:
     place = (grid.top + row) & (CELL * grid.wrap + CELL - 1)
     return grid.evidence + (item * CELL * grid.ring + place) * data.width
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def measure_pixels(
-    index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: Pointer
+    index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: kl.Pointer
 ) -> None:
     """Only those that `judge_pixels` will look at. One that is not valid stands for its cell."""
-    task = task_of(rows, index, (data.width + LANES - 1) // LANES)
+    task = task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES)
     model, line = models + task.item * at.SIZE, line_at(grid, task.item, task.row)
     own, middle = _pixel_rows(grid, task, data), CELL * task.row - grid.top + CELL // 2
     upper, lower = Doubt(0, 0), Doubt(0, 0)
@@ -148,7 +130,7 @@ def measure_pixels(
             lower = _doubt_around(grid, task, word, 1, 2, 2)
             if upper.possible | lower.possible != 0:
                 for k in range(RUN):
-                    ahead = Place(task.item, own.first, (word + k + RUN) * LANES)
+                    ahead = Place(task.item, own.first, (word + k + RUN) * kl.LANES)
                     fetch_ahead(data.x, ahead)
                     fetch_ahead(data.y, ahead)
         cells = _cells_of(grid, word % RUN, 2)
@@ -157,13 +139,15 @@ def measure_pixels(
         for row in range(first, stop):
             scale = _of_own_cell(grid, cells_at(line, plane.SCALE, _first_cell(grid, word)))
             of_cell = _of_own_cell(grid, cells_at(line, plane.OWN, _first_cell(grid, word)))
-            found = _squared_scores(data, reader, model, Place(task.item, row, word * LANES), scale)
-            logs = where(found.second > 0, logged(found.first), of_cell)
-            steps = cast(min(logs * _STEPS + 0.5, 255), np.int32)
-            store(_evidence_row(grid, data, task.item, row), word * LANES, data.width, steps)
+            found = _squared_scores(
+                data, reader, model, Place(task.item, row, word * kl.LANES), scale
+            )
+            logs = kl.where(found.second > 0, logged(found.first), of_cell)
+            steps = kl.cast(min(logs * _STEPS + 0.5, 255), np.int32)
+            kl.store(_evidence_row(grid, data, task.item, row), word * kl.LANES, data.width, steps)
 
 
-@element
+@kl.element
 def _extremes(grid: Grid, task: Task, which: int, word: int) -> Pair:
     """The most and the least of the 3 x 3 cells around each pixel's."""
     start = _first_cell(grid, word) - 1
@@ -177,31 +161,31 @@ def _extremes(grid: Grid, task: Task, which: int, word: int) -> Pair:
     return Pair(most, least)
 
 
-@element
-def _odds_across(grid: Grid, item: int, row: int, word: int) -> Lanes:
-    shifted = lane_index() + ((grid.left & 3) + CELL // 2)
+@kl.element
+def _odds_across(grid: Grid, item: int, row: int, word: int) -> kl.Lanes:
+    shifted = kl.lane_index() + ((grid.left & 3) + CELL // 2)
     table = cells_at(line_at(grid, item, row), plane.ODDS, _first_cell(grid, word) - 1)
-    return between(table, shifted >> 2, (cast(shifted & 3, np.float32) + 0.5) * (1 / CELL))
+    return between(table, shifted >> 2, (kl.cast(shifted & 3, np.float32) + 0.5) * (1 / CELL))
 
 
-@element
+@kl.element
 def _judge_word(
-    grid: Grid, task: Task, data: Observations, network: Pointer, word: int, flagged: Pointer
+    grid: Grid, task: Task, data: Observations, network: kl.Pointer, word: int, flagged: kl.Pointer
 ) -> None:
     """Its four rows, each as 0 or 1."""
-    centres, sums = local(_ROWS, np.uint8), local(_ROWS, np.int16)
-    minima = local(_MINIMA, np.uint8)
-    opened = local(_ROWS, np.uint8)
-    inputs = local(PIXEL_INPUTS, np.float32)
+    centres, sums = kl.local(_ROWS, np.uint8), kl.local(_ROWS, np.int16)
+    minima = kl.local(_MINIMA, np.uint8)
+    opened = kl.local(_ROWS, np.uint8)
+    inputs = kl.local(PIXEL_INPUTS, np.float32)
     for k in range(_ROWS):
         row = min(max(CELL * task.row - grid.top + k - 2, 0), data.height - 1)
-        line, x = _evidence_row(grid, data, task.item, row), word * LANES
-        left, right = load(line, 1, x - 1, data.width), load(line, 1, x + 1, data.width)
-        centres[k] = load(line, 1, x, data.width)
-        sums[k] = cast(left, np.int16) + cast(centres[k], np.int16) + cast(right, np.int16)
-        minima[3 * k] = min(min(left, centres[k]), load(line, 1, x - 2, data.width))
+        line, x = _evidence_row(grid, data, task.item, row), word * kl.LANES
+        left, right = kl.load(line, 1, x - 1, data.width), kl.load(line, 1, x + 1, data.width)
+        centres[k] = kl.load(line, 1, x, data.width)
+        sums[k] = kl.cast(left, np.int16) + kl.cast(centres[k], np.int16) + kl.cast(right, np.int16)
+        minima[3 * k] = min(min(left, centres[k]), kl.load(line, 1, x - 2, data.width))
         minima[3 * k + 1] = min(min(left, centres[k]), right)
-        minima[3 * k + 2] = min(min(right, centres[k]), load(line, 1, x + 2, data.width))
+        minima[3 * k + 2] = min(min(right, centres[k]), kl.load(line, 1, x + 2, data.width))
     for k in range(3 * (CELL + 2)):
         minima[k] = min(min(minima[k], minima[k + 3]), minima[k + 6])
     for k in range(CELL + 2):
@@ -216,23 +200,28 @@ def _judge_word(
         inputs[0] = own + ((above if k < 2 else below) - own) * (
             0.125 if k == 1 or k == 2 else 0.375
         )
-        inputs[2] = cast(centres[k + 2], np.float32) * (1 / _STEPS)
-        inputs[3] = cast(sums[k + 1] + sums[k + 2] + sums[k + 3], np.float32) * (1 / (9 * _STEPS))
-        inputs[4] = cast(max(max(opened[k], opened[k + 1]), opened[k + 2]), np.float32) * (
+        inputs[2] = kl.cast(centres[k + 2], np.float32) * (1 / _STEPS)
+        inputs[3] = kl.cast(sums[k + 1] + sums[k + 2] + sums[k + 3], np.float32) * (
+            1 / (9 * _STEPS)
+        )
+        inputs[4] = kl.cast(max(max(opened[k], opened[k + 1]), opened[k + 2]), np.float32) * (
             1 / _STEPS
         )
         judged = log_odds(network, PIXEL_UNITS, PIXEL_INPUTS, inputs) > 0
-        flagged[k] = cast(
+        flagged[k] = kl.cast(
             (odds.second > tuning.SURE) | (odds.first > tuning.POSSIBLE) & judged, np.uint8
         )
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def judge_pixels(
-    index: int, rows: Rows, grid: Grid, data: Observations, fills: Fills, models: Pointer,
+    index: int, rows: Rows, grid: Grid, data: Observations, fills: Fills, models: kl.Pointer,
     layout: Layout, marks: Marks,
 ) -> None:  # fmt: skip
-    task, flagged = task_of(rows, index, (data.width + LANES - 1) // LANES), local(_ROWS, np.uint8)
+    task, flagged = (
+        task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES),
+        kl.local(_ROWS, np.uint8),
+    )
     network = models + (task.item * at.SIZE + at.PIXEL_NETWORK)
     line, own = line_at(grid, task.item, task.row), _pixel_rows(grid, task, data)
     skipped = own.first - (CELL * task.row - grid.top)
@@ -241,11 +230,11 @@ def judge_pixels(
     for word in range(task.start, task.stop):
         if word % RUN == 0:
             doubt = _doubt_around(grid, task, word, 1, 1, 1)
-            whole = ballot(read_cells(line, plane.SHARE, _first_cell(grid, word)) == 1)
+            whole = kl.ballot(read_cells(line, plane.SHARE, _first_cell(grid, word)) == 1)
         near, cells = _cells_of(grid, word % RUN, 1), _cells_of(grid, word % RUN, 0)
         judged, settled = _in_doubt(doubt, near), _EVERY if doubt.possible & near != 0 else 0
         if not judged and whole & cells == cells and own.second - own.first == CELL:
-            if leader():
+            if kl.leader():
                 for k in range(CELL):
                     place = first_word + 2 * k * layout.pitch + word
                     marks.valid[place], marks.changed[place] = _EVERY, settled
@@ -253,10 +242,10 @@ def judge_pixels(
         if judged:
             _judge_word(grid, task, data, network, word, flagged)
         for k in range(own.second - own.first):
-            valid, changed = _EVERY, ballot(flagged[skipped + k] != 0) if judged else settled
+            valid, changed = _EVERY, kl.ballot(flagged[skipped + k] != 0) if judged else settled
             if whole & cells != cells:
-                there = Place(task.item, own.first + k, word * LANES)
-                valid = ballot(is_present(data, there, fills, task.item))
-            if leader():
+                there = Place(task.item, own.first + k, word * kl.LANES)
+                valid = kl.ballot(is_present(data, there, fills, task.item))
+            if kl.leader():
                 place = first_word + 2 * k * layout.pitch + word
                 marks.valid[place], marks.changed[place] = valid, valid & changed

@@ -2,26 +2,25 @@
 
 import numpy as np
 
-from ...backend.language import Lanes, Pointer, cast, element, lanes, local, where
+from ...backend import language as kl
 from ...backend.logarithms import exp2, log2
 from ..lighting import IN_USE, Pair, band_light, gain_and_offset
-from . import model as at
-from . import tuning
+from . import model as at, tuning
 from .model import CELL_ROOM, GROUP_ROOM, MOST_GROUPS, Groups, cell_size, group_count, means_at
 from .moments import grey
 
 
-@element
-def _reach(distance: Lanes, inverse: Lanes) -> Lanes:
+@kl.element
+def _reach(distance: kl.Lanes, inverse: kl.Lanes) -> kl.Lanes:
     """How much of a cell lies at an end of the range: none, two deviations away."""
     beyond = max(distance, 0)
     near = max(1 - beyond * beyond * inverse, 0)
     return (near * near) * (near * near)
 
 
-@element
+@kl.element
 def find_excuses(
-    model: Pointer, groups: Groups, cell: Pointer, single: bool, excuses: Pointer
+    model: kl.Pointer, groups: Groups, cell: kl.Pointer, single: bool, excuses: kl.Pointer
 ) -> None:
     """The shares of a positive and of a negative residual that clipping explains.
 
@@ -40,48 +39,57 @@ def find_excuses(
             u[k], u[groups.u + k], v[k], v[groups.u + k] = above, below, below, above
 
 
-@element
+@kl.element
 def _own_excuses(
-    model: Pointer, groups: Groups, cell: Pointer, single: bool, excuses: Pointer, side: int
+    model: kl.Pointer,
+    groups: Groups,
+    cell: kl.Pointer,
+    single: bool,
+    excuses: kl.Pointer,
+    side: int,
 ) -> None:
     first, count = means_at(groups, side), group_count(groups, side)
     for k in range(count):
         mean, ends = cell[first + k], model + (side * MOST_GROUPS + k)
         if single:
-            excuses[first + k] = cast(mean - 1e-3 <= ends[at.BOTTOM], np.float32)
-            excuses[first + count + k] = cast(mean >= ends[at.TOP], np.float32)
+            excuses[first + k] = kl.cast(mean - 1e-3 <= ends[at.BOTTOM], np.float32)
+            excuses[first + count + k] = kl.cast(mean >= ends[at.TOP], np.float32)
         else:
             inverse = 0.25 / (max(cell[first + count + k] - mean * mean, 0) + 1e-6)
             excuses[first + k] = _reach(mean - ends[at.BOTTOM], inverse)
             excuses[first + count + k] = _reach(ends[at.TOP] - mean, inverse)
 
 
-@element
-def excused(residual: Lanes, excuses: Pointer, groups: Groups, side: int, group: int) -> Lanes:
+@kl.element
+def excused(
+    residual: kl.Lanes, excuses: kl.Pointer, groups: Groups, side: int, group: int
+) -> kl.Lanes:
     own = excuses + (means_at(groups, side) + group)
-    return residual - residual * where(residual > 0, own[0], own[group_count(groups, side)])
+    return residual - residual * kl.where(residual > 0, own[0], own[group_count(groups, side)])
 
 
-@element
-def partner(groups: Groups, cell: Pointer, group: int) -> Lanes:
+@kl.element
+def partner(groups: Groups, cell: kl.Pointer, group: int) -> kl.Lanes:
     """Unless the bands pair off, each of the reference's is set against the image's grey."""
     return cell[means_at(groups, 1) + group if groups.u == groups.v else at.GREY_V]
 
 
-@element
-def off_the_line(model: Pointer, groups: Groups, cell: Pointer, group: int) -> Lanes:
+@kl.element
+def off_the_line(model: kl.Pointer, groups: Groups, cell: kl.Pointer, group: int) -> kl.Lanes:
     left = cell[at.MOMENTS + group] - partner(groups, cell, group) * model[at.GAIN + group]
     return left * model[at.EVEN_U] - model[at.OFFSET + group]
 
 
-@element
-def _above_zero(model: Pointer, groups: Groups, cell: Pointer, side: int, group: int) -> Lanes:
-    lift = lanes(model[at.LIFT + side * MOST_GROUPS + group], np.float32)
+@kl.element
+def _above_zero(
+    model: kl.Pointer, groups: Groups, cell: kl.Pointer, side: int, group: int
+) -> kl.Lanes:
+    lift = kl.lanes(model[at.LIFT + side * MOST_GROUPS + group], np.float32)
     return max(cell[means_at(groups, side) + group] + lift, 0) + tuning.DARK * (lift + 0.5)
 
 
-@element
-def log_ratio(model: Pointer, groups: Groups, cell: Pointer, group: int) -> Lanes:
+@kl.element
+def log_ratio(model: kl.Pointer, groups: Groups, cell: kl.Pointer, group: int) -> kl.Lanes:
     below = _above_zero(model, groups, cell, 1, group if groups.u == groups.v else 0)
     if groups.u != groups.v:
         for k in range(1, groups.v):
@@ -90,8 +98,8 @@ def log_ratio(model: Pointer, groups: Groups, cell: Pointer, group: int) -> Lane
     return log2(_above_zero(model, groups, cell, 0, group) / below) - model[at.LOG_OFFSET + group]
 
 
-@element
-def relight(model: Pointer, groups: Groups, cell: Pointer, lit: Pointer) -> None:
+@kl.element
+def relight(model: kl.Pointer, groups: Groups, cell: kl.Pointer, lit: kl.Pointer) -> None:
     """Copies the moments, with the image's under the reference's light."""
     for k in range(at.MOMENTS, cell_size(groups)):
         lit[k] = cell[k]
@@ -106,8 +114,10 @@ def relight(model: Pointer, groups: Groups, cell: Pointer, lit: Pointer) -> None
             v[k] = gained + own.second
 
 
-@element
-def off_the_curve(model: Pointer, groups: Groups, lit: Pointer, side: int, group: int) -> Lanes:
+@kl.element
+def off_the_curve(
+    model: kl.Pointer, groups: Groups, lit: kl.Pointer, side: int, group: int
+) -> kl.Lanes:
     """One side's group, less what the other side predicts."""
     curve, terms = model + at.curve_at(side, group), lit + means_at(groups, 1 - side)
     left = lit[means_at(groups, side) + group] - curve[0]
@@ -116,8 +126,8 @@ def off_the_curve(model: Pointer, groups: Groups, lit: Pointer, side: int, group
     return left
 
 
-@element
-def whitened(model: Pointer, side: int, group: int, residuals: Pointer) -> Lanes:
+@kl.element
+def whitened(model: kl.Pointer, side: int, group: int, residuals: kl.Pointer) -> kl.Lanes:
     weights = model + at.whitening_at(side, group)
     value = residuals[0] * weights[0]
     for k in range(1, group + 1):
@@ -125,27 +135,32 @@ def whitened(model: Pointer, side: int, group: int, residuals: Pointer) -> Lanes
     return value
 
 
-@element
-def energy(model: Pointer, side: int, count: int, residuals: Pointer) -> Lanes:
-    squares = lanes(0, np.float32)
+@kl.element
+def energy(model: kl.Pointer, side: int, count: int, residuals: kl.Pointer) -> kl.Lanes:
+    squares = kl.lanes(0, np.float32)
     for group in range(count):
         value = whitened(model, side, group, residuals)
         squares += value * value
     return squares * (1 / count)
 
 
-@element
+@kl.element
 def excused_residuals(
-    model: Pointer, groups: Groups, lit: Pointer, excuses: Pointer, side: int, residuals: Pointer
+    model: kl.Pointer,
+    groups: Groups,
+    lit: kl.Pointer,
+    excuses: kl.Pointer,
+    side: int,
+    residuals: kl.Pointer,
 ) -> None:
     for k in range(group_count(groups, side)):
         residuals[k] = excused(off_the_curve(model, groups, lit, side, k), excuses, groups, side, k)
 
 
-@element
-def energies(model: Pointer, groups: Groups, cell: Pointer, excuses: Pointer) -> Pair:
+@kl.element
+def energies(model: kl.Pointer, groups: Groups, cell: kl.Pointer, excuses: kl.Pointer) -> Pair:
     """The mean squares of the two sides' whitened residuals."""
-    lit, residuals = local(CELL_ROOM, np.float32), local(GROUP_ROOM, np.float32)
+    lit, residuals = kl.local(CELL_ROOM, np.float32), kl.local(GROUP_ROOM, np.float32)
     relight(model, groups, cell, lit)
     excused_residuals(model, groups, lit, excuses, 0, residuals)
     forward = energy(model, 0, groups.u, residuals)
@@ -153,10 +168,10 @@ def energies(model: Pointer, groups: Groups, cell: Pointer, excuses: Pointer) ->
     return Pair(forward, energy(model, 1, groups.v, residuals))
 
 
-@element
-def ratio_moments(model: Pointer, groups: Groups, cell: Pointer, excuses: Pointer) -> Pair:
+@kl.element
+def ratio_moments(model: kl.Pointer, groups: Groups, cell: kl.Pointer, excuses: kl.Pointer) -> Pair:
     """The mean of the bands' log ratios, and their mean square."""
-    ratios, squares = lanes(0, np.float32), lanes(0, np.float32)
+    ratios, squares = kl.lanes(0, np.float32), kl.lanes(0, np.float32)
     for k in range(groups.u):
         ratio = excused(log_ratio(model, groups, cell, k), excuses, groups, 0, k)
         ratios += ratio
@@ -164,31 +179,31 @@ def ratio_moments(model: Pointer, groups: Groups, cell: Pointer, excuses: Pointe
     return Pair(ratios * (1 / groups.u), squares * (1 / groups.u))
 
 
-@element
-def details(model: Pointer, cell: Pointer) -> Pair:
+@kl.element
+def details(model: kl.Pointer, cell: kl.Pointer) -> Pair:
     """The variances of the two greys within a cell, in the same units."""
-    even = lanes(model[at.EVEN_U], np.float32)
+    even = kl.lanes(model[at.EVEN_U], np.float32)
     return Pair(cell[at.VAR_U] * (even * even), cell[at.VAR_V] * model[at.MEAN_GAIN])
 
 
-@element
-def roughness(model: Pointer, cell: Pointer) -> Lanes:
+@kl.element
+def roughness(model: kl.Pointer, cell: kl.Pointer) -> kl.Lanes:
     """The variance of their difference."""
     both = details(model, cell)
     return max(both.first + both.second - 2 * cell[at.COV] * model[at.SIGN], 0)
 
 
-@element
-def _level(model: Pointer, cell: Pointer, side: int) -> Lanes:
-    lift = lanes(model[at.MEAN_LIFT + side], np.float32)
+@kl.element
+def _level(model: kl.Pointer, cell: kl.Pointer, side: int) -> kl.Lanes:
+    lift = kl.lanes(model[at.MEAN_LIFT + side], np.float32)
     return max(cell[at.GREY_U + side] + lift, 0) * (1 / (lift + 0.5))
 
 
-@element
-def covariate(model: Pointer, groups: Groups, cell: Pointer, number: int) -> Lanes:
+@kl.element
+def covariate(model: kl.Pointer, groups: Groups, cell: kl.Pointer, number: int) -> kl.Lanes:
     """What the noise may grow with. Each is the lesser of two, so that a change adds to none."""
     if number == 0:
-        both, unit = details(model, cell), lanes(model[at.LINE_UNIT], np.float32)
+        both, unit = details(model, cell), kl.lanes(model[at.LINE_UNIT], np.float32)
         return log2(1 + min(both.first, both.second) * (1 / (tuning.TEXTURE_UNIT * unit)))
     if number == 1:
         return log2(min(_level(model, cell, 0), _level(model, cell, 1)) + tuning.LEVEL_FLOOR)
@@ -196,10 +211,10 @@ def covariate(model: Pointer, groups: Groups, cell: Pointer, number: int) -> Lan
     return log2(1 + 2 * min(u, grey(cell + (means_at(groups, 1) + groups.v), groups.v)))
 
 
-@element
-def precision(model: Pointer, groups: Groups, cell: Pointer) -> Lanes:
+@kl.element
+def precision(model: kl.Pointer, groups: Groups, cell: kl.Pointer) -> kl.Lanes:
     """One over the noise's variance in each cell, beside that of a usual one."""
-    exponent = lanes(0, np.float32)
+    exponent = kl.lanes(0, np.float32)
     for k in range(3):
         if model[at.POWERS + k] != 0:
             exponent += (model[at.USUAL + k] - covariate(model, groups, cell, k)) * model[

@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from ...backend import Array, Device
-from ...backend.language import LANES, Kernel
+from ...backend import Array, Device, language as kl
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
 from ..fitted import Marks
 from ..sample import CELL
-from ..scene import Unrest
+from ..scene import PixelVariance
 from .cells import judge_cells
 from .evidence import coarsen, measure_cells
 from .grid import COARSE, Grid, Rows, whole_plane
@@ -17,7 +16,7 @@ from .pixels import RUN, judge_pixels, measure_pixels, score_pixels
 
 
 class Stage(NamedTuple):
-    kernel: Kernel
+    kernel: kl.Kernel
     lag: int  # in rows of cells, behind the last that was measured
     rows: range
     size: int  # of a row, in the kernel's own steps
@@ -29,27 +28,27 @@ class Stage(NamedTuple):
 
 class Scan:
     def __init__(
-        self, device: Device, data: Observations, reader: Reader, models: Array, unrest: Unrest,
-        room: int,
+        self, device: Device, data: Observations, reader: Reader, models: Array,
+        pixel_variance: PixelVariance, room: int,
     ) -> None:  # fmt: skip
         self.device, self.data, self.reader, self.models = device, data, reader, models
         self.grid = grid = Grid.over(device, data, room)
         self.rows = range(grid.top // CELL, -(-(grid.top + data.height) // CELL))
         # A GPU needs many short tasks, and a core few long ones.
-        self.chunks_a_task = max(1, device.least_segment // (16 * CELL * LANES))
+        self.chunks_a_task = max(1, device.least_segment // (16 * CELL * kl.LANES))
         self.pixel_cost = 4 * (data.x.bands + data.y.bands) + 4 * reader.groups.u * reader.groups.v
-        arguments = data, reader, models, unrest
+        arguments = data, reader, models, pixel_variance
         self.measure = self._of_cells(
             measure_cells, 0, range(grid.rows), 80 + 10 * self.pixel_cost, arguments
         )
 
     def _of_cells(
-        self, kernel: Kernel, lag: int, rows: range, cost: float, arguments: Any
+        self, kernel: kl.Kernel, lag: int, rows: range, cost: float, arguments: Any
     ) -> Stage:
         return Stage(kernel, lag, rows, self.grid.chunks, self.chunks_a_task, cost, arguments)
 
-    def _of_pixels(self, kernel: Kernel, lag: int, cost: float, *arguments: Any) -> Stage:
-        words, part = -(-self.data.width // LANES), RUN * self.chunks_a_task
+    def _of_pixels(self, kernel: kl.Kernel, lag: int, cost: float, *arguments: Any) -> Stage:
+        words, part = -(-self.data.width // kl.LANES), RUN * self.chunks_a_task
         return Stage(kernel, lag, self.rows, words, part, cost, (self.data, *arguments))
 
     def score(self, layout: Layout, limit: float, marks: Marks) -> None:

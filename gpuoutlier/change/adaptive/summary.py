@@ -5,20 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend.language import (
-    Pointer,
-    element,
-    lanes,
-    leader,
-    local,
-    routine,
-    spread,
-    team_sum,
-    where,
-)
+from ...backend import language as kl
 from ..columns import Table, chunk_of, mean, quantile, total
-from . import model as at
-from . import tuning
+from . import model as at, tuning
 from .curves import rounding, whitened_rounding
 from .model import CELL_INPUTS, CELL_ROOM, CELL_UNITS, GROUP_ROOM, PIXEL_INPUTS, PIXEL_UNITS
 from .residuals import (
@@ -51,31 +40,31 @@ _CUT_INPUTS = 4  # the ratio and the curve over their cuts, for any images and f
 
 
 class Networks(NamedTuple):
-    cells: Pointer
-    pixels: Pointer
+    cells: kl.Pointer
+    pixels: kl.Pointer
 
 
-@element
+@kl.element
 def _log2(value: float, low: float, high: float) -> float:
     return math.log(min(max(value, low), high)) / math.log(2.0)
 
 
-@routine
+@kl.routine
 def _otsu(blocks: Table, column: int) -> float:
     """The logarithm of one plus a soft Otsu's threshold, found among the amplitudes."""
     top = math.sqrt(quantile(blocks, column, SPARE_WEIGHT, 0.98)) + 1e-15
-    for chunk in spread(blocks.chunks):
+    for chunk in kl.spread(blocks.chunks):
         row = chunk_of(blocks, chunk)
         row[column] = min(math.sqrt(row[column]) * (1 / top), 1)
     middle, weight = mean(blocks, column, SPARE_WEIGHT), total(blocks, SPARE_WEIGHT) + 1e-30
     votes, voted = 1e-300, 0.0
     for k in range(32):
-        cut, shares, sums = (k + 0.5) / 32, lanes(0, np.float32), lanes(0, np.float32)
-        for chunk in spread(blocks.chunks):
+        cut, shares, sums = (k + 0.5) / 32, kl.lanes(0, np.float32), kl.lanes(0, np.float32)
+        for chunk in kl.spread(blocks.chunks):
             row = chunk_of(blocks, chunk)
-            below = where(row[column] <= cut, row[SPARE_WEIGHT], 0)
+            below = kl.where(row[column] <= cut, row[SPARE_WEIGHT], 0)
             shares, sums = shares + below, sums + below * (row[column] - middle)
-        share, moment = team_sum(shares) / weight, team_sum(sums) / weight
+        share, moment = kl.block_sum(shares) / weight, kl.block_sum(sums) / weight
         vote = moment * moment / (share * (1 - share) + 1e-6)
         for _ in range(5):
             vote *= vote
@@ -84,18 +73,18 @@ def _otsu(blocks: Table, column: int) -> float:
     return min(_log2(1 + best * best, 1.0, 1e300), float(tuning.HIGHEST_CUT))
 
 
-@routine
-def _measure_pixels(fit: Fitting, model: Pointer) -> None:
+@kl.routine
+def _measure_pixels(fit: Fitting, model: kl.Pointer) -> None:
     """The noise of single pixels, from the probes of the cells that fit."""
     table, groups, first = fit.table, fit.groups, terms_at(fit.groups)
-    excuses, lit = local(CELL_ROOM, np.float32), local(CELL_ROOM, np.float32)
-    for chunk in spread(table.chunks):
+    excuses, lit = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         cell, probe = row + CELLS, row + probes_at(groups)
         find_excuses(model, groups, probe, True, excuses)
         both, scale = energies(model, groups, probe, excuses), precision(model, groups, cell)
         row[MISFIT] = (both.first + both.second) * 0.5 * scale
-        row[SPARE_WEIGHT] = row[WEIGHT] * probe[at.SHARE] / cell[at.UNREST]
+        row[SPARE_WEIGHT] = row[WEIGHT] * probe[at.SHARE] / cell[at.PIXEL_VARIANCE]
         relight(model, groups, probe, lit)
         excused_residuals(model, groups, lit, excuses, 0, row + first)
         for k in range(groups.u):
@@ -105,26 +94,26 @@ def _measure_pixels(fit: Fitting, model: Pointer) -> None:
     threshold = math.sqrt(max(quantile(table, MISFIT, SPARE_WEIGHT, 0.99) / unit, 1.0))
     for k in range(groups.u):
         variance = mean(table, first + k, SPARE_WEIGHT)
-        if leader():
+        if kl.leader():
             model[at.SIGMA + k] = math.sqrt(max(variance, 16 * rounding(model, 0)))
-    if leader():
+    if kl.leader():
         model[at.PIXEL_UNIT], model[at.THRESHOLD] = unit, threshold
 
 
-@routine
-def _measure_cells(fit: Fitting, model: Pointer) -> float:
+@kl.routine
+def _measure_cells(fit: Fitting, model: kl.Pointer) -> float:
     """Leaves each cell's ratio and whitened residuals in its row. Returns the mean correlation."""
     table, groups, first = fit.table, fit.groups, terms_at(fit.groups)
-    excuses, lit = local(CELL_ROOM, np.float32), local(CELL_ROOM, np.float32)
-    residuals = local(GROUP_ROOM, np.float32)
-    for chunk in spread(table.chunks):
+    excuses, lit = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
+    residuals = kl.local(GROUP_ROOM, np.float32)
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         cell = row + CELLS
         find_excuses(model, groups, cell, False, excuses)
         ratios = ratio_moments(model, groups, cell, excuses)
         row[VALUES] = ratios.first * math.sqrt(row[CALM])
         row[VALUES + 1] = ratios.second * row[CALM]
-        row[VALUES + 2] = roughness(model, cell) / cell[at.UNREST]
+        row[VALUES + 2] = roughness(model, cell) / cell[at.PIXEL_VARIANCE]
         relight(model, groups, cell, lit)
         excused_residuals(model, groups, lit, excuses, 1, residuals)
         scale = math.sqrt(precision(model, groups, cell) * row[CALM])
@@ -133,31 +122,35 @@ def _measure_cells(fit: Fitting, model: Pointer) -> float:
     lifts = model[at.MEAN_LIFT] + 0.5
     ratio_unit = median(fit, VALUES + 1) + 2 * rounding(model, 0) / (lifts * lifts)
     detail_unit = median(fit, VALUES + 2) + 16 * model[at.ROUNDING] + 1e-5
-    for chunk in spread(table.chunks):
+    for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         both, quarter = details(model, row + CELLS), detail_unit / 4
         size = math.sqrt((both.first + quarter) * (both.second + quarter))
         row[VALUES] *= 1 / math.sqrt(ratio_unit)
         row[VALUES + 1] = row[CELLS + at.COV] * model[at.SIGN] / size
-    if leader():
+    if kl.leader():
         model[at.RATIO_UNIT], model[at.DETAIL_UNIT] = ratio_unit, detail_unit
     return mean(table, VALUES + 1, CELLS + at.SHARE)
 
 
-@routine
+@kl.routine
 def _pool_blocks(fit: Fitting) -> None:
     """For each block: its ratio squared, its mean energy, and the share of that which is even."""
     table, first, count = fit.table, terms_at(fit.groups), fit.groups.v
-    for block in spread(table.chunks // 4):
-        share, ratio, fitting = lanes(0, np.float32), lanes(0, np.float32), lanes(0, np.float32)
-        rough, smooth = lanes(0, np.float32), lanes(0, np.float32)
+    for block in kl.spread(table.chunks // 4):
+        share, ratio, fitting = (
+            kl.lanes(0, np.float32),
+            kl.lanes(0, np.float32),
+            kl.lanes(0, np.float32),
+        )
+        rough, smooth = kl.lanes(0, np.float32), kl.lanes(0, np.float32)
         for chunk in range(4 * block, 4 * block + 4):
             row = chunk_of(table, chunk)
             share = share + row[CELLS + at.SHARE]
             ratio = ratio + row[VALUES] * row[CELLS + at.SHARE]
             fitting += row[WEIGHT]
         for k in range(count):
-            values = lanes(0, np.float32)
+            values = kl.lanes(0, np.float32)
             for chunk in range(4 * block, 4 * block + 4):
                 row = chunk_of(table, chunk)
                 values += row[first + k] * row[CELLS + at.SHARE]
@@ -170,9 +163,9 @@ def _pool_blocks(fit: Fitting) -> None:
         own[VALUES + 2], own[MISFIT] = (smooth + 0.0025) / (own[VALUES + 1] + 0.01), fitting
 
 
-@element
+@kl.element
 def _specialise(
-    network: Pointer, units: int, inputs: int, more: int, known: Pointer, result: Pointer
+    network: kl.Pointer, units: int, inputs: int, more: int, known: kl.Pointer, result: kl.Pointer
 ) -> None:
     """Works the inputs that are the same all over the scene into the biases."""
     pitch = inputs + more + _SCENE_INPUTS + 2
@@ -191,14 +184,14 @@ def _specialise(
     result[units * (inputs + 2)] = network[(units + 1) * pitch - 2]
 
 
-@routine
-def summarise(fit: Fitting, model: Pointer, networks: Networks) -> None:
+@kl.routine
+def summarise(fit: Fitting, model: kl.Pointer, networks: Networks) -> None:
     _measure_pixels(fit, model)
     likeness, blocks, known = _measure_cells(fit, model), blocks_of(fit.table), fit.numbers
     _pool_blocks(fit)
     clumping = mean(blocks, VALUES + 2, MISFIT)
     ratio_cut, curve_cut = _otsu(blocks, VALUES), _otsu(blocks, VALUES + 1)
-    if leader():
+    if kl.leader():
         known[0] = 1.0 if fit.groups.u + fit.groups.v == 2 else 0.0
         known[1] = _log2(float(model[at.NOISE]), 1e-4, 4.0)
         known[2], known[3], known[4] = clumping, likeness, model[at.POWERS]

@@ -4,27 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import (
-    LANES,
-    Crew,
-    Pointer,
-    as_lanes,
-    cast,
-    element,
-    gather,
-    kernel,
-    local,
-)
+from ...backend import Array, Device, language as kl
 from ...regression.observations import Observations, Place
 from ..columns import Table, quantile
 from ..sample import BLOCK, CELL, Sample
-from ..scene import Unrest
+from ..scene import PixelVariance
 from . import model as at
 from .model import CELL_ROOM, Groups, cell_size
 from .moments import Reader, sum_columns, to_means
 
-# A cell is weighted as such, against its unrest, as it fits, and as it fitted under even light.
+# A cell is weighted as such, against its variance, as it fits, and as it fitted under even light.
 TRUST, CALM, WEIGHT, PLAIN_WEIGHT, MISFIT, SPARE_WEIGHT, VALUES = range(7)
 CELLS = VALUES + 5  # The cell follows, then its probe, then the columns of a regression.
 LIGHT_TERMS = 14
@@ -35,57 +24,62 @@ class Fitting(NamedTuple):
 
     table: Table
     groups: Groups
-    numbers: Pointer  # float64 scratch
+    numbers: kl.Pointer  # float64 scratch
 
 
-@element
+@kl.element
 def probes_at(groups: Groups) -> int:
     return CELLS + cell_size(groups)
 
 
-@element
+@kl.element
 def terms_at(groups: Groups) -> int:
     return CELLS + 2 * cell_size(groups)
 
 
-@element
+@kl.element
 def table_pitch(groups: Groups) -> int:
     """Odd, or a column would crowd into a few sets of the cache."""
     return (terms_at(groups) + max(cell_size(groups), LIGHT_TERMS)) | 1
 
 
-@element
+@kl.element
 def blocks_of(table: Table) -> Table:
     """A block's own columns are those of its first cell."""
     return Table(table.cells, 4 * table.pitch, table.chunks // 4)
 
 
-@element
+@kl.element
 def median(fit: Fitting, column: int) -> float:
     return quantile(fit.table, column, TRUST, 0.5)
 
 
 def tabulate(
-    device: Device, sample: Sample, reader: Reader, unrest: Unrest, height: int, width: int
+    device: Device,
+    sample: Sample,
+    reader: Reader,
+    pixel_variance: PixelVariance,
+    height: int,
+    width: int,
 ) -> Array:
     chunks = 4 * sample.chunks * sample.items
-    table = device.scratch(chunks * table_pitch(reader.groups) * LANES, np.float32)
+    table = device.scratch(chunks * table_pitch(reader.groups) * kl.LANES, np.float32)
     images = sample.as_images(sample.pixels, BLOCK * BLOCK), sample.as_images(sample.probes, 4)
     device.run(
-        tabulate_cells, chunks, *images, sample.corners, sample.chunks, reader, unrest, 2 / height,
-        2 / width, table, cost=200 + 100 * sample.bands,
+        tabulate_cells, chunks, *images, sample.corners, sample.chunks, reader, pixel_variance,
+        2 / height, 2 / width, table, cost=200 + 100 * sample.bands,
     )  # fmt: skip
     return table
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def tabulate_cells(
-    index: int, pixels: Observations, probes: Observations, corners: Pointer, chunks: int,
-    reader: Reader, unrest: Unrest, down: float, across: float, table: Pointer,
+    index: int, pixels: Observations, probes: Observations, corners: kl.Pointer, chunks: int,
+    reader: Reader, pixel_variance: PixelVariance, down: float, across: float, table: kl.Pointer,
 ) -> None:  # fmt: skip
     item, chunk, number, groups = index // (4 * chunks), index // 4, index & 3, reader.groups
-    row = as_lanes(table) + index * table_pitch(groups)
-    cell, probe, sums = row + CELLS, row + probes_at(groups), local(CELL_ROOM, np.float32)
+    row = kl.as_lanes(table) + index * table_pitch(groups)
+    cell, probe, sums = row + CELLS, row + probes_at(groups), kl.local(CELL_ROOM, np.float32)
     for k in range(cell_size(groups)):
         cell[k] = 0.0
     for column in range(CELL + 1):
@@ -100,11 +94,13 @@ def tabulate_cells(
             else:
                 cell[k] += sums[k]
     to_means(groups, cell)
-    corner = as_lanes(corners) + (chunk + item * chunks)
+    corner = kl.as_lanes(corners) + (chunk + item * chunks)
     top, left = corner[0] + (number >> 1) * CELL, corner[chunks] + (number & 1) * CELL
-    cell[at.X] = (cast(left, np.float32) + CELL / 2) * across - 1
-    cell[at.Y] = (cast(top, np.float32) + CELL / 2) * down - 1
-    probe[at.X], probe[at.Y], cell[at.UNREST] = cell[at.X], cell[at.Y], 1.0
-    if unrest.width != 0:
-        places = min(top >> 2, unrest.height - 1) * unrest.width + min(left >> 2, unrest.width - 1)
-        cell[at.UNREST] = gather(unrest.factors, places)
+    cell[at.X] = (kl.cast(left, np.float32) + CELL / 2) * across - 1
+    cell[at.Y] = (kl.cast(top, np.float32) + CELL / 2) * down - 1
+    probe[at.X], probe[at.Y], cell[at.PIXEL_VARIANCE] = cell[at.X], cell[at.Y], 1.0
+    if pixel_variance.width != 0:
+        places = min(top >> 2, pixel_variance.height - 1) * pixel_variance.width + min(
+            left >> 2, pixel_variance.width - 1
+        )
+        cell[at.PIXEL_VARIANCE] = kl.gather(pixel_variance.factors, places)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backend import Array
-from ...backend.language import LANES
+from ...backend import Array, language as kl
 from ..sample import Sample
 from .model import Groups
 from .table import WEIGHT, table_pitch
@@ -23,11 +22,11 @@ class Probes(NamedTuple):
 
     @classmethod
     def of(cls, xp: Any, sample: Sample, frames: Array, table: Array, groups: Groups) -> "Probes":
-        values = sample.probes.reshape(sample.items, -1, sample.bands + 1, LANES).transpose(
+        values = sample.probes.reshape(sample.items, -1, sample.bands + 1, kl.LANES).transpose(
             0, 1, 3, 2
         )
         values = values.reshape(sample.items, -1, sample.bands + 1)
-        weights = table.reshape(sample.items, -1, table_pitch(groups), LANES)[:, :, WEIGHT]
+        weights = table.reshape(sample.items, -1, table_pitch(groups), kl.LANES)[:, :, WEIGHT]
         weights = weights.reshape(sample.items, -1) * values[..., -1]
         standard = xp.where(weights[..., None] > 0, values[..., :-1] - frames[:, None, :, 0], 0)
         limit = 100 / frames[:, None, :, 1]

@@ -12,12 +12,12 @@ from ...backend import Array, Device, to_host
 from ...errors import InputError
 from ...regression.observations import LARGEST
 from ..fill import without_fill
-from ..scene import Restless, Unrest, Whole
+from ..scene import NoisyScene, PixelVariance, Whole
 from .exposure import fit_exposures
+from .pixel_variance import learn_unrest
 from .resample import resample
 from .shift import Landmarks, measure
 from .typical import typical_frame
-from .unrest import learn_unrest
 
 Frame = tuple[Array, Array | None]  # pixels (1, height, width, bands), and where they are valid
 
@@ -35,7 +35,7 @@ class Background:
     device: Device
     pixels: Array
     valid: Array | None
-    unrest: Unrest | None = None
+    pixel_variance: PixelVariance | None = None
     fill_notes: Sequence[str] = ()
 
     @functools.cached_property
@@ -75,9 +75,13 @@ def prepare_scene(
     background, notes = frames if isinstance(frames, Background) else None, list[str]()
     if not isinstance(frames, Background) and frames:
         background, notes = learn(device, [(references, valid), *frames], align)
-    own, unrest, shifts = None, None, None
+    own, pixel_variance, shifts = None, None, None
     if background is not None:
-        references, own, unrest = background.pixels, background.valid, background.unrest
+        references, own, pixel_variance = (
+            background.pixels,
+            background.valid,
+            background.pixel_variance,
+        )
     wanted, filled = _both(device, own, valid), [*background.fill_notes] if background else []
     if align:
         given = wanted
@@ -92,7 +96,12 @@ def prepare_scene(
         wanted = wanted if moved.valid is wanted else _both(device, wanted, moved.valid)
         notes += [NO_CLEAR_SHIFT] * moved.unclear
     scene = Whole(references, images, wanted)
-    return Prepared(scene if unrest is None else Restless(scene, unrest), shifts, notes, filled)
+    return Prepared(
+        scene if pixel_variance is None else NoisyScene(scene, pixel_variance),
+        shifts,
+        notes,
+        filled,
+    )
 
 
 def learn(device: Device, frames: Sequence[Frame], align: bool) -> tuple[Background, list[str]]:
@@ -123,9 +132,9 @@ def learn(device: Device, frames: Sequence[Frame], align: bool) -> tuple[Backgro
             valid[place] = own[0] != 0
     exposures = fit_exposures(device, stack, valid)
     typical, seen = typical_frame(device, stack, valid, exposures)
-    unrest = learn_unrest(device, typical, stack, valid)
+    pixel_variance = learn_unrest(device, typical, stack, valid)
     return Background(
-        device, typical, None if bool(seen.all()) else seen, unrest, sorted({*filled})
+        device, typical, None if bool(seen.all()) else seen, pixel_variance, sorted({*filled})
     ), notes
 
 

@@ -6,22 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import (
-    LANES,
-    Crew,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    kernel,
-    lanes,
-    load,
-    spread,
-    store,
-    team_sum,
-    where,
-)
+from ...backend import Array, Device, language as kl
 from .windows import Shape, Slope, floor_of, slope_at
 
 _REACH = 0.36  # of the copy's side; beyond it, too little overlaps
@@ -55,8 +40,8 @@ class Gradients(NamedTuple):
 class Peaks(NamedTuple):
     """Each item's highest, as places in the surface; -1 for those that are not clear."""
 
-    places: Pointer
-    votes: Pointer  # (items, blocks): the peak that each block of the scene follows, or -1
+    places: kl.Pointer
+    votes: kl.Pointer  # (items, blocks): the peak that each block of the scene follows, or -1
     blocks: int
 
 
@@ -100,47 +85,47 @@ def _nearness(device: Device, size: int) -> Array:
     return device.put(np.where(steps <= _REACH, 1 - steps, 0).astype(np.float32))
 
 
-@element
-def _length(slope: Slope) -> Lanes:
+@kl.element
+def _length(slope: Slope) -> kl.Lanes:
     return math.sqrt(slope.down * slope.down + slope.across * slope.across)
 
 
-@kernel(Crew.TEAM)
-def find_directions(item: int, copies: Pointer, shape: Shape, field: Pointer) -> None:
-    size, chunks = shape.rows * shape.columns, shape.columns // LANES
+@kl.kernel(kl.Scope.BLOCK)
+def find_directions(item: int, copies: kl.Pointer, shape: Shape, field: kl.Pointer) -> None:
+    size, chunks = shape.rows * shape.columns, shape.columns // kl.LANES
     copy = copies + item * size
-    roots, levels, count = lanes(0, np.float64), lanes(0, np.float64), lanes(0, np.float64)
-    for row in spread(shape.rows):
+    roots, levels, count = kl.lanes(0, np.float64), kl.lanes(0, np.float64), kl.lanes(0, np.float64)
+    for row in kl.spread(shape.rows):
         for chunk in range(chunks):
-            length = _length(slope_at(copy, shape, row, chunk * LANES))
-            value = load(copy + row * shape.columns, 1, chunk * LANES, shape.columns)
-            roots += where(length >= 0, math.sqrt(length), 0)
-            levels += where(abs(value) >= 0, abs(value), 0)
-            count += where(length >= 0, lanes(1, np.float64), 0)
-    found = max(team_sum(count), 1.0)
-    root = team_sum(roots) / found
-    rounding = 1e-12 * team_sum(levels) / found  # Blurring a constant leaves this much.
+            length = _length(slope_at(copy, shape, row, chunk * kl.LANES))
+            value = kl.load(copy + row * shape.columns, 1, chunk * kl.LANES, shape.columns)
+            roots += kl.where(length >= 0, math.sqrt(length), 0)
+            levels += kl.where(abs(value) >= 0, abs(value), 0)
+            count += kl.where(length >= 0, kl.lanes(1, np.float64), 0)
+    found = max(kl.block_sum(count), 1.0)
+    root = kl.block_sum(roots) / found
+    rounding = 1e-12 * kl.block_sum(levels) / found  # Blurring a constant leaves this much.
     # A harmonic mean follows the quiet parts of the scene, however busy an object is.
-    inverses = lanes(0, np.float64)
-    for row in spread(shape.rows):
+    inverses = kl.lanes(0, np.float64)
+    for row in kl.spread(shape.rows):
         for chunk in range(chunks):
-            length = _length(slope_at(copy, shape, row, chunk * LANES))
-            inverses += where(length >= 0, 1 / (length + _LEAST * root * root), 0)
-    per_faint = team_sum(inverses) / (found * _FAINT)
-    for row in spread(shape.rows):
+            length = _length(slope_at(copy, shape, row, chunk * kl.LANES))
+            inverses += kl.where(length >= 0, 1 / (length + _LEAST * root * root), 0)
+    per_faint = kl.block_sum(inverses) / (found * _FAINT)
+    for row in kl.spread(shape.rows):
         for chunk in range(chunks):
-            slope = slope_at(copy, shape, row, chunk * LANES)
+            slope = slope_at(copy, shape, row, chunk * kl.LANES)
             length, line = _length(slope), field + (2 * item * size + row * shape.columns)
             ratio = length * per_faint
             scale = ratio * ratio / (1 + ratio * ratio * ratio) * per_faint
-            down = where(length > rounding, slope.down * scale, 0)
-            across = where(length > rounding, slope.across * scale, 0)
-            store(line, chunk * LANES, shape.columns, cast(down, np.float32))
-            store(line + size, chunk * LANES, shape.columns, cast(across, np.float32))
+            down = kl.where(length > rounding, slope.down * scale, 0)
+            across = kl.where(length > rounding, slope.across * scale, 0)
+            kl.store(line, chunk * kl.LANES, shape.columns, kl.cast(down, np.float32))
+            kl.store(line + size, chunk * kl.LANES, shape.columns, kl.cast(across, np.float32))
 
 
-@element
-def _summit(line: Pointer, step: int, size: int, place: int) -> float:
+@kl.element
+def _summit(line: kl.Pointer, step: int, size: int, place: int) -> float:
     """Of the parabola through three values."""
     before = float(line[(place + size - 1) % size * step])
     after = float(line[(place + 1) % size * step])
@@ -152,10 +137,10 @@ def _summit(line: Pointer, step: int, size: int, place: int) -> float:
     ) / _STEPS
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def take_peaks(
-    item: int, surfaces: Pointer, favoured: Pointer, shape: Shape, best: Pointer, bars: Pointer,
-    rank: int, peaks: Peaks,
+    item: int, surfaces: kl.Pointer, favoured: kl.Pointer, shape: Shape, best: kl.Pointer,
+    bars: kl.Pointer, rank: int, peaks: Peaks,
 ) -> None:  # fmt: skip
     start, place = item * shape.rows * shape.columns, best[item]
     height = float(surfaces[start + place])
@@ -168,15 +153,15 @@ def take_peaks(
     peaks.places[item * _PEAKS + rank] = place if clear else -1
 
 
-@element
+@kl.element
 def _moved(shape: Shape, place: int, down: int, across: int) -> int:
     row = (place // shape.columns + down) % shape.rows
     return row * shape.columns + (place + across) % shape.columns
 
 
-@kernel(Crew.THREAD)
+@kl.kernel(kl.Scope.THREAD)
 def follow_peaks(
-    index: int, references: Pointer, shared: int, images: Pointer, shape: Shape, peaks: Peaks
+    index: int, references: kl.Pointer, shared: int, images: kl.Pointer, shape: Shape, peaks: Peaks
 ) -> None:
     item, block, size = index // peaks.blocks, index % peaks.blocks, shape.rows * shape.columns
     reference, image = references + 2 * size * item * (1 - shared), images + 2 * size * item
@@ -205,8 +190,10 @@ def follow_peaks(
     peaks.votes[index] = winner if best > max(_AGREES, 2 * second) else -1
 
 
-@kernel(Crew.THREAD)
-def place_peaks(item: int, surfaces: Pointer, shape: Shape, peaks: Peaks, shifts: Pointer) -> None:
+@kl.kernel(kl.Scope.THREAD)
+def place_peaks(
+    item: int, surfaces: kl.Pointer, shape: Shape, peaks: Peaks, shifts: kl.Pointer
+) -> None:
     place, most = peaks.places[item * _PEAKS], int(_QUORUM * peaks.blocks)
     for rank in range(_PEAKS):
         votes = 0

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import Lanes, Pointer, element
+from ...backend import Array, Device, language as kl
 from ...regression.observations import LARGEST
 
 TERMS = 10
@@ -20,12 +19,12 @@ _ROUNDS, _STEPS = 2, 4
 
 
 class Exposures(NamedTuple):
-    levels: Pointer  # (bands, LEVELS), over all the frames
-    weights: Pointer  # (bands, frames, TERMS): what to add to a value, in units of the spread
+    levels: kl.Pointer  # (bands, LEVELS), over all the frames
+    weights: kl.Pointer  # (bands, frames, TERMS): what to add to a value, in units of the spread
 
 
-@element
-def adjustment(weights: Pointer, value: Lanes, across: Lanes, down: Lanes) -> Lanes:
+@kl.element
+def adjustment(weights: kl.Pointer, value: kl.Lanes, across: kl.Lanes, down: kl.Lanes) -> kl.Lanes:
     """For a standardised value, at a position from -1 to 1. The terms are those of `_terms`."""
     near = min(max(value, -_CURVED), _CURVED)
     gain = weights[1] + weights[3] * across + weights[4] * down

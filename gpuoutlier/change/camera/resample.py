@@ -5,33 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    lanes,
-    store,
-    where,
-)
+from ...backend import Array, Device, language as kl
 from ...regression.observations import LARGEST, Observations, Place, read
 from .windows import floor_of
 
-_TILE_ROWS, _TILE_COLUMNS = 32, 8 * LANES
+_TILE_ROWS, _TILE_COLUMNS = 32, 8 * kl.LANES
 
 
 class Target(NamedTuple):
-    pixels: Pointer  # (items, bands, height, width)
-    valid: Pointer
-    precision: Pointer
-    rounds: Fixed
-    holed: Fixed  # whether any pixel may be missing
+    pixels: kl.Pointer  # (items, bands, height, width)
+    valid: kl.Pointer
+    precision: kl.Pointer
+    rounds: kl.Fixed
+    holed: kl.Fixed  # whether any pixel may be missing
 
 
 class _Taps(NamedTuple):
@@ -39,10 +25,10 @@ class _Taps(NamedTuple):
 
     whole: int
     apart: int
-    before: Lanes
-    first: Lanes
-    second: Lanes
-    after: Lanes
+    before: kl.Lanes
+    first: kl.Lanes
+    second: kl.Lanes
+    after: kl.Lanes
 
 
 def resample(
@@ -57,8 +43,8 @@ def resample(
         device.scratch(size * bands, images.dtype if rounds else precision),
         device.scratch(size, bool),
         device.xp.empty(1, precision),
-        Fixed(rounds),
-        Fixed(valid is not None or images.dtype.kind == "f"),
+        kl.Fixed(rounds),
+        kl.Fixed(valid is not None or images.dtype.kind == "f"),
     )
     tiles = items * -(-height // _TILE_ROWS) * -(-width // _TILE_COLUMNS)
     cost = 0.7 * _TILE_ROWS * _TILE_COLUMNS * bands
@@ -67,54 +53,62 @@ def resample(
     return moved, target.valid.reshape(items, height, width, 1)
 
 
-@element
-def _taps(shift: float, precision: Pointer) -> _Taps:
+@kl.element
+def _taps(shift: float, precision: kl.Pointer) -> _Taps:
     whole = floor_of(shift)
     t = shift - whole
     s = 1 - t
     return _Taps(
         whole,
         1 if t > 0 else 0,
-        lanes(-0.5 * t * s * s, precision),
-        lanes(1 + t * t * (1.5 * t - 2.5), precision),
-        lanes(1 + s * s * (1.5 * s - 2.5), precision),
-        lanes(-0.5 * s * t * t, precision),
+        kl.lanes(-0.5 * t * s * s, precision),
+        kl.lanes(1 + t * t * (1.5 * t - 2.5), precision),
+        kl.lanes(1 + s * s * (1.5 * s - 2.5), precision),
+        kl.lanes(-0.5 * s * t * t, precision),
     )
 
 
-@element
+@kl.element
 def _between(
-    taps: _Taps, target: Target, before: Lanes, first: Lanes, second: Lanes, after: Lanes
-) -> Lanes:
+    taps: _Taps,
+    target: Target,
+    before: kl.Lanes,
+    first: kl.Lanes,
+    second: kl.Lanes,
+    after: kl.Lanes,
+) -> kl.Lanes:
     """NaN if one of the inner two is.
 
     It stays between those two, so that a saturated area keeps its exact value and no ringing
     rises above it: either would hide the clipping from `Adaptive`.
     """
     if target.holed != 0:
-        before, after = where(before == before, before, first), where(after == after, after, second)
+        before, after = (
+            kl.where(before == before, before, first),
+            kl.where(after == after, after, second),
+        )
     value = taps.first * first + taps.second * second + taps.before * before + taps.after * after
     bounded = min(max(value, min(first, second)), max(first, second))
     if target.holed != 0:
-        bounded = where(value == value, bounded, math.nan)
+        bounded = kl.where(value == value, bounded, math.nan)
     return bounded
 
 
-@element
-def _value(data: Observations, target: Target, place: Place, right: int, band: int) -> Lanes:
+@kl.element
+def _value(data: Observations, target: Target, place: Place, right: int, band: int) -> kl.Lanes:
     beside = Place(place.item, place.row, place.column + right)
-    value = cast(read(data.x, beside, band, data.width), target.precision)
+    value = kl.cast(read(data.x, beside, band, data.width), target.precision)
     if target.holed != 0:
-        value = where(abs(value) < LARGEST, value, math.nan)
+        value = kl.where(abs(value) < LARGEST, value, math.nan)
         if data.weighted != 0:
-            value = where(read(data.weights, beside, 0, data.width) != 0, value, math.nan)
+            value = kl.where(read(data.weights, beside, 0, data.width) != 0, value, math.nan)
     return value
 
 
-@element
+@kl.element
 def _along_row(
     data: Observations, target: Target, taps: _Taps, item: int, row: int, column: int, band: int
-) -> Lanes:
+) -> kl.Lanes:
     place = Place(item, min(max(row, 0), data.height - 1), column + taps.whole)
     before, first = (
         _value(data, target, place, -taps.apart, band),
@@ -125,8 +119,8 @@ def _along_row(
     return _between(taps, target, before, first, second, after)
 
 
-@kernel(Crew.WARP)
-def move_tiles(index: int, data: Observations, shifts: Pointer, target: Target) -> None:
+@kl.kernel(kl.Scope.WARP)
+def move_tiles(index: int, data: Observations, shifts: kl.Pointer, target: Target) -> None:
     height, width = data.height, data.width
     tiles_down = (height + _TILE_ROWS - 1) // _TILE_ROWS
     tiles_across = (width + _TILE_COLUMNS - 1) // _TILE_COLUMNS
@@ -134,12 +128,12 @@ def move_tiles(index: int, data: Observations, shifts: Pointer, target: Target) 
     left = index % tiles_across * _TILE_COLUMNS
     down = _taps(shifts[2 * item], target.precision)
     across = _taps(shifts[2 * item + 1], target.precision)
-    for step in range((min(_TILE_COLUMNS, width - left) + LANES - 1) // LANES):
-        column = left + step * LANES
-        sources = lane_index() + (column + across.whole)
+    for step in range((min(_TILE_COLUMNS, width - left) + kl.LANES - 1) // kl.LANES):
+        column = left + step * kl.LANES
+        sources = kl.lane_index() + (column + across.whole)
         covered = (sources >= 0) & (sources < width - across.apart)
         for band in range(data.x.bands):
-            first = lanes(0, target.precision)
+            first = kl.lanes(0, target.precision)
             second, after = first, first
             for row in range(top - 3, min(top + _TILE_ROWS, height)):
                 before, source = first, row + down.whole
@@ -153,13 +147,16 @@ def move_tiles(index: int, data: Observations, shifts: Pointer, target: Target) 
                     value = _between(down, target, before, first, second, after)
                 if band == 0:  # A float's other bands keep their own NaN.
                     inside = 1 if source >= 0 and source < height - down.apart else 0
-                    valid = where(covered & (value == value), lanes(inside, np.int32), 0)
-                    store(target.valid + (item * height + row) * width, column, width, valid)
+                    valid = kl.where(covered & (value == value), kl.lanes(inside, np.int32), 0)
+                    kl.store(target.valid + (item * height + row) * width, column, width, valid)
                 line = target.pixels + ((item * data.x.bands + band) * height + row) * width
                 if target.rounds != 0:
-                    half = where(value < 0, lanes(-0.5, target.precision), 0.5)
-                    store(
-                        line, column, width, cast(where(value == value, value + half, 0), np.int32)
+                    half = kl.where(value < 0, kl.lanes(-0.5, target.precision), 0.5)
+                    kl.store(
+                        line,
+                        column,
+                        width,
+                        kl.cast(kl.where(value == value, value + half, 0), np.int32),
                     )
                 else:
-                    store(line, column, width, value)
+                    kl.store(line, column, width, value)

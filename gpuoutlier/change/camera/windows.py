@@ -9,27 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device
-from ...backend.language import (
-    LANES,
-    Crew,
-    Fixed,
-    Lanes,
-    Pointer,
-    cast,
-    element,
-    kernel,
-    lane_index,
-    lanes,
-    load,
-    local,
-    store,
-    where,
-)
+from ...backend import Array, Device, language as kl
 from ...regression.observations import Observations, Place, read, weight_at
 
 _MOST_BANDS = 8  # More would cost time and add nothing to the brightness.
-_TAPS = Fixed(6)
+_TAPS = kl.Fixed(6)
 _MOSTLY = 0.6  # of a blur's weight must fall on valid pixels
 
 
@@ -40,8 +24,8 @@ class Shape(NamedTuple):
 
 
 class Slope(NamedTuple):
-    down: Lanes
-    across: Lanes
+    down: kl.Lanes
+    across: kl.Lanes
 
 
 def cut(
@@ -65,35 +49,35 @@ def blur(device: Device, windows: Array, offsets: Array | None = None) -> Array:
     """Smooth, fill small holes, and sample at each item's offset of (rows, columns)."""
     shape, result = Shape(*windows.shape[1:]), device.scratch(windows.size, np.float64)
     offsets = device.xp.zeros((len(windows), 2)) if offsets is None else offsets
-    strips = windows.size // (shape.rows * LANES)
+    strips = windows.size // (shape.rows * kl.LANES)
     device.run(blur_strips, strips, windows, shape, offsets, result, cost=60 * shape.rows)
     return result.reshape(windows.shape)
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def average_rows(
-    line: int, data: Observations, corners: Pointer, shape: Shape, cell: int, precision: Pointer,
-    means: Pointer,
+    line: int, data: Observations, corners: kl.Pointer, shape: Shape, cell: int,
+    precision: kl.Pointer, means: kl.Pointer,
 ) -> None:  # fmt: skip
     window, length = line // shape.rows, shape.columns * cell
     top = corners[2 * window] + line % shape.rows * cell
-    for step in range(length // LANES):
-        column = corners[2 * window + 1] + step * LANES
-        total, count = lanes(0, precision), lanes(0, precision)
+    for step in range(length // kl.LANES):
+        column = corners[2 * window + 1] + step * kl.LANES
+        total, count = kl.lanes(0, precision), kl.lanes(0, precision)
         if column < data.width:
             for row in range(max(top, 0), min(top + cell, data.height)):
                 place = Place(window // shape.windows, row, column)
-                weight, value = weight_at(data, place, precision), lanes(0, precision)
+                weight, value = weight_at(data, place, precision), kl.lanes(0, precision)
                 for band in range(data.x.bands):
-                    value += cast(read(data.x, place, band, data.width), precision)
-                total += where(weight > 0, value, 0)
+                    value += kl.cast(read(data.x, place, band, data.width), precision)
+                total += kl.where(weight > 0, value, 0)
                 count += weight
-        mean = where((count > 0) & (lane_index() >= -column), total / count, math.nan)
-        store(means + line * length, step * LANES, length, cast(mean, np.float64))
+        mean = kl.where((count > 0) & (kl.lane_index() >= -column), total / count, math.nan)
+        kl.store(means + line * length, step * kl.LANES, length, kl.cast(mean, np.float64))
 
 
-@kernel(Crew.THREAD)
-def average_columns(index: int, narrow: Pointer, cell: int, means: Pointer) -> None:
+@kl.kernel(kl.Scope.THREAD)
+def average_columns(index: int, narrow: kl.Pointer, cell: int, means: kl.Pointer) -> None:
     total, count = 0.0, 0
     for k in range(cell):
         value = narrow[index * cell + k]
@@ -103,67 +87,70 @@ def average_columns(index: int, narrow: Pointer, cell: int, means: Pointer) -> N
     means[index] = total / count if count > 0 else math.nan
 
 
-@element
+@kl.element
 def floor_of(value: float) -> int:
     return int(value) - (1 if value < int(value) else 0)
 
 
-@element
+@kl.element
 def _spline(distance: float) -> float:
     far, near = max(2 - abs(distance), 0.0), max(1 - abs(distance), 0.0)
     return (far * far * far - 4 * near * near * near) / 6
 
 
-@element
+@kl.element
 def _tap(k: int, offset: float) -> float:
     """A cubic B-spline, widened. Unlike a cut Gaussian's, its centre lies exactly at the offset."""
     distance = k - 2 - (offset - floor_of(offset))
     return (_spline(distance - 1) + 2 * _spline(distance) + _spline(distance + 1)) / 4
 
 
-@kernel(Crew.WARP)
+@kl.kernel(kl.Scope.WARP)
 def blur_strips(
-    index: int, windows: Pointer, shape: Shape, offsets: Pointer, result: Pointer
+    index: int, windows: kl.Pointer, shape: Shape, offsets: kl.Pointer, result: kl.Pointer
 ) -> None:
-    window, column = index // (shape.columns // LANES), index % (shape.columns // LANES) * LANES
+    window, column = (
+        index // (shape.columns // kl.LANES),
+        index % (shape.columns // kl.LANES) * kl.LANES,
+    )
     start, offset = window * shape.rows * shape.columns, offsets + 2 * (window // shape.windows)
     top, left = floor_of(offset[0]) - 2, floor_of(offset[1]) - 2 + column
-    down, across = local(_TAPS, np.float64), local(_TAPS, np.float64)
-    sums, weights = local(_TAPS, np.float64), local(_TAPS, np.float64)  # of the last six rows
+    down, across = kl.local(_TAPS, np.float64), kl.local(_TAPS, np.float64)
+    sums, weights = kl.local(_TAPS, np.float64), kl.local(_TAPS, np.float64)  # of the last six rows
     for k in range(_TAPS):
         down[k], across[k] = _tap(k, offset[0]), _tap(k, offset[1])
         sums[k], weights[k] = 0.0, 0.0
-    inside = (lane_index() >= -left) & (lane_index() <= shape.columns - _TAPS - left)
+    inside = (kl.lane_index() >= -left) & (kl.lane_index() <= shape.columns - _TAPS - left)
     for step in range(shape.rows + _TAPS - 1):
         # Reading past the end of a row is quicker than clamping; those lanes are not `inside`.
         first = min(max(top + step, 0), shape.rows - 1) * shape.columns + left
-        total, weight = lanes(0, np.float64), lanes(0, np.float64)
+        total, weight = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
         for k in range(_TAPS):
-            value = load(windows + start, 1, first + k, shape.rows * shape.columns)
-            total += where(value == value, value * across[k], 0)
-            weight += where(value == value, across[k], 0)
+            value = kl.load(windows + start, 1, first + k, shape.rows * shape.columns)
+            total += kl.where(value == value, value * across[k], 0)
+            weight += kl.where(value == value, across[k], 0)
         for k in range(_TAPS - 1):
             sums[k], weights[k] = sums[k + 1], weights[k + 1]
         sums[_TAPS - 1], weights[_TAPS - 1] = total, weight
         row = step - (_TAPS - 1)
         if row >= 0:
-            total, weight = lanes(0, np.float64), lanes(0, np.float64)
+            total, weight = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
             if top + row >= 0 and top + step < shape.rows:
                 for k in range(_TAPS):
                     total += down[k] * sums[k]
                     weight += down[k] * weights[k]
-            mean = where(inside & (weight > _MOSTLY), total / weight, math.nan)
-            store(result + (start + row * shape.columns), column, shape.columns, mean)
+            mean = kl.where(inside & (weight > _MOSTLY), total / weight, math.nan)
+            kl.store(result + (start + row * shape.columns), column, shape.columns, mean)
 
 
-@element
-def slope_at(window: Pointer, shape: Shape, row: int, column: int) -> Slope:
+@kl.element
+def slope_at(window: kl.Pointer, shape: Shape, row: int, column: int) -> Slope:
     """NaN beside a hole, so that its edge is no feature."""
     width = shape.columns
     above, below = window + max(row - 1, 0) * width, window + min(row + 1, shape.rows - 1) * width
     # Reading past the end of a row is quicker than clamping, and a blurred row ends in NaN.
     start, size = row * width + column, shape.rows * width
     return Slope(
-        (load(below, 1, column, width) - load(above, 1, column, width)) * 0.5,
-        (load(window, 1, start + 1, size) - load(window, 1, start - 1, size)) * 0.5,
+        (kl.load(below, 1, column, width) - kl.load(above, 1, column, width)) * 0.5,
+        (kl.load(window, 1, start + 1, size) - kl.load(window, 1, start - 1, size)) * 0.5,
     )

@@ -1,12 +1,12 @@
 """An affine map of the plane: a 2 x 2 matrix, row by row, and a shift."""
 
-from ...backend.language import Pointer, element
-from ..frames import affinities
+from ...backend import language as kl
 from ..model import Model
+from .frames import affinities
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     ax, ay = sample[4] - sample[0], sample[5] - sample[1]
     bx, by = sample[8] - sample[0], sample[9] - sample[1]
     factor = 1 / (ax * by - ay * bx)
@@ -17,8 +17,8 @@ def solve(sample: Pointer, params: Pointer) -> None:
         params[4 + k] = sample[2 + k] - of_x * sample[0] - of_y * sample[1]
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     for k in range(2):
         out[k] = params[4 + k] + params[2 * k] * row[0] + params[2 * k + 1] * row[1] - row[2 + k]
 

@@ -2,14 +2,14 @@
 
 import math
 
-from ...backend.language import Lanes, Pointer, element
-from ..frames import balls
+from ...backend import language as kl
 from ..limits import limited_radius
 from ..model import Model
+from .frames import balls
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     ax, ay = sample[2] - sample[0], sample[3] - sample[1]
     bx, by = sample[4] - sample[0], sample[5] - sample[1]
     aa, bb, factor = ax * ax + ay * ay, bx * bx + by * by, 0.5 / (ax * by - ay * bx)
@@ -17,19 +17,19 @@ def solve(sample: Pointer, params: Pointer) -> None:
     params[0], params[1], params[2] = sample[0] + x, sample[1] + y, math.sqrt(x * x + y * y)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     params[2] = limited_radius(params[2], limits)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     x, y = row[0] - params[0], row[1] - params[1]
     out[0] = math.sqrt(x * x + y * y) - params[2]
 
 
-@element
-def thickest(params: Pointer) -> Lanes:
+@kl.element
+def thickest(params: kl.Pointer) -> kl.Lanes:
     return params[2] / 4
 
 

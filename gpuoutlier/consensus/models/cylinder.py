@@ -2,15 +2,15 @@
 
 import math
 
-from ...backend.language import Lanes, Pointer, element, where
-from ..frames import axes
+from ...backend import language as kl
 from ..limits import limited_direction, limited_radius
 from ..model import Model
 from ..vectors import across, cross, dot, length, minus, plus, times, unit, vector_at, write
+from .frames import axes
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     """Seen along the axis, the two normals cross on it, equally far from their points."""
     first, second = unit(vector_at(sample + 3)), unit(vector_at(sample + 9))
     along, step = cross(first, second), minus(vector_at(sample + 6), vector_at(sample))
@@ -19,25 +19,25 @@ def solve(sample: Pointer, params: Pointer) -> None:
     write(plus(vector_at(sample), times(first, one)), params)
     write(along, params + 3)
     radius = (abs(one) + abs(other)) / 2
-    params[6] = where(abs(abs(one) - radius) < 0.2 * radius, radius, math.nan)
+    params[6] = kl.where(abs(abs(one) - radius) < 0.2 * radius, radius, math.nan)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     along = limited_direction(unit(vector_at(params + 3)), limits)
     write(across(vector_at(params), along), params)
     write(along, params + 3)
     params[6] = limited_radius(params[6], limits)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     step = minus(vector_at(row), vector_at(params))
     out[0] = length(across(step, vector_at(params + 3))) - params[6]
 
 
-@element
-def thickest(params: Pointer) -> Lanes:
+@kl.element
+def thickest(params: kl.Pointer) -> kl.Lanes:
     return params[6] / 4
 
 

@@ -4,21 +4,21 @@ import math
 
 import numpy as np
 
-from ...backend.language import Fixed, Lanes, Pointer, element, local, where
-from ..frames import similarities, upright
+from ...backend import language as kl
 from ..model import Model
 from ..vectors import cofactors, normalise
+from .frames import similarities, upright
 
-_ENTRIES, _SYSTEM = Fixed(9), Fixed(63)
+_ENTRIES, _SYSTEM = kl.Fixed(9), kl.Fixed(63)
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     """Seven matches leave the pencil A + t B, of which one or three members are singular."""
-    a = local(_ENTRIES, np.float64)
-    b = local(_ENTRIES, np.float64)
-    of_a = local(_ENTRIES, np.float64)
-    of_b = local(_ENTRIES, np.float64)
+    a = kl.local(_ENTRIES, np.float64)
+    b = kl.local(_ENTRIES, np.float64)
+    of_a = kl.local(_ENTRIES, np.float64)
+    of_b = kl.local(_ENTRIES, np.float64)
     _null_space(sample, a, b)
     cofactors(a, of_a)
     cofactors(b, of_b)
@@ -33,18 +33,18 @@ def solve(sample: Pointer, params: Pointer) -> None:
         params[9 + k], params[18 + k] = middle + gap * b[k], middle - gap * b[k]
 
 
-@element
-def _inner(one: Pointer, other: Pointer, count: int) -> Lanes:
+@kl.element
+def _inner(one: kl.Pointer, other: kl.Pointer, count: int) -> kl.Lanes:
     total = one[0] * other[0]
     for k in range(1, count):
         total += one[k] * other[k]
     return total
 
 
-@element
-def _null_space(sample: Pointer, a: Pointer, b: Pointer) -> None:
+@kl.element
+def _null_space(sample: kl.Pointer, a: kl.Pointer, b: kl.Pointer) -> None:
     """By elimination. Lanes cannot choose pivots, and an unlucky sample is just a poor one."""
-    system = local(_SYSTEM, np.float64)
+    system = kl.local(_SYSTEM, np.float64)
     for i in range(7):
         row, match = system + 9 * i, sample + 4 * i
         row[0], row[1], row[2] = 1.0, match[2] * match[0], match[2] * match[1]
@@ -64,20 +64,20 @@ def _null_space(sample: Pointer, a: Pointer, b: Pointer) -> None:
     a[6], a[7], b[6], b[7] = 1.0, 0.0, 0.0, 1.0
 
 
-@element
-def _outer_root(p: Lanes, q: Lanes) -> Lanes:
+@kl.element
+def _outer_root(p: kl.Lanes, q: kl.Lanes) -> kl.Lanes:
     """A real root of t^3 + p t + q, by Newton's method from beyond it."""
     size = math.sqrt(abs(q))
     t = math.sqrt(max(-p, 0)) + max(size, math.sqrt(size))
     for _ in range(12):
         t = (2 * t * t * t + abs(q)) / (3 * t * t + p)
-    return where(q > 0, -t, t)
+    return kl.where(q > 0, -t, t)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     """Newton steps on the determinant lead to the nearest matrix of rank two."""
-    slope = local(_ENTRIES, np.float64)
+    slope = kl.local(_ENTRIES, np.float64)
     for _ in range(3):
         cofactors(params, slope)
         step = _inner(slope, params, 3) / _inner(slope, slope, 9)
@@ -86,8 +86,8 @@ def tidy(params: Pointer, limits: Pointer) -> None:
     normalise(params, 9)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     """Sampson's distance."""
     x, y, u, v = row[0], row[1], row[2], row[3]
     a, b = params[2] + params[0] * x + params[1] * y, params[5] + params[3] * x + params[4] * y

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from ...backend.language import Pointer, element, where
-from ..frames import transforms
+from ...backend import language as kl
 from ..model import Model
 from ..vectors import Vector, cofactors, cross, dot, normalise, plus, times, write
+from .frames import transforms
 
 
-@element
-def _point(row: Pointer) -> Vector:
+@kl.element
+def _point(row: kl.Pointer) -> Vector:
     return Vector(row[0], row[1], 1.0)
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     """Three matches are a projective basis, and the fourth weighs its vectors."""
     p1, p2, p3, p4 = _point(sample), _point(sample + 4), _point(sample + 8), _point(sample + 12)
     q1, q2 = _point(sample + 2), _point(sample + 6)
@@ -26,20 +26,20 @@ def solve(sample: Pointer, params: Pointer) -> None:
     of_c, whole = dot(cross(q1, q2), q4) / dot(c, p4), dot(cross(q1, q2), q3) * dot(c, p3)
     # In a real view no point crosses the horizon, so all four triangles turn alike.
     in_front = (of_a * whole > 0) & (of_b * whole > 0) & (of_c * whole > 0)
-    a, b, c = times(a, where(in_front, of_a, math.nan)), times(b, of_b), times(c, of_c)
+    a, b, c = times(a, kl.where(in_front, of_a, math.nan)), times(b, of_b), times(c, of_c)
     write(plus(plus(times(a, q1.x), times(b, q2.x)), times(c, q3.x)), params)
     write(plus(plus(times(a, q1.y), times(b, q2.y)), times(c, q3.y)), params + 3)
     write(plus(plus(a, b), c), params + 6)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     normalise(params, 9)
     cofactors(params, params + 9)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     """The forward error, stretched to the root mean square of the two transfer errors."""
     x, y, u, v = row[0], row[1], row[2], row[3]
     there = 1 / (params[8] + params[6] * x + params[7] * y)

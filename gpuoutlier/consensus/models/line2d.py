@@ -2,29 +2,29 @@
 
 import math
 
-from ...backend.language import Pointer, element
-from ..frames import hyperplanes
+from ...backend import language as kl
 from ..limits import limited_direction
 from ..model import Model
 from ..vectors import Vector
+from .frames import hyperplanes
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     params[0], params[1] = sample[1] - sample[3], sample[2] - sample[0]
     params[2] = -(params[0] * sample[0] + params[1] * sample[1])
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     factor = 1 / math.sqrt(params[0] * params[0] + params[1] * params[1])
     along = limited_direction(Vector(params[1] * factor, -params[0] * factor, 0 * factor), limits)
     params[0], params[1] = -along.y, along.x
     params[2] *= factor
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     out[0] = params[2] + params[0] * row[0] + params[1] * row[1]
 
 

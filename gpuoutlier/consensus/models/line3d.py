@@ -1,25 +1,25 @@
 """A line in space: a point and a unit direction. Two unit vectors across it are derived."""
 
-from ...backend.language import Pointer, element, where
-from ..frames import axes
+from ...backend import language as kl
 from ..limits import limited_direction
 from ..model import Model
 from ..vectors import across, cross, dot, minus, unit, vector_at, write
+from .frames import axes
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     along = minus(vector_at(sample + 3), vector_at(sample))
     write(vector_at(sample), params)
     write(along, params + 3)
     steep = abs(along.z) > abs(along.x)
-    params[6] = where(steep, 0, along.y)
-    params[7] = where(steep, along.z, -along.x)
-    params[8] = where(steep, -along.y, 0)
+    params[6] = kl.where(steep, 0, along.y)
+    params[7] = kl.where(steep, along.z, -along.x)
+    params[8] = kl.where(steep, -along.y, 0)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     along = limited_direction(unit(vector_at(params + 3)), limits)
     # The old side is carried along, so that residuals change smoothly with the direction.
     side = unit(across(vector_at(params + 6), along))
@@ -29,8 +29,8 @@ def tidy(params: Pointer, limits: Pointer) -> None:
     write(cross(along, side), params + 9)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     step = minus(vector_at(row), vector_at(params))
     out[0], out[1] = dot(step, vector_at(params + 6)), dot(step, vector_at(params + 9))
 

@@ -1,29 +1,29 @@
 """A plane: (a, b, c, d) with a x + b y + c z + d = 0 and a unit normal."""
 
-from ...backend.language import Pointer, element
-from ..frames import hyperplanes
+from ...backend import language as kl
 from ..limits import limited_direction
 from ..model import Model
 from ..vectors import cross, dot, length, minus, times, vector_at, write
+from .frames import hyperplanes
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     first = vector_at(sample)
     normal = cross(minus(vector_at(sample + 3), first), minus(vector_at(sample + 6), first))
     write(normal, params)
     params[3] = -dot(normal, first)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     factor = 1 / length(vector_at(params))
     write(limited_direction(times(vector_at(params), factor), limits), params)
     params[3] *= factor
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     out[0] = dot(vector_at(params), vector_at(row)) + params[3]
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ...backend.language import Pointer, element
-from ..frames import affinities
+from ...backend import language as kl
 from ..model import Model
 from ..vectors import normalise
+from .frames import affinities
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     ax, ay = sample[4] - sample[0], sample[5] - sample[1]
     bx, by = sample[6] - sample[2], sample[7] - sample[3]
     params[0], params[1] = ax * bx + ay * by, ax * by - ay * bx
@@ -19,13 +19,13 @@ def solve(sample: Pointer, params: Pointer) -> None:
     params[3] = sample[3] + by / 2 - (params[1] * x + params[0] * y)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     normalise(params, 2)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     out[0] = params[2] + params[0] * row[0] - params[1] * row[1] - row[2]
     out[1] = params[3] + params[1] * row[0] + params[0] * row[1] - row[3]
 

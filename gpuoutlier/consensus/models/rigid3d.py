@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from ...backend.language import Lanes, Pointer, element, where
-from ..frames import affinities
+from ...backend import language as kl
 from ..model import Model
 from ..vectors import Vector, across, cross, dot, minus, plus, times, unit, vector_at, write
+from .frames import affinities
 
 
-@element
-def _alike(one: Vector, other: Vector) -> Lanes:
+@kl.element
+def _alike(one: Vector, other: Vector) -> kl.Lanes:
     """Whether two sides are within about an eighth of each other's length."""
     return abs(dot(one, one) - dot(other, other)) < 0.125 * (dot(one, one) + dot(other, other))
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     """Turns the axes of one triangle into those of the other."""
     p, q = vector_at(sample), vector_at(sample + 3)
     pa, qa = minus(vector_at(sample + 6), p), minus(vector_at(sample + 9), q)
@@ -30,12 +30,12 @@ def solve(sample: Pointer, params: Pointer) -> None:
     write(second, params + 3)
     p, q = plus(p, times(plus(pa, pb), 1 / 3)), plus(q, times(plus(qa, qb), 1 / 3))
     congruent = _alike(pa, qa) & _alike(pb, qb) & _alike(minus(pa, pb), minus(qa, qb))
-    params[6] = where(congruent, q.x - dot(first, p), math.nan)
+    params[6] = kl.where(congruent, q.x - dot(first, p), math.nan)
     params[7], params[8] = q.y - dot(second, p), q.z - dot(cross(first, second), p)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     first = unit(vector_at(params))
     second = unit(across(vector_at(params + 3), first))
     write(first, params)
@@ -43,8 +43,8 @@ def tidy(params: Pointer, limits: Pointer) -> None:
     write(cross(first, second), params + 9)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     source = vector_at(row)
     out[0] = dot(vector_at(params), source) + params[6] - row[3]
     out[1] = dot(vector_at(params + 3), source) + params[7] - row[4]

@@ -1,14 +1,14 @@
 """A sphere: its centre and radius."""
 
-from ...backend.language import Lanes, Pointer, element
-from ..frames import balls
+from ...backend import language as kl
 from ..limits import limited_radius
 from ..model import Model
 from ..vectors import cross, dot, length, minus, plus, times, vector_at, write
+from .frames import balls
 
 
-@element
-def solve(sample: Pointer, params: Pointer) -> None:
+@kl.element
+def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
     first = vector_at(sample)
     a, b = minus(vector_at(sample + 3), first), minus(vector_at(sample + 6), first)
     c = minus(vector_at(sample + 9), first)
@@ -18,18 +18,18 @@ def solve(sample: Pointer, params: Pointer) -> None:
     params[3] = length(step)
 
 
-@element
-def tidy(params: Pointer, limits: Pointer) -> None:
+@kl.element
+def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     params[3] = limited_radius(params[3], limits)
 
 
-@element
-def residual(params: Pointer, row: Pointer, out: Pointer) -> None:
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     out[0] = length(minus(vector_at(row), vector_at(params))) - params[3]
 
 
-@element
-def thickest(params: Pointer) -> Lanes:
+@kl.element
+def thickest(params: kl.Pointer) -> kl.Lanes:
     return params[3] / 4
 
 

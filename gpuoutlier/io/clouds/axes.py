@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ...errors import InputError
-from ..columns import index_of
+from ..tables.columns import index_of
 
 AXES = {
     2: ("x", "y"),

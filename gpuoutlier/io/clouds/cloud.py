@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FileError, GpuOutlierError, InputError
-from ..column_roles import is_distinct, is_whole, numbers_rows
 from ..inputs import require_file
 from ..outputs import staged
+from ..tables.column_roles import is_distinct, is_whole, numbers_rows
 from .axes import AXES, given_columns, leading_columns, named_columns, normal_columns
 from .conversion import convert
 from .formats import check_cloud_output, format_of, is_own_format

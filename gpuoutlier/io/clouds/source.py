@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..numerals import not_finite
+from ..tables.numerals import not_finite
 from .axes import AXES
 
 Columns = Mapping[str, np.ndarray]

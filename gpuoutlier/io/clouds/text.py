@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FileError, InputError
-from ..closing_rows import may_close
-from ..columns import measurements
-from ..numerals import is_number, is_text, parse_column
-from ..tables import Table, extended, text_lines, write_lines
+from ..tables.closing_rows import may_close
+from ..tables.columns import measurements
+from ..tables.delimited import Table, extended, text_lines, write_lines
+from ..tables.numerals import is_number, is_text, parse_column
 from .source import Columns, FormatError, Source, cells_of, miscounted
 from .text_layout import COMMENT, PROBED, find_layout
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..numerals import is_text
+from ..tables.numerals import is_text
 from .source import Columns, cells_of
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import FileError
-from ..numerals import is_number, not_finite
-from ..tables import Table, parse_table, probe
+from ..tables.delimited import Table, parse_table, probe
+from ..tables.numerals import is_number, not_finite
 from .axes import names_axes
 
 # A spreadsheet's #N/A or #DIV/0! is a missing value.

@@ -1,0 +1,1 @@
+"""Compiles kernels for the processor, keeps them, and runs them on threads."""

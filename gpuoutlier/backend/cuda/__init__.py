@@ -1,0 +1,1 @@
+"""Translates kernels to CUDA C++."""

@@ -1,0 +1,222 @@
+// The values and primitives of language.py for the GPU. One of SCOPE_THREAD, SCOPE_WARP and
+// SCOPE_BLOCK is defined. No #include: NVRTC alone must be able to compile this.
+
+#define INLINE __device__ __forceinline__
+typedef long long integer;
+constexpr unsigned WHOLE_WARP = 0xffffffffu;
+
+template <class A, class B> struct Same { static constexpr bool value = false; };
+template <class A> struct Same<A, A> { static constexpr bool value = true; };
+template <class T> struct Type {};
+template <integer N> struct Fixed { INLINE constexpr operator integer() const { return N; } };
+template <class T> struct Lanes { T value; };       // this thread's lane
+template <class T> struct LanesArray { T* mine; };  // items lie 32 elements apart
+template <class T, integer N> struct Room { Lanes<T> items[N]; };
+
+// ---- Who works on what
+
+INLINE int lane() { return threadIdx.x % 32; }
+INLINE integer warp_rank() { return threadIdx.x / 32; }
+INLINE integer warp_count() { return blockDim.x / 32; }
+INLINE void block_sync() { __syncthreads(); }
+
+#if defined(SCOPE_THREAD)
+INLINE integer scopes() { return blockDim.x; }
+INLINE integer scope_rank() { return threadIdx.x; }
+INLINE bool leader() { return true; }
+INLINE void finish_index() {}
+#elif defined(SCOPE_WARP)
+INLINE integer scopes() { return warp_count(); }
+INLINE integer scope_rank() { return warp_rank(); }
+INLINE bool leader() { return lane() == 0; }
+INLINE void finish_index() {}
+#else
+INLINE integer scopes() { return 1; }
+INLINE integer scope_rank() { return 0; }
+INLINE bool leader() { return threadIdx.x == 0; }
+INLINE void finish_index() { __syncthreads(); }
+#endif
+
+INLINE integer first_index() { return blockIdx.x * scopes() + scope_rank(); }
+INLINE integer index_step() { return gridDim.x * scopes(); }
+
+// ---- Scalars, with Python's rules
+
+// A float that was read from memory. It acts as a double, but reaches float lanes with no round
+// trip through the GPU's slow double unit, which the compiler would not remove.
+struct Single {
+  float value;
+  INLINE operator double() const { return value; }
+  INLINE explicit operator float() const { return value; }
+  INLINE bool operator!=(integer other) const { return value != (float)other; }
+  INLINE bool operator>(integer other) const { return value > (float)other; }
+};
+
+template <class T> INLINE integer widen(T value) { return value; }
+INLINE double widen(float value) { return value; }
+INLINE double widen(Single single) { return single; }
+INLINE double widen(double value) { return value; }
+template <class T> INLINE Lanes<T> widen(Lanes<T> values) { return values; }
+
+template <class A, class B> INLINE void assign(A& variable, B value) {
+  static_assert(Same<A, B>::value, "a local variable must keep its type");
+  variable = value;
+}
+template <class A, class B> INLINE double divide(A a, B b) { return (double)a / (double)b; }
+INLINE integer modulo(integer a, integer b) {
+  integer rest = a % b;
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+INLINE integer floor_divide(integer a, integer b) { return a / b - (modulo(a, b) != a % b); }
+template <class A, class B> INLINE auto lesser(A a, B b) { return b < a ? widen(b) : widen(a); }
+template <class A, class B> INLINE auto greater(A a, B b) { return b > a ? widen(b) : widen(a); }
+INLINE integer magnitude(integer value) { return value < 0 ? -value : value; }
+INLINE double magnitude(double value) { return fabs(value); }
+INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000LL); }
+INLINE double root(double value) { return sqrt(value); }
+
+// ---- Lanes
+
+#define WITH_SCALARS(name)                                                                     \
+  template <class T, class S> INLINE auto name(Lanes<T> a, S b) { return name(a, Lanes<T>{(T)b}); } \
+  template <class T, class S> INLINE auto name(S a, Lanes<T> b) { return name(Lanes<T>{(T)a}, b); }
+#define BINARY(name, Result, expression)                                                       \
+  template <class T> INLINE Lanes<Result> name(Lanes<T> x, Lanes<T> y) {                       \
+    T a = x.value, b = y.value;                                                                \
+    return {(Result)(expression)};                                                             \
+  }                                                                                            \
+  WITH_SCALARS(name)
+
+BINARY(operator+, T, a + b)
+BINARY(operator-, T, a - b)
+BINARY(operator*, T, a * b)
+BINARY(operator&, T, a & b)
+BINARY(operator|, T, a | b)
+BINARY(operator^, T, a ^ b)
+BINARY(operator<<, T, a << b)
+BINARY(operator>>, T, a >> b)
+BINARY(operator<, bool, a < b)
+BINARY(operator<=, bool, a <= b)
+BINARY(operator>, bool, a > b)
+BINARY(operator>=, bool, a >= b)
+BINARY(operator==, bool, a == b)
+BINARY(operator!=, bool, a != b)
+BINARY(divide, T, a / b)
+BINARY(lesser, T, b < a ? b : a)
+BINARY(greater, T, b > a ? b : a)
+
+template <class T> INLINE Lanes<T> operator-(Lanes<T> a) { return {-a.value}; }
+template <class T> INLINE Lanes<T> operator~(Lanes<T> a) { return {(T)~a.value}; }
+INLINE Lanes<bool> operator~(Lanes<bool> a) { return {!a.value}; }
+INLINE Lanes<float> magnitude(Lanes<float> a) { return {fabsf(a.value)}; }
+INLINE Lanes<double> magnitude(Lanes<double> a) { return {fabs(a.value)}; }
+INLINE Lanes<float> root(Lanes<float> a) { return {sqrtf(a.value)}; }
+INLINE Lanes<double> root(Lanes<double> a) { return {sqrt(a.value)}; }
+
+template <class T> struct Item;
+template <class T> struct Item<Type<T>> { typedef T type; };
+template <class T> struct Item<T*> { typedef T type; };
+template <class T> struct Item<Lanes<T>*> { typedef T type; };
+template <class T> struct Item<LanesArray<T>> { typedef T type; };
+
+template <class T, class S> INLINE T as(S value) { return (T)value; }
+template <class T, class S> INLINE T as(Lanes<S> values) { return (T)values.value; }
+template <class S, class D> INLINE auto cast(S values, D) {
+  typedef typename Item<D>::type T;
+  return Lanes<T>{as<T>(values)};
+}
+template <class S, class D> INLINE auto lanes(S value, D dtype) { return cast(value, dtype); }
+INLINE Lanes<int> lane_index() { return {lane()}; }
+INLINE Lanes<int> float_bits(Lanes<float> values) { return {__float_as_int(values.value)}; }
+INLINE Lanes<float> from_bits(Lanes<int> bits) { return {__int_as_float(bits.value)}; }
+template <class T> INLINE Lanes<T> add_pairs(Lanes<T> a, Lanes<T> b) {
+  bool odd = lane() % 2;  // Even lanes add up a's pairs, and odd ones b's.
+  T sum = (odd ? b : a).value + __shfl_xor_sync(WHOLE_WARP, (odd ? a : b).value, 1);
+  return {__shfl_sync(WHOLE_WARP, sum, 2 * lane() % 32 + lane() / 16)};
+}
+
+template <class T> INLINE Lanes<T> where(Lanes<bool> test, Lanes<T> a, Lanes<T> b) {
+  return {test.value ? a.value : b.value};
+}
+template <class T, class S> INLINE Lanes<T> where(Lanes<bool> test, Lanes<T> a, S b) {
+  return where(test, a, Lanes<T>{(T)b});
+}
+template <class T, class S> INLINE Lanes<T> where(Lanes<bool> test, S a, Lanes<T> b) {
+  return where(test, Lanes<T>{(T)a}, b);
+}
+INLINE integer ballot(Lanes<bool> test) { return __ballot_sync(WHOLE_WARP, test.value); }
+INLINE Lanes<bool> unballot(integer bits) { return {((bits >> lane()) & 1) != 0}; }
+
+// ---- Reductions. Every thread gets the same bits.
+
+struct Add { template <class T> INLINE T operator()(T a, T b) const { return a + b; } };
+struct Max { template <class T> INLINE T operator()(T a, T b) const { return b > a ? b : a; } };
+
+template <class T, class Combine> INLINE T across_warp(T value, Combine combine) {
+  for (int distance = 16; distance > 0; distance /= 2)
+    value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+  return value;
+}
+template <class T, class Combine> __device__ T across_block(T value, Combine combine) {
+  __shared__ T of_warp[32];
+  value = across_warp(value, combine);
+  if (lane() == 0) of_warp[warp_rank()] = value;
+  __syncthreads();
+  value = of_warp[0];
+  for (int warp = 1; warp < warp_count(); ++warp) value = combine(value, of_warp[warp]);
+  __syncthreads();
+  return value;
+}
+template <class T> INLINE Lanes<T> add_products(Lanes<T> sums, Lanes<T> a, Lanes<T> b) {
+  return sums + a * b;
+}
+template <class T> INLINE auto lane_sum(Lanes<T> a) { return widen(across_warp(a.value, Add{})); }
+template <class T> INLINE auto lane_max(Lanes<T> a) { return widen(across_warp(a.value, Max{})); }
+template <class T> INLINE auto block_sum(Lanes<T> a) { return widen(across_block(a.value, Add{})); }
+template <class T> INLINE auto block_max(Lanes<T> a) { return widen(across_block(a.value, Max{})); }
+
+// ---- Memory
+
+template <class T> INLINE auto get(T* source, integer index) { return widen(source[index]); }
+INLINE Single get(float* source, integer index) { return {source[index]}; }
+template <class T, class S> INLINE void put(T* target, integer index, S value) {
+  target[index] = (T)value;
+}
+template <class T, class S> INLINE void put(Lanes<T>* target, integer index, S values) {
+  target[index].value = as<T>(values);
+}
+template <class T> INLINE LanesArray<T> as_lanes(T* source) { return {source + lane()}; }
+template <class T> INLINE LanesArray<T> operator+(LanesArray<T> array, integer offset) {
+  return {array.mine + 32 * offset};
+}
+template <class T> INLINE Lanes<T> get(LanesArray<T> source, integer index) {
+  return {source.mine[32 * index]};
+}
+template <class T, class S> INLINE void put(LanesArray<T> target, integer index, S values) {
+  target.mine[32 * index] = as<T>(values);
+}
+template <integer N, class D> INLINE auto local(Fixed<N>, D) {
+  return Room<typename Item<D>::type, N>{};
+}
+
+template <class T> INLINE Lanes<T> load(T* source, integer step, integer start, integer length) {
+  return {source[step * lesser(greater(start + lane(), 0LL), length - 1)]};
+}
+template <class T, class S> INLINE void store(T* target, integer start, integer length, S values) {
+  if (start + lane() < length) target[start + lane()] = as<T>(values);
+}
+template <class T, class I> INLINE Lanes<T> gather(T* source, Lanes<I> places) {
+  return {source[places.value]};
+}
+template <class T, class S> INLINE integer append(T* target, integer count, S values, Lanes<bool> test) {
+  unsigned chosen = __ballot_sync(WHOLE_WARP, test.value);
+  if (test.value) target[count + __popc(chosen & ((1u << lane()) - 1))] = as<T>(values);
+  return count + __popc(chosen);
+}
+template <class T> INLINE void prefetch(T*) {}
+template <class T> INLINE Lanes<float> lookup(T* table, Lanes<int> slots) {
+  return {(float)table[slots.value]};
+}
+INLINE void tally(int* counts, Lanes<int> slots, Lanes<bool> test) {
+  if (test.value) atomicAdd(counts + slots.value, 1);
+}

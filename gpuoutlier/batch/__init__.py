@@ -1,0 +1,1 @@
+"""Many files: folders, resuming, the report and a cluster."""

@@ -1,0 +1,42 @@
+"""How many processes a job takes on this machine, and what each may use."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+from ..backend import CPU, choose
+from ..backend.cpu.threads import thread_count
+
+# Opening thousands of files to learn their true sizes would cost more than it saves.
+_EXPANSION = 16  # from a compressed file to its arrays, generously
+_PROCESS_BYTES = 300e6
+_MOST_ON_WINDOWS = 60  # It cannot wait on many more pipes at once.
+
+
+def plan_workers(
+    items: int, largest: int, *, device: str, workers: int | None, budget: int | None
+) -> tuple[int, dict[str, str]]:
+    """The count of workers and their environment, for items of at most `largest` bytes on disk."""
+    cores, need = thread_count(), _EXPANSION * largest
+    on_cpu = choose(device, [], need).device is CPU  # A byte takes about a nanosecond.
+    if workers is None:
+        room = usable_memory() / 2 // (_PROCESS_BYTES + min(need, budget or need))
+        workers = int(min(cores, room)) if on_cpu else 1
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_ON_WINDOWS)
+    workers = max(min(workers, items), 1)
+    environment = {"GPUOUTLIER_THREADS": str(max(cores // workers, 1))}
+    if on_cpu:  # With one thread each, every worker would find the GPU worth its while.
+        environment["GPUOUTLIER_DEVICE"] = "cpu"
+    return workers, environment
+
+
+def usable_memory() -> int:
+    """The machine's, or the container's share of it."""
+    known = hasattr(os, "sysconf")
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 8 << 30
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            total = min(total, int(Path("/sys/fs/cgroup", name).read_text()))
+    return total

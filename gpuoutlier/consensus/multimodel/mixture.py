@@ -1,0 +1,170 @@
+"""The structures found so far, what each must pay for its place, and EM on them together."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...backend import Array, Device, to_host
+from ..model import Model
+from ..state import Problems, make_scratch
+from . import growth
+from .graph import NEIGHBOURS, Graph
+from .growth import LEAST_CLUTTER, PLANES, PRIOR, SHARE, TERM, Moves, Standing
+
+_MIMICRY = 0.25  # a row's log-likelihood, that a richer model must gain over the simplest
+
+
+class Kind(NamedTuple):
+    """A model, with the sample as it sees it."""
+
+    model: Model
+    whole: Problems
+
+
+@dataclass(eq=False)
+class Structure:
+    kind: Kind
+    record: Array
+    planes: Array
+    variance: float
+    size: float
+    gain: float
+    worth: float
+    replaces: tuple["Structure", ...] = ()  # until it is part of the mixture
+    proven: bool = False  # beyond chance by the search, among the unexplained rows
+    compared: set["Structure"] = field(default_factory=set)
+
+
+class Mixture:
+    def __init__(
+        self, device: Device, kinds: list[Kind], graph: Graph, length: int, least: float
+    ) -> None:
+        """`length` rows are in the sample, and a structure needs `least` of them."""
+        self.device, self.kinds, self.graph = device, kinds, graph
+        self.length, self.pitch, self.least = length, len(graph.radii), least
+        self.is_cloud = kinds[0].model.dimension == 3 and not kinds[0].model.matches
+        # A scanner's rows and steps of depth are exact planes, which must not outshine true ones.
+        finest = (0.02 if self.is_cloud else 0.002) * min(graph.usual, 0.2)
+        self.least_variance = max(finest * finest, 1e-14)
+        self.present = (device.xp.arange(self.pitch) < length).astype(np.float32)
+        self._simplest = min(kind.model.spec.freedom for kind in kinds)
+        self._become([])
+
+    def _become(self, structures: list[Structure]) -> None:
+        xp = self.device.xp
+        nothing = xp.zeros((PLANES, self.pitch), np.float32)
+        self.structures, self.planes = (
+            structures,
+            xp.stack([*(s.planes for s in structures), nothing]),
+        )
+        self.totals = self.planes.sum(axis=0)
+
+    @property
+    def free(self) -> Array:
+        """Clutter's share of each row."""
+        return self.present - self.totals[SHARE]
+
+    def owners(self) -> Array:
+        """For each row, the place of its structure, or -1."""
+        shares = self.planes[:, SHARE]
+        explained = shares.max(axis=0) > 1 - self.totals[SHARE]
+        return self.device.xp.where(explained, shares.argmax(axis=0), -1)
+
+    def price(self, structure: Structure) -> float:
+        """In log-likelihood: about the information criterion's."""
+        freedom = structure.kind.model.spec.freedom
+        mimicry = _MIMICRY * structure.size * (freedom > self._simplest)
+        return 0.8 * (freedom + 1) * math.log(self.length) + mimicry
+
+    def score(self) -> float:
+        xp = self.device.xp
+        total = xp.log(self.totals[TERM] + xp.maximum(1 - self.totals[PRIOR], LEAST_CLUTTER)).sum()
+        return float(total) - sum(self.price(one) for one in self.structures if not one.proven)
+
+    def is_ample(self, structure: Structure) -> bool:
+        return structure.size >= max(self.least, structure.kind.model.absorbed + 3)
+
+    def places(self, groups: list[tuple[Structure, ...]]) -> np.ndarray:
+        """Two for each group of at most two; the place of the zeros stands for none."""
+        places, none = {one: k for k, one in enumerate(self.structures)}, len(self.structures)
+        return np.array([[*map(places.get, group), none, none][:2] for group in groups])
+
+    def grow(
+        self, kind: Kind, records: Array, planes: Array, replaced: list[tuple[Structure, ...]],
+        steps: int,
+    ) -> list[Structure]:  # fmt: skip
+        """EM on each of some candidates, in the place of the structures that it would replace."""
+        device, spec, count = self.device, kind.model.spec, len(replaced)
+        scratches = make_scratch(device, spec, count, self.pitch)
+        spare = device.scratch(scratches.teams * (spec.width + 1) * self.pitch, np.float32)
+        moves = Moves(records, planes, device.put(self.places(replaced)), count, steps, spare)
+        standing = Standing(self.planes, self.totals, self.least_variance)
+        device.run(
+            growth.grow, scratches.teams, scratches, spec, kind.whole, self.graph, standing, moves,
+            cost=steps * (4e3 + 10 * self.pitch) * count / scratches.teams, warps=1,
+        )  # fmt: skip
+        outcomes = to_host(records)[:, : growth.PARAMS].tolist()
+        return [
+            Structure(kind, records[k], planes[k], variance, size, gain, worth, replaced[k])
+            for k, (variance, size, gain, worth) in enumerate(outcomes)
+        ]
+
+    def admit(self, moves: list[Structure]) -> None:
+        xp, gone = self.device.xp, {one for move in moves for one in move.replaces}
+        kept, touched = [one for one in self.structures if one not in gone], list(moves)
+        taken = xp.minimum(sum(move.planes[SHARE] for move in moves), 1)
+        overlaps = to_host((self.planes[:, SHARE] * taken).sum(axis=1))
+        for one, overlap in zip(self.structures, overlaps, strict=False):
+            if one not in gone and overlap > 0.002 * one.size:
+                one.planes = one.planes * (1 - taken)
+                touched.append(one)
+        for move in moves:
+            move.compared.update([move] if move.replaces else [])
+            move.replaces = ()
+        self._become(kept + moves)
+        self.settle(touched, 1 if self.is_cloud else 3)
+
+    def settle(self, structures: list[Structure], steps: int) -> None:
+        """Joint EM on some of the structures. Any that no longer pay go, the weakest first."""
+        xp = self.device.xp
+        while steps > 0:
+            for kind in self.kinds:
+                own = [one for one in self.structures if one.kind is kind and one in structures]
+                if not own:
+                    continue
+                records, planes = (
+                    xp.stack([s.record for s in own]),
+                    xp.stack([s.planes for s in own]),
+                )
+                grown = self.grow(kind, records, planes, [(one,) for one in own], 1)
+                for one, new in zip(own, grown, strict=True):
+                    one.record, one.planes, one.variance = new.record, new.planes, new.variance
+                    one.size, one.worth = new.size, new.worth
+            kept, steps = list(filter(self.is_ample, self.structures)), steps - 1
+            weakest = min(kept, key=self._surplus, default=None)
+            if steps == 0 and weakest and self._surplus(weakest) < 0:
+                kept.remove(weakest)
+                steps = 1
+            self._become(kept)
+
+    def _surplus(self, structure: Structure) -> float:
+        return structure.worth - (0 if structure.proven else self.price(structure))
+
+    def even_out(self) -> None:
+        """Where two structures meet, the sharper takes the rows of both. Widen it a little.
+
+        Among matches the larger does too, since it fills their neighbourhoods. Narrow those.
+        """
+        logs, sizes = np.transpose([(math.log(one.variance), one.size) for one in self.structures])
+        widened = min(
+            16 * math.exp(np.average(logs, weights=sizes)), (0.02 * self.graph.usual) ** 2
+        )
+        self.least_variance = max(widened, self.least_variance)
+        steps = 2 if self.is_cloud else 5
+        if self.kinds[0].model.matches:
+            nearer = self.graph.neighbours[: NEIGHBOURS // 2]
+            twice = self.device.xp.concatenate([nearer, nearer])
+            self.graph, steps = self.graph._replace(neighbours=twice), 15
+        self.settle(list(self.structures), steps)

@@ -1,0 +1,187 @@
+"""Builds the mixture by moves: add a structure, replace one, or merge two.
+
+Each move is proposed by the ordinary search on some of the rows, grown by EM against the mixture,
+and made if the log-likelihood pays for it.
+
+The errors of a scanned surface vary smoothly, so a part of it always fits better than the whole.
+In clouds, therefore, a new structure comes only from unexplained rows, and merging is easier.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from ...backend import Array, to_host
+from .. import state as at
+from ..estimator import run_search
+from ..search.hypotheses import STRICTER_INSIDE, Plan
+from ..search.sample import pitch_for
+from ..search.samplers import AUTO, UNIFORM
+from . import growth
+from .growth import PLANES, SHARE
+from .mixture import Kind, Mixture, Structure
+from .subsets import subsets
+
+MOST_STRUCTURES = 256
+_MOST_ROUNDS = 64
+_DOUBT = -math.log(0.01)
+_UNION_ROWS, _PAIRS_AT_ONCE = 256, 256
+# What a row must gain in log-likelihood, to be worth a structure of its own.
+_A_ROW, _A_ROW_OF_A_CLOUD = 0.7, 2.0
+
+Group = tuple[Structure, ...]
+
+
+class Builder:
+    def __init__(self, mixture: Mixture, seed: int) -> None:
+        self.mixture, self.device, self.rng = mixture, mixture.device, np.random.default_rng(seed)
+        self.dice = self.device.put(self.rng.random(mixture.pitch, np.float32))
+
+    def build(self) -> None:
+        mixture, idle = self.mixture, 0
+        for _ in range(_MOST_ROUNDS):
+            before, moves = mixture.score(), self._from_everywhere()
+            if mixture.is_cloud:  # Otherwise most neighbourhoods would grow into the same wall.
+                self._make(moves)
+                moves = []
+            self._make(moves + self._from_neighbourhoods())
+            for _ in range(len(mixture.structures)):
+                if not self._make(self._merges()):
+                    break
+            # In a cloud there is always another scrap to find.
+            least = max(math.log(mixture.length), 0.01 * before * mixture.is_cloud)
+            idle = 0 if mixture.score() > before + least else idle + 1
+            if idle == 2 or len(mixture.structures) >= MOST_STRUCTURES:
+                break
+        if mixture.structures:
+            mixture.even_out()
+
+    def _from_everywhere(self) -> list[Structure]:
+        mixture, graph, eligible = self.mixture, self.mixture.graph, [self.mixture.free]
+        if mixture.is_cloud:  # A scanner crowds its points close by. Thinning them lets area count.
+            eligible.append(eligible[0] * (self.dice < (graph.radii / (2 * graph.usual)) ** 2))
+        count, stacked = len(eligible), self.device.xp.stack(eligible)
+        centres, sizes = np.full(count, -1), np.full(count, mixture.length)
+        return [
+            move
+            for kind in mixture.kinds
+            for move in self._propose(kind, stacked, centres, sizes, [()] * count, thorough=True)
+        ]
+
+    def _from_neighbourhoods(self) -> list[Structure]:
+        """Mostly of unexplained rows, which then have only such neighbours."""
+        mixture, free, moves = self.mixture, self.mixture.free, []
+        shares = np.clip(to_host(free[: mixture.length]).astype(float), 0, 1)
+        odds = shares + (1e-9 if mixture.is_cloud else 0.1)
+        count = 24 if mixture.length <= 2048 else 12
+        centres = self.rng.choice(mixture.length, count, p=odds / odds.sum())
+        is_free = self.device.put((shares[centres] > 0.5) | mixture.is_cloud)[:, None]
+        for kind in mixture.kinds:
+            doublings = self.rng.uniform(0, 1 + mixture.length.bit_length() / 8, count)
+            sizes = (max(3 * kind.model.absorbed, 12) * 2**doublings).astype(int)
+            eligible = self.device.xp.where(is_free, free, mixture.present)
+            moves += self._propose(kind, eligible, centres, sizes, [()] * count)
+        return moves
+
+    def _merges(self) -> list[Structure]:
+        mixture, pairs, moves = self.mixture, self._untried_pairs(), []
+        shares = mixture.planes[:, SHARE]
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            some = pairs[start : start + _PAIRS_AT_ONCE]
+            # The larger is thinned to match, or the search could pass over the smaller.
+            sizes = np.array([[pair[0].size, pair[-1].size] for pair in some], np.float32)
+            kept = self.device.put(sizes.min(axis=1, keepdims=True) / sizes)
+            both = shares[self.device.put(mixture.places(some))]
+            eligible = (both * (self.dice < kept[:, :, None])).sum(axis=1)
+            where = np.full(len(some), -1), np.full(len(some), _UNION_ROWS), some
+            for kind in mixture.kinds:
+                moves += self._propose(kind, eligible, *where)
+        return moves
+
+    def _untried_pairs(self) -> list[Group]:
+        """A structure alone may find a better model."""
+        mixture, count = self.mixture, len(self.mixture.structures)
+        places = list(itertools.combinations_with_replacement(range(count), 2))
+        if mixture.is_cloud:  # Pieces that do not touch would be parted again.
+            owners = mixture.owners() + 1
+            codes = (owners * (count + 1) + owners[mixture.graph.neighbours[:8]]).ravel()
+            links = to_host(self.device.xp.bincount(codes, minlength=(count + 1) ** 2))
+            links = links.reshape(count + 1, count + 1)[1:, 1:]
+            np.fill_diagonal(links, 4 * (len(mixture.kinds) > 1))
+            places = [(a, b) for a, b in places if links[a, b] + links[b, a] > 4]
+        pairs = []
+        for first, second in ((mixture.structures[a], mixture.structures[b]) for a, b in places):
+            if second not in first.compared:
+                first.compared.add(second)
+                pairs.append(tuple(dict.fromkeys((first, second))))
+        return pairs
+
+    def _propose(
+        self, kind: Kind, eligible: Array, centres: np.ndarray, sizes: np.ndarray,
+        replaced: list[Group], thorough: bool = False,
+    ) -> list[Structure]:  # fmt: skip
+        mixture, device, spec = self.mixture, self.device, kind.model.spec
+        problems = subsets(device, spec, kind.whole, mixture.pitch, eligible, centres, sizes)
+        trials, seed = (2048 if spec.sample_size > 3 else 8192) if thorough else 128, self._seed()
+        plan = Plan(0.0, _DOUBT, trials, AUTO if thorough else UNIFORM, seed, int(thorough))
+        run_search(device, spec, plan, problems, pitch_for(int(sizes.max())))
+        states = to_host(problems.states)
+        best = states[:, at.BEST :]
+        holds_most = best[:, at.NEARBY] >= 0.8 * states[:, at.COUNT]
+        found = np.flatnonzero((best[:, at.SCORE] > 0) & (holds_most | (not replaced[0])))
+        if not len(found):
+            return []
+        records = np.ones((len(found), growth.PARAMS + spec.size))
+        records[:, growth.VARIANCE] = (best[found, at.WIDTH] / 3) ** 2 + mixture.least_variance
+        records[:, growth.PARAMS :] = best[found, at.PARAMS : at.PARAMS + spec.size]
+        groups = [replaced[k] for k in found]
+        planes = device.xp.zeros((len(found), PLANES, mixture.pitch), np.float32)
+        if replaced[0]:
+            planes[:, SHARE] = mixture.planes[device.put(mixture.places(groups)), SHARE].sum(axis=1)
+        else:
+            planes[:, SHARE] = eligible[device.put(found)] > 0.5
+        moves = mixture.grow(kind, device.put(records), planes, groups, 12)
+        least = states[:, at.LEAST_SCORE] - STRICTER_INSIDE * states[:, at.DEPTH]
+        for move, k in zip(moves, found, strict=True):
+            is_new = thorough and bool(best[k, at.SCORE] >= least[k])
+            move.proven = is_new or any(one.proven for one in move.replaces)
+        return moves
+
+    def _seed(self) -> int:
+        return int(self.rng.integers(1 << 31))
+
+    def _profit(self, move: Structure) -> float:
+        mixture, price = self.mixture, self.mixture.price
+        a_row = _A_ROW * move.kind.model.residuals
+        if len(move.replaces) == 1:
+            return move.gain - price(move) + price(*move.replaces) - 5
+        if move.replaces:
+            if mixture.is_cloud and move.variance > 9 * max(one.variance for one in move.replaces):
+                return 0.0
+            a_row = _A_ROW_OF_A_CLOUD if mixture.is_cloud else a_row
+            saved = sum(map(price, move.replaces)) + a_row * min(one.size for one in move.replaces)
+            return move.gain + 0.9 * (saved - price(move))  # A little less, so as not to go round.
+        # Any thick slice of clutter gains a little on each row.
+        thickness = min(move.variance / (0.2 * mixture.graph.usual) ** 2, 1)
+        return move.gain - (0 if move.proven else price(move)) - a_row * thickness * move.size
+
+    def _make(self, moves: list[Structure]) -> bool:
+        """The best of the moves that pay, and any others that do not touch them."""
+        mixture, made, gone = self.mixture, [], set[Structure]()
+        taken, free = 0 * mixture.present, mixture.free
+        for move in sorted(filter(mixture.is_ample, moves), key=self._profit, reverse=True):
+            if self._profit(move) <= 0:
+                break
+            shares = move.planes[SHARE]
+            if mixture.is_cloud and not move.replaces and (shares * free).sum() < 0.7 * move.size:
+                continue
+            if gone.isdisjoint(move.replaces) and (shares * taken).sum() < 0.2 * move.size:
+                taken += shares
+                gone.update(move.replaces)
+                made.append(move)
+            elif move.replaces:  # It may still pay afterwards.
+                move.replaces[0].compared.discard(move.replaces[-1])
+        if made:
+            mixture.admit(made)
+        return bool(made)

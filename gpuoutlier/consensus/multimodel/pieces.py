@@ -1,0 +1,89 @@
+"""The connected pieces of some rows of a sample."""
+
+import numpy as np
+
+from ...backend import language as kl
+from .. import state as at
+from ..distances import select
+from ..model import ModelSpec
+from ..state import Problems, Sample, Scratch, ScratchPool, chunks_of, scratch_of
+
+_SPACINGS = 1.5  # of a row's neighbourhood, that still join it to another
+_LEAST_GAP = 0.06  # of the frame
+
+
+@kl.routine
+def list_members(shares: kl.Pointer, length: int, most: int, scratch: Scratch) -> int:
+    """Make the pool of the rows that a structure has more than half of."""
+    for chunk in range(chunks_of(length)):
+        kl.as_lanes(scratch.distances)[chunk] = 1 - kl.as_lanes(shares)[chunk]
+    return select(scratch.distances, length, 0.5, most, scratch.pool)
+
+
+@kl.routine
+def flood(
+    spec: ModelSpec, sample: Sample, scratch: Scratch, size: int, radii: kl.Pointer, factor: float,
+    gap: float, spare: kl.Pointer, pieces: kl.Pointer,
+) -> int:  # fmt: skip
+    """Number the pieces of the pool, in `pieces` by place in the pool. Returns the largest's.
+
+    Two rows are joined within `gap`, or within `factor` times the lesser of their radii.
+    """
+    pitch, queue = sample.pitch, scratch.members
+    for chunk in range(chunks_of(size)):
+        places = kl.load(scratch.pool, 1, chunk * kl.LANES, size)
+        for k in range(spec.width):
+            kl.as_lanes(spare + k * pitch)[chunk] = kl.gather(sample.columns + k * pitch, places)
+        kl.as_lanes(spare + spec.width * pitch)[chunk] = max(kl.gather(radii, places) * factor, gap)
+        kl.as_lanes(pieces)[chunk] = kl.where(
+            kl.lane_index() < size - chunk * kl.LANES, kl.lanes(-1, np.int32), 0
+        )
+    queued, piece, largest, most = 0, 0, 0, 0
+    for first in range(chunks_of(size)):
+        while kl.ballot(kl.as_lanes(pieces)[first] < 0) != 0:
+            own = kl.as_lanes(pieces)[first]
+            seed = kl.lane_index() == kl.lane_max(kl.where(own < 0, kl.lane_index(), 0))
+            kl.as_lanes(pieces)[first], start = kl.where(seed, piece, own), queued
+            queued, done = kl.append(queue, queued, kl.lane_index() + first * kl.LANES, seed), start
+            while done < queued and queued < size:
+                kl.block_sync()
+                row = queue[done]
+                for chunk in range(first, chunks_of(size)):
+                    waiting = kl.as_lanes(pieces)[chunk] < 0
+                    if kl.ballot(waiting) == 0:
+                        continue
+                    squared = kl.lanes(0, np.float32)
+                    for k in range(spec.width):
+                        step = kl.as_lanes(spare + k * pitch)[chunk] - spare[k * pitch + row]
+                        squared += step * step
+                    reach = kl.as_lanes(spare + spec.width * pitch)[chunk]
+                    reach = min(reach, spare[spec.width * pitch + row])
+                    near = waiting & (squared <= reach * reach)
+                    if kl.ballot(near) != 0:
+                        kl.as_lanes(pieces)[chunk] = kl.where(
+                            near, piece, kl.as_lanes(pieces)[chunk]
+                        )
+                        queued = kl.append(queue, queued, kl.lane_index() + chunk * kl.LANES, near)
+                done += 1
+            if queued - start > most:
+                largest, most = piece, queued - start
+            piece += 1
+    kl.block_sync()
+    return largest
+
+
+@kl.kernel(kl.Scope.BLOCK)
+def number_pieces(
+    team: int, scratches: ScratchPool, spec: ModelSpec, whole: Problems, shares: kl.Pointer,
+    count: int, radii: kl.Pointer, spare: kl.Pointer, pieces: kl.Pointer,
+) -> None:  # fmt: skip
+    """For each of `count` structures and each of its rows, the piece. Others are left alone."""
+    scratch, sample = scratch_of(spec, scratches, team), at.sample_of(whole, whole.states)
+    numbers, room = scratch.members + sample.pitch, spare + team * (spec.width + 1) * sample.pitch
+    for turn in range(at.turns_of(team, scratches.teams, count)):
+        first = (team + turn * scratches.teams) * sample.pitch
+        size = list_members(shares + first, sample.length, sample.length, scratch)
+        flood(spec, sample, scratch, size, radii, _SPACINGS, _LEAST_GAP, room, numbers)
+        if kl.leader():
+            for k in range(size):
+                pieces[first + scratch.pool[k]] = numbers[k]

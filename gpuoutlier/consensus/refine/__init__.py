@@ -1,0 +1,1 @@
+"""From the best hypothesis to a fit: its threshold, refits and inliers."""

@@ -1,0 +1,131 @@
+"""Undoes the bending of a loose model towards a few outliers.
+
+A small object leaves a fundamental matrix loose, so the best score goes to whichever version also
+passes through some distant clutter. Those strays are outliers by position: the MCD finds them.
+"""
+
+import math
+
+import numpy as np
+
+from ...backend import language as kl
+from ...covariance.concentration import (
+    DISTANCE,
+    ELIGIBLE,
+    FIRST_FREE_COLUMN,
+    WEIGHT,
+    Regression,
+    concentrate,
+    row_at,
+)
+from ...covariance.search import McdScratch, estimate_of, table_of
+from .. import state as at
+from ..distances import count_within, measure, read_pool, select
+from ..model import ModelSpec, squared_length
+from ..search.evidence import power
+from ..search.samplers import AMONG_MEMBERS, draw
+from ..state import FAR, Sample, Scratch, adopt, note
+from .refit import pool_cost, refit
+from .threshold import Noise
+
+MOST_ROWS = 1024  # More inliers than this hold a model firmly.
+_FAR_OUT = 100.0  # a squared distance by the nearest three quarters
+_STARTS, _REFITS = 5, 5
+
+
+@kl.routine
+def _list_central(
+    spec: ModelSpec,
+    sample: Sample,
+    state: kl.Pointer,
+    scratch: Scratch,
+    size: int,
+    mcd_scratch: McdScratch,
+    team: int,
+) -> int:
+    """Make members of the pool's rows that lie with the rest. Returns how many."""
+    first, table = FIRST_FREE_COLUMN, table_of(mcd_scratch, team, spec.width, size)
+    fit = Regression(first, 1, first + 1, spec.width, first + 1 + spec.width)
+    estimate = estimate_of(mcd_scratch, team, spec.width, state + at.FLOORS)
+    for chunk in range(table.chunks):
+        row = row_at(table, chunk)
+        present = read_pool(sample, spec.width, scratch.pool, size, chunk, row + fit.first_response)
+        row[ELIGIBLE], row[WEIGHT], row[fit.first_term] = present, present, 1.0
+    for _ in range(4):
+        concentrate(table, fit, estimate, 3 * size // 4)
+    kept = 0
+    for chunk in range(table.chunks):
+        row = row_at(table, chunk)
+        central = (row[ELIGIBLE] > 0) & (row[DISTANCE] < _FAR_OUT)
+        kept = kl.append(
+            scratch.members, kept, kl.load(scratch.pool, 1, chunk * kl.LANES, size), central
+        )
+    kl.block_sync()
+    return kept
+
+
+@kl.routine
+def _best_of_round(
+    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, size: int, soft: float,
+    key: int, params: kl.Pointer,
+) -> None:  # fmt: skip
+    """Of minimal samples of the members, the model that suits them all best."""
+    rows = kl.local(spec.sample_cells, np.float64)
+    solutions = kl.local(spec.solution_cells, np.float64)
+    residual = kl.local(spec.residuals, np.float64)
+    draw(spec, sample, scratch, AMONG_MEMBERS, size, key, 0, rows)
+    spec.solve(rows, solutions)
+    least = FAR
+    for solution in range(spec.solutions):
+        own, costs = solutions + solution * spec.size, kl.lanes(0, np.float64)
+        spec.tidy(own, state + at.LIMITS)
+        for member in range(size):
+            for k in range(spec.width):
+                rows[k] = sample.columns[k * sample.pitch + scratch.members[member]]
+            spec.residual(own, rows, residual)
+            costs += min(soft, squared_length(spec, residual))
+        cost = -kl.lane_max(-costs)
+        if cost < least:
+            least, lane = cost, kl.lane_max(kl.where(costs == cost, kl.lane_index(), 0))
+            for k in range(spec.size):
+                note(params, k, kl.lane_max(kl.where(kl.lane_index() == lane, own[k], -FAR)))
+
+
+@kl.routine
+def release_leverage_points(
+    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, size: int, noise: Noise,
+    mcd_scratch: McdScratch, team: int,
+) -> int:  # fmt: skip
+    """Fit afresh without them, unless that loses more inliers than chance could have supplied.
+
+    The scratch's pool holds the `size` inliers, before and after. Returns their new number.
+    """
+    if size > MOST_ROWS or size == sample.length:
+        return size
+    kept = _list_central(spec, sample, state, scratch, size, mcd_scratch, team)
+    if kept == size or kept < 2 * spec.sample_size:
+        return size
+    params, least = state + (at.BEST + at.PARAMS), FAR
+    adopt(scratch.members, kept, scratch.pool)
+    for start in range(_STARTS):  # A loose model has several optima.
+        adopt(params, spec.size, scratch.trial)
+        if start > 0:
+            _best_of_round(
+                spec, sample, state, scratch, kept, noise.cut, start << 20, scratch.trial
+            )
+        for _ in range(_REFITS):
+            refit(spec, sample, state, scratch, kept, noise.soft, scratch.trial)
+        cost = pool_cost(spec, sample, scratch, kept, noise.soft, scratch.trial)
+        if cost < least:
+            adopt(scratch.trial, spec.size, scratch.current)
+            least = cost
+    # What the central rows gain in log-likelihood also pays for strays, at about 3 for each.
+    gain = (pool_cost(spec, sample, scratch, kept, noise.soft, params) / least - 1) * kept / 2
+    by_chance = (sample.length - size) * power(math.sqrt(noise.cut), spec.residuals)
+    allowance = by_chance + 4 * math.sqrt(by_chance) + min(gain / 3, size / 4)
+    if least < FAR:
+        measure(spec, sample, scratch.current, state + at.GATE, scratch.distances)
+        if count_within(scratch.distances, sample.length, noise.cut) >= size - allowance:
+            adopt(scratch.current, spec.size, params)
+    measure(spec, sample, params, state + at.GATE, scratch.distances)
+    return select(scratch.distances, sample.length, noise.cut, sample.length, scratch.pool)

@@ -1,0 +1,1 @@
+"""Finds the best hypothesis in a sample of each problem's rows."""

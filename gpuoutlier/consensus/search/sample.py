@@ -1,0 +1,209 @@
+"""Draws each problem's sample and sets its frame. Nothing else reads rows until the last passes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...backend import language as kl
+from ...backend.hashing import scramble
+from .. import state as at
+from ..distances import cut_holding
+from ..limits import LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
+from ..model import ModelSpec
+from ..rows import Rows, is_finite
+from ..state import FAR, Problems, Sample, Scratch, ScratchPool, chunks_of, note, scratch_of
+from .evidence import least_evidence
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_MOST_REPEATS = 32  # rows read for each one kept, before the sample is left short
+_WILD = 1e4  # times the usual squared distance from the centre
+_ARITHMETIC = 1e-14  # the rounding of a refit
+
+
+@kl.element
+def pitch_for(rows: Any) -> Any:
+    """Room for a chunk too many, and then for a chunk of NaN."""
+    return (chunks_of(rows) + 2) * kl.LANES
+
+
+@kl.kernel(kl.Scope.BLOCK)
+def draw_samples(
+    team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems, rows: Rows,
+    places: kl.Pointer, most: int, least: int, epsilon: float, limits: kl.Pointer, seed: int,
+) -> None:  # fmt: skip
+    """`limits` holds the caller's, and then none."""
+    scratch = scratch_of(spec, scratches, team)
+    for turn in range(at.turns_of(team, scratches.teams, problems.length)):
+        task = team + turn * scratches.teams
+        state, start = at.state_of(spec, problems, task), rows.starts[problems.chosen[task]]
+        total = rows.starts[problems.chosen[task] + 1] - start
+        if kl.leader():
+            for k in range(at.state_size(spec.size)):
+                state[k] = 0.0
+            state[at.SAMPLE_AT], state[at.PITCH] = places[task], pitch_for(min(total, most))
+        kl.block_sync()
+        _fill(spec, rows, start, total, most, seed, at.sample_of(problems, state), scratch, state)
+        if state[at.FINITE] < least:
+            note(state, at.STATUS, at.TOO_FEW)
+        elif state[at.COUNT] < least or not _frame(
+            spec, at.sample_of(problems, state), scratch, state
+        ):
+            note(state, at.STATUS, at.DEGENERATE)
+        elif kl.leader():
+            _begin(spec, epsilon, limits, state)
+
+
+@kl.element
+def _stride(total: int) -> int:
+    """Steps of this length visit every row once, and any run of them is evenly spread."""
+    stride = int(total * _GOLDEN)
+    while True:
+        divisor, rest = total, stride
+        while rest > 0:
+            last = rest
+            rest = divisor % rest
+            divisor = last
+        if divisor <= 1:
+            break
+        stride += 1
+    return stride
+
+
+@kl.routine
+def _fill(
+    spec: ModelSpec, rows: Rows, start: int, total: int, most: int, seed: int, sample: Sample,
+    scratch: Scratch, state: kl.Pointer,
+) -> None:  # fmt: skip
+    row = kl.local(spec.columns, np.float64)
+    stride, places, slots = _stride(total), kl.lanes(0, np.int64), 2 * kl.LANES
+    for lane in range(kl.LANES):
+        places = kl.where(kl.lane_index() == lane, (seed + lane * stride) % max(total, 1), places)
+    while slots < 2 * sample.pitch:
+        slots *= 2
+    for chunk in range(slots // kl.LANES):
+        kl.as_lanes(scratch.pool)[chunk] = 0
+    count, finite, visited = 0, 0, 0
+    while visited < total and count < most and finite < _MOST_REPEATS * most:
+        for k in range(spec.columns):
+            if k < spec.dimension:
+                values = kl.gather(rows.first + k, (places + start) * rows.first_step)
+                row[k] = kl.cast(values, np.float64)
+            elif rows.paired != 0:
+                second = rows.second + (k - spec.dimension)
+                row[k] = kl.cast(kl.gather(second, (places + start) * rows.second_step), np.float64)
+            else:
+                row[k] = math.nan
+        usable = is_finite(spec, row) & (kl.lane_index() < min(total - visited, kl.LANES))
+        if rows.masked != 0:
+            usable &= kl.gather(rows.valid + start, places) != 0
+        fresh, before = _first_seen(_hash(spec, row), kl.ballot(usable), scratch, slots), count
+        for k in range(spec.columns):
+            count = kl.append(sample.columns + k * sample.pitch, before, row[k], fresh)
+        finite += kl.lane_sum(kl.cast(usable, np.int32))
+        visited += kl.LANES
+        places += kl.LANES * stride % total
+        places = kl.where(places >= total, places - total, places)
+    note(state, at.COMPLETE, visited >= total and count <= most)
+    note(state, at.FINITE, finite)
+    note(state, at.COUNT, min(count, most))
+    for k in range(spec.columns):
+        padding = kl.lanes(math.nan, np.float64)
+        kl.store(sample.columns + k * sample.pitch, min(count, most), sample.pitch, padding)
+    kl.block_sync()
+
+
+@kl.element
+def _hash(spec: ModelSpec, row: kl.Pointer) -> kl.Lanes:
+    bits = kl.lanes(0, np.uint32)
+    for k in range(spec.width):
+        high = kl.cast(row[k], np.float32)
+        low = kl.cast(row[k] - kl.cast(high, np.float64), np.float32)
+        bits = scramble(bits + kl.cast(kl.float_bits(high), np.uint32))
+        bits = bits * 0x9E3779B1 + kl.cast(kl.float_bits(low), np.uint32)
+    return kl.cast(scramble(bits) >> 1, np.int32)
+
+
+@kl.element
+def _first_seen(hashes: kl.Lanes, usable: int, scratch: Scratch, slots: int) -> kl.Lanes:
+    """Repeated rows would pass for perfect evidence. Rarely, a new row is taken for a repeat."""
+    kl.block_sync()
+    kl.as_lanes(scratch.slots)[0] = max(hashes, 1)
+    kl.block_sync()
+    if kl.leader():
+        for lane in range(kl.LANES):
+            if usable >> lane & 1 != 0:
+                value = scratch.slots[lane]
+                slot = value & (slots - 1)
+                while scratch.pool[slot] != 0 and scratch.pool[slot] != value:
+                    slot = (slot + 1) & (slots - 1)
+                scratch.slots[lane] = scratch.pool[slot] == 0
+                scratch.pool[slot] = value
+    kl.block_sync()
+    return kl.unballot(usable) & (kl.as_lanes(scratch.slots)[0] != 0)
+
+
+@kl.routine
+def _median(values: kl.Pointer, count: int) -> float:
+    """Of the first 32."""
+    own, ranks = kl.as_lanes(values)[0], kl.lanes(0, np.int32)
+    for lane in range(min(count, kl.LANES)):
+        tied = (own == values[lane]) & (kl.lane_index() > lane)
+        ranks += kl.cast((own > values[lane]) | tied, np.int32)
+    return kl.lane_sum(kl.where(ranks == min(count, kl.LANES) // 2, own, 0))
+
+
+@kl.element
+def _spread(spec: ModelSpec, sample: Sample, state: kl.Pointer, chunk: int) -> kl.Lanes:
+    total = kl.lanes(0, np.float64)
+    for k in range(spec.spanned_from, spec.width):
+        step = kl.as_lanes(sample.columns + k * sample.pitch)[chunk] - state[at.CENTRE + k]
+        total += step * step
+    return total
+
+
+@kl.routine
+def _frame(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Pointer) -> bool:
+    """Centre on a median, and scale so that three quarters of the points lie within 1."""
+    for k in range(spec.width):
+        note(state, at.CENTRE + k, _median(sample.columns + k * sample.pitch, sample.length))
+    first = _spread(spec, sample, state, 0)
+    kl.as_lanes(scratch.staging)[0] = first
+    kl.block_sync()
+    usual = _median(scratch.staging, sample.length)
+    if usual == 0:
+        usual = kl.lane_max(max(0, first))
+    if usual > 0:
+        for chunk in range(chunks_of(sample.length)):
+            ratio = min(FAR, _spread(spec, sample, state, chunk) * (1 / usual))
+            kl.as_lanes(scratch.distances)[chunk] = kl.cast(ratio, np.float32)
+        least = 3 * sample.length // 4
+        cut = cut_holding(scratch.distances, sample.length, least, least + sample.length // 32, 2.0)
+        points = (spec.width - spec.spanned_from) // spec.dimension
+        scale = math.sqrt(usual * (max(cut, 1.0) if cut < _WILD else 2.0) / points)
+        note(state, at.SCALE, scale)
+        for k in range(spec.width):
+            column = kl.as_lanes(sample.columns + k * sample.pitch)
+            for chunk in range(chunks_of(sample.length)):
+                column[chunk] = (column[chunk] - state[at.CENTRE + k]) * (1 / scale)
+    kl.block_sync()
+    return usual > 0
+
+
+@kl.element
+def _begin(spec: ModelSpec, epsilon: float, limits: kl.Pointer, state: kl.Pointer) -> None:
+    # Only the finest column sets the floor: a coarser one's rounding shows in the residuals.
+    nearest = abs(state[at.CENTRE])
+    for k in range(1, spec.width):
+        nearest = min(nearest, abs(state[at.CENTRE + k]))
+    precision = epsilon * (1 + nearest / state[at.SCALE]) + _ARITHMETIC
+    state[at.PRECISION], state[at.REACH], state[at.CROWD], state[at.PARTS] = precision, 1, 1, 1
+    state[at.LEAST_SCORE] = least_evidence(spec, int(state[at.COUNT]))
+    for k in range(2 * LIMIT_COUNT):
+        state[at.LIMITS + k] = limits[k]
+    for k in range(LEAST_RADIUS, MOST_RADIUS + 1):
+        state[at.LIMITS + k] /= state[at.SCALE]
+    for k in range(spec.width):
+        state[at.FLOORS + k] = precision * precision
+    for k in range(spec.residuals):
+        state[at.GATE + 3 + k * spec.residuals + k] = 1.0

@@ -1,0 +1,142 @@
+"""One model, every structure, or the ground, from a file of points or matches.
+
+Each function's `files` are the keywords of `process_cloud`, and it returns that summary.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..api.ransac import ransac, ransac_batch
+from ..api.ransac_results import Fit
+from ..api.segment import segment
+from ..api.terrain import find_ground
+from ..backend import choose
+from ..consensus.model import Model
+from ..io.clouds import Cloud
+from .cloud_outputs import Finding, process_cloud
+
+# The parts of `Fit.params`, by the model's name and dimension.
+_ALL_BUT_LAST, _AXIS = slice(-1), {"point": slice(3), "direction": slice(3, 6)}
+_FLAT, _ROUND = {"normal": _ALL_BUT_LAST, "offset": -1}, {"centre": _ALL_BUT_LAST, "radius": -1}
+_PARTS: dict[tuple[str, int], Mapping[str, Any]] = {
+    ("line", 2): _FLAT, ("plane", 3): _FLAT, ("circle", 2): _ROUND, ("sphere", 3): _ROUND,
+    ("line", 3): _AXIS, ("cylinder", 3): {**_AXIS, "radius": -1},
+}  # fmt: skip
+_FILES = ("output", "inliers", "outliers", "plot", "columns", "decimal", "overwrite")
+_UNCLASSIFIED, _GROUND = 1, 2  # in LAS
+
+
+def fit_cloud(path: Path, model: Any, **options: Any) -> dict[str, Any]:
+    """`options` are those of `ransac`, and the `files`."""
+    files = {name: options.pop(name) for name in _FILES if name in options}
+    ransac_batch([], model, **options)  # Refuse a wrong option before reading gigabytes.
+
+    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
+        fit, (definition,) = ransac(data, model, **options), definitions
+        summary = {
+            "found": fit.found, "reason": fit.reason, **_describe(definition, fit),
+            "trials": fit.trials, "capped": fit.capped,
+        }  # fmt: skip
+        capped = (
+            f"the search stopped at its cap of {fit.trials:,} trials, so it may have missed a "
+            f"{'better ' * fit.found}model; raise --max-trials to search longer"
+        )
+        return Finding(
+            fit.inliers.astype(np.int8) - 1, summary, [capped] * fit.capped,
+            lambda: _labels(cloud, fit), lambda: _curve(cloud, definition, fit),
+        )  # fmt: skip
+
+    return process_cloud(path, [model], find, **files)
+
+
+def segment_cloud(
+    path: Path, models: Sequence[Any], *, max_structures: int | None = None, min_size: int = 0,
+    rng: Any = 0, device: str = "auto", **files: Any,
+) -> dict[str, Any]:  # fmt: skip
+    choose(device, [], 0)  # Refuse a wrong device before reading gigabytes.
+
+    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
+        found = segment(
+            data, list(models), max_structures=max_structures, min_size=min_size, rng=rng,
+            device=device,
+        )  # fmt: skip
+        counts = np.bincount(found.labels + 1, minlength=len(found.fits) + 1)[1:].tolist()
+        by_name = {one.name: one for one in definitions}
+        structures = [
+            {
+                "model": fit.model, **_describe(by_name[fit.model], fit), "inlier_count": count,
+                "extent": fit.extent.tolist(),
+            }
+            for fit, count in zip(found.fits, counts, strict=True)
+        ]  # fmt: skip
+        large = f" of {min_size:,} rows or more" * bool(min_size)
+        summary = {
+            "found": bool(structures),
+            "reason": None if structures else f"no structure{large} stands out from chance",
+            "threshold": max((fit.threshold for fit in found.fits), default=None),
+            "structures": structures,
+        }
+        return Finding(found.labels, summary, [], lambda: {"structure": found.labels})
+
+    return process_cloud(path, models, find, **files)
+
+
+def ground_cloud(
+    path: Path, *, cell: float | None = None, rng: Any = 0, device: str = "auto", **files: Any
+) -> dict[str, Any]:
+    choose(device, [], 0)
+
+    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
+        found = find_ground(data, cell=cell, rng=rng, device=device)
+        some = bool(found.ground.any())
+        summary = {
+            "found": some, "reason": None if some else "no point lies on the lowest surface",
+            "threshold": found.tolerance, "cell": found.cell,
+        }  # fmt: skip
+
+        def labels() -> dict[str, np.ndarray]:
+            height, old = found.height.astype(np.float32), cloud.classes_in(files["output"])
+            if old is None:
+                return {"ground": found.ground, "height": height}
+            classes = np.where(found.ground, _GROUND, np.where(old == _GROUND, _UNCLASSIFIED, old))
+            return {"classification": classes.astype(np.uint8), "height": height}
+
+        return Finding(found.ground.astype(np.int8) - 1, summary, [], labels)
+
+    return process_cloud(path, ["plane"], find, **files)
+
+
+def _labels(cloud: Cloud, fit: Fit) -> dict[str, np.ndarray]:
+    residuals = fit.residuals(cloud.points) if fit else np.full(len(cloud.points), np.nan)
+    with np.errstate(over="ignore"):
+        return {"inlier": fit.inliers, "residual": residuals.astype(np.float32)}
+
+
+def _curve(cloud: Cloud, model: Model, fit: Fit) -> np.ndarray | None:
+    """A circle, or a 2-D line as far as its inliers reach."""
+    if not fit or model.dimension != 2 or model.name not in ("circle", "line"):
+        return None
+    vector, last = fit.params[:2], fit.params[2]
+    if model.name == "circle":
+        # Steps that follow the points' own angles keep a short arc of a huge circle true.
+        x, y = (cloud.points[fit.inliers] - vector).T
+        own = np.quantile(np.arctan2(y, x), np.linspace(0, 1, 200)) if len(x) else []
+        angles = np.union1d(np.linspace(-np.pi, np.pi, 721), own)
+        return vector + last * np.c_[np.cos(angles), np.sin(angles)]
+    along = np.array([vector[1], -vector[0]])
+    places = cloud.points[fit.inliers] @ along
+    return np.outer([places.min(), places.max()], along) - last * vector if len(places) else None
+
+
+def _describe(model: Model, fit: Fit) -> dict[str, Any]:
+    whole = {"matrix" if model.matches else "values": slice(None)}
+    parts = _PARTS.get((model.name, model.dimension), whole)
+    named = {name: fit.params[at].tolist() for name, at in parts.items()} if fit else None
+    return {
+        "parameters": named,
+        "threshold": fit.threshold if fit else None,
+        "sigma": fit.sigma if np.isfinite(fit.sigma) else None,
+    }

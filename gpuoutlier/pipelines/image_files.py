@@ -1,0 +1,147 @@
+"""Change detection from files to files, for scenes of any size."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..api.change import check_method
+from ..api.change_results import NO_VALID_PIXEL
+from ..backend import Device, choose, to_host
+from ..backend.cpu.threads import at_most, thread_count
+from ..batch.sizing import usable_memory
+from ..change import detection
+from ..change.camera.background import MOST_FRAMES, prepare_scene
+from ..change.detection import Method, cost_of
+from ..change.fitted import Fitted
+from ..change.methods import Adaptive, Rerun
+from ..change.scene import Scene, Whole
+from ..errors import InputError
+from ..options import byte_count, non_negative_number, whole_number
+from .tiles_results import Result
+
+_DEFAULT = Adaptive()
+_STREAMING_BYTES = 512_000_000
+Name = str | os.PathLike[str]
+
+
+def detect_changes_in_files(
+    reference: Any,
+    image: Any,
+    method: Method = _DEFAULT,
+    *,
+    mask: Name | None = None,
+    overlay: Name | None = None,
+    score: Name | None = None,
+    thumbnail: Name | None = None,
+    regions: Name | None = None,
+    min_area: float = 0.0,
+    bands: Sequence[int | str] | None = None,
+    nodata: float | None = None,
+    ignore: Name | Sequence[Name] = (),
+    buffer: float = 0.0,
+    align: bool = False,
+    background: Name | Sequence[Name] = (),
+    memory: int | str | None = None,
+    tile: int | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """`detect_changes` for rasters in files, which are streamed if they are large.
+
+    The mask is that of the same pixels in memory, bit for bit. The outputs appear whole or not at
+    all, on the reference's grid. Returns a summary fit for JSON.
+
+    Args:
+        reference, image: A path; or, for one file a band, a pattern or a list.
+        method: `Adaptive(...)` or `Rerun(...)`.
+        mask, overlay, score, thumbnail, regions: The outputs to write; see docs/cli.md.
+        min_area: Of a region, in map units.
+        bands, nodata, ignore, buffer: What to read; see docs/products.md.
+        align, background: Remove a shift; further frames of the empty scene. See docs/cameras.md.
+        memory: For pixels, in bytes or as text such as "2GB". 512 MB unless given; with
+            `align` or `background`, which hold whole frames, half of the machine's or container's.
+        tile: Stream in squares of this side, whatever the files' blocks and the memory.
+        overwrite: Replace existing outputs. An input is never replaced.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+    """
+    # These import rasterio, which is slow.
+    from ..io.outputs import staged
+    from ..io.rasters import gdal_options, open_pair
+    from .tiles import Tiles, camera_bytes, read_frame
+    from .tiles_outputs import Outputs, checked_paths
+
+    check_method(method)
+    paths = checked_paths(
+        mask=mask, overlay=overlay, score=score, thumbnail=thumbnail, regions=regions
+    )
+    min_area, frames = non_negative_number(min_area, "min_area"), _frames(background, reference)
+    side = None if tile is None else whole_number(tile, "tile", 1, 1 << 20)
+    in_memory = align or bool(frames)
+    usual = usable_memory() // 2 if in_memory else _STREAMING_BYTES
+    budget = usual if memory is None else byte_count(memory, "memory")
+    choose(device, [], 0)
+    reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        enter(gdal_options())
+        pair = enter(open_pair(reference, image, ignore=ignore, buffer=buffer, **reading))
+        drafts = enter(staged([*paths.values()], inputs=pair.files + frames, overwrite=overwrite))
+        pixels, shifts, notes = pair.grid.height * pair.grid.width, None, list[str]()
+        chosen = choose(device, [], cost_of(method, pixels, *pair.bands)).device
+        enter(chosen.active())
+        outputs = Outputs(chosen, pair, {k: drafts[path] for k, path in paths.items()}, min_area)
+        extra = outputs.pixel_bytes + in_memory * camera_bytes(pair, len(frames))
+        tiles = Tiles(chosen, pair, budget, None if in_memory else side, extra)
+        if in_memory and not tiles.fits:
+            raise InputError(
+                f"--align and --background hold whole frames, and {pair.grid.width} x "
+                f"{pair.grid.height} pixels need more than {budget / 1e6:.0f} MB; raise --memory"
+            )
+        if not tiles.fits:
+            enter(tiles.block_cache(ample=isinstance(method, Rerun) or bool(side)))
+            enter(at_most(max(thread_count() // 2, 1)))  # Polling helpers would starve the readers.
+        scene: Scene = tiles.whole() if tiles.fits else tiles
+        if in_memory and isinstance(scene, Whole):
+            more = [read_frame(chosen, pair, reference, path, reading) for path in frames]
+            prepared = prepare_scene(chosen, scene, more, align, isinstance(method, Adaptive))
+            scene, shifts = prepared[:2]
+            notes = prepared.warnings + prepared.fill_notes
+        fitted = detection.fit(chosen, scene, method)
+        if not to_host(fitted.usable)[0]:
+            raise InputError(NO_VALID_PIXEL)
+        with outputs.opened(streamed=not tiles.fits):
+            for piece in enter(contextlib.closing(scene.cover(detection.halo(method)))):
+                outputs.add(Result(chosen, fitted, piece, method))
+        return {
+            "width": pair.grid.width,
+            "height": pair.grid.height,
+            **outputs.counts(),
+            **_describe(chosen, method, fitted),
+            "shift": None if shifts is None else shifts[0].tolist(),
+            "notes": pair.notes + notes + fitted.notes(),
+            "outputs": {kind: str(path) for kind, path in paths.items()},
+        }
+
+
+def _frames(background: Any, reference: Any) -> list[Path]:
+    """A pattern may take in the reference too, which must not count twice."""
+    from ..io.rasters import files_of
+
+    if not background:
+        return []
+    first = {path.resolve() for path in files_of(reference)}
+    frames = [path for path in dict.fromkeys(files_of(background)) if path.resolve() not in first]
+    return frames[:: len(frames) // MOST_FRAMES + 1]
+
+
+def _describe(device: Device, method: Method, fitted: Fitted) -> dict[str, Any]:
+    report = fitted.report()
+    return {
+        "method": type(method).__name__.lower(),
+        "threshold": float(to_host(report.threshold)[0]),
+        "sigma": to_host(report.sigma)[0].tolist(),
+        "converged": bool(to_host(report.converged)[0]),
+        "device": device.name,
+    }

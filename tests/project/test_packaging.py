@@ -1,0 +1,69 @@
+"""What a user who installs the package gets."""
+
+import ast
+import importlib.metadata
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SOURCE = ROOT / "gpuoutlier"
+# Each is imported only on request, or for an array that the caller made with it.
+OPTIONAL = {"cupy", "cupyx", "dask", "distributed", "sklearn", "torch", "xarray"}
+
+
+def test_the_wheel_holds_the_package_and_nothing_else(tmp_path):
+    pytest.importorskip("setuptools", "77")
+    for name in ("gpuoutlier", "tests", "bench"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    files = filter(Path.is_file, (tmp_path / "gpuoutlier").rglob("[!.]*"))
+    expected = {file.relative_to(tmp_path).as_posix() for file in files}
+    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("dist/*-py3-none-any.whl"))) as wheel:
+        held = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert held == expected
+    assert {"gpuoutlier/py.typed", "gpuoutlier/backend/primitives.cu"} <= held
+
+
+def imported():
+    for file in SOURCE.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module
+
+
+def test_every_import_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = set(re.findall(r"[a-z][\w-]+", " ".join(project["dependencies"])))
+    owners = importlib.metadata.packages_distributions()
+    for module in {name.split(".")[0] for name in imported()} - sys.stdlib_module_names - OPTIONAL:
+        names = {name.lower().replace("_", "-") for name in owners.get(module, [module])}
+        assert names & declared, module
+
+
+@pytest.mark.parametrize(
+    ("missing", "code", "command"),
+    [
+        ("sklearn", "import gpuoutlier.sklearn", 'pip install "scikit-learn>=1.6"'),
+        (
+            "distributed",
+            "from gpuoutlier.batch.cluster import run_on_cluster as run; next(run(None, [], ''))",
+            'pip install "dask[array,distributed]"',
+        ),
+    ],
+)
+def test_a_missing_library_comes_with_its_command(missing, code, command):
+    code = f"import sys; sys.modules[{missing!r}] = None; {code}"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.stderr.rstrip().endswith(command)
