@@ -90,7 +90,7 @@ def command(folder, shape, suffix, **environment):
 
 @pytest.mark.benchmark(group="the command")
 def test_the_first_run(tmp_path, benchmark):
-    run = command(tmp_path, (240, 360, 3), "png", NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+    run = command(tmp_path, (240, 360, 3), "png", GPUOUTLIER_CACHE_DIR=str(tmp_path / "cache"))
     assert "Compiling" in benchmark.pedantic(run)
     assert benchmark.stats["max"] < 30
 
@@ -142,7 +142,7 @@ def test_a_plane_in_a_file(rows, first, tmp_path, benchmark):
     ]
     output = benchmark.pedantic(
         subprocess.check_output, ([sys.executable, "-m", "gpuoutlier", *arguments],),
-        {"env": os.environ | ({"NUMBA_CACHE_DIR": str(tmp_path)} if first else {})},
+        {"env": os.environ | ({"GPUOUTLIER_CACHE_DIR": str(tmp_path)} if first else {})},
         rounds=1 if first else 3,
     )  # fmt: skip
     assert json.loads(output)["inlier_count"] == pytest.approx(rows / 2, rel=0.03)

@@ -89,7 +89,7 @@ class Cylinder(_Directed, _Round):
 def resolve(model: Any) -> tuple[list[Model], Limits]:
     """The definitions that the caller may mean, one for each dimension, and the limits."""
     if isinstance(model, Model):
-        return [model], Limits()
+        return [model.current()], Limits()
     if isinstance(model, Shape):
         return MODELS[model.name], model.limits
     if isinstance(model, str) and model in MODELS:

@@ -1,4 +1,4 @@
-"""Devices, transfers and kernels. Only this package imports CuPy or Numba."""
+"""Devices, transfers and kernels. Only this package imports CuPy or LLVM."""
 
 from .arrays import Origin, Strided, adopt, adopt_missing
 from .callers import follows_the_caller

@@ -13,12 +13,10 @@ import numpy as np
 from .cpu import memory
 from .cpu.threads import share, thread_count
 from .language import Kernel
-from .signature import Kind, kinds_of
+from .language.interpreter import Interpreter, interpret
+from .language.signature import Kind, kinds_of
 
 Array: TypeAlias = Any  # of NumPy or CuPy
-
-_WORTH_A_THREAD = 60_000  # nanoseconds
-_WORTH_A_CLAIM = 20_000
 
 
 class Device(abc.ABC):
@@ -111,10 +109,11 @@ class Cpu(Device):
         return thread_count()
 
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
-        drive = _compiled(kernel, kinds_of(arguments))
-        grain = max(1, int(_WORTH_A_CLAIM / cost))
-        work = functools.partial(drive, np.zeros(2, np.int64), count, grain, arguments)
-        share(work, min(count, int(count * cost / _WORTH_A_THREAD)))
+        kinds = kinds_of(arguments)
+        if Interpreter.is_on:
+            interpret(kernel, count, arguments)
+        else:
+            share(_compiled(kernel, kinds), arguments, count, cost)
 
     def __reduce__(self) -> str:
         return "CPU"
@@ -138,7 +137,7 @@ def to_host(array: Array) -> np.ndarray:
 
 
 @functools.cache
-def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
-    from .cpu.compiler import compile_kernel  # Numba is slow to import.
+def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., int]:
+    from .cpu.compiler import compile_kernel  # LLVM is slow to import.
 
     return compile_kernel(kernel, kinds)

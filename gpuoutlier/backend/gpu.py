@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import DeviceError
 from .device import Array, Device
 from .language import Fixed, Kernel, Pointer, Scope, kernel
-from .signature import Kind, kinds_of
+from .language.signature import Kind, kinds_of
 
 BLOCK_THREADS = 256
 MOST_BLOCKS = 1 << 16
@@ -147,7 +147,7 @@ def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
             yield from _leaves(argument)
         elif isinstance(argument, float):
             yield np.float64(argument)
-        elif not isinstance(argument, Fixed | FunctionType):
+        elif not isinstance(argument, Fixed | FunctionType | np.dtype):
             yield np.int64(argument) if isinstance(argument, int) else argument
 
 

@@ -2,14 +2,23 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backend import language as kl
+from ..backend.language.markers import ELEMENTS, KernelError
+from ..backend.vetting import Room, vetted
 from ..errors import InputError
 from ..options import whole_number
+from .limits import LIMIT_COUNT
+
+_ROLES = "solve", "residual", "tidy", "thickest"
+
+
+def _is_ours(function: Any) -> bool:
+    return str(function.__module__).startswith(f"{__package__}.")
 
 
 @kl.element
@@ -78,9 +87,37 @@ class Model:
             ("parameters", 1, kl.LANES - 1), ("derived", 0, kl.LANES),
         ):  # fmt: skip
             whole_number(getattr(self, name), name, least, most)
-        for name in ("solve", "residual", "tidy", "thickest"):
-            if getattr(self, name) not in kl.ELEMENTS:
-                raise InputError(f"{name} must be a function marked with @element")
+        for role in _ROLES:
+            if getattr(self, role) not in ELEMENTS:
+                raise InputError(f"{role} must be a function marked with @element")
+        if not self._is_built_in:
+            _ = self.spec  # A function that would fail on either device fails here.
+
+    @functools.cached_property
+    def _is_built_in(self) -> bool:
+        return all(_is_ours(getattr(self, role)) for role in _ROLES)
+
+    def current(self) -> "Model":
+        """With what its functions compute now: they may read variables that have changed."""
+        return self if self._is_built_in else replace(self)
+
+    def _function(self, role: str, width: int, columns: int, size: int) -> Any:
+        if _is_ours(function := getattr(self, role)):
+            return function
+        ways = [(dtype, of_lanes) for of_lanes in (True, False) for dtype in ("float64", "float32")]
+        calls: dict[str, list[tuple[Room, ...]]] = {
+            "solve": [(Room(self.sample_size * columns), Room(self.solutions * size))],
+            "tidy": [(Room(size), Room(LIMIT_COUNT, of_lanes=False))],
+            "thickest": [(Room(size, *way),) for way in ways],
+            "residual": [
+                (Room(size, *way), Room(width, way[0]), Room(self.residuals, way[0]))
+                for way in ways
+            ],
+        }
+        try:
+            return vetted(function, *calls[role])
+        except KernelError as error:
+            raise InputError(f"{role} of the {self.name} model cannot run: {error}") from error
 
     @property
     def absorbed(self) -> int:
@@ -106,9 +143,8 @@ class Model:
             self.loose, self.absorbed, self.sample_size * columns, self.solutions * size,
             unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
         )  # fmt: skip
-        return ModelSpec(
-            self.solve, self.residual, self.tidy, self.thickest, *map(kl.Fixed, numbers)
-        )
+        functions = (self._function(role, width, columns, size) for role in _ROLES)
+        return ModelSpec(*functions, *map(kl.Fixed, numbers))
 
 
 class ModelSpec(NamedTuple):

@@ -14,7 +14,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs owners and mod
 _ERODE = """
 import logging, sys, gpuoutlier as go
 from pathlib import Path
-from gpuoutlier.backend import cache
+from gpuoutlier.backend.cpu import cache
 logging.basicConfig(stream=sys.stdout, level="INFO")
 cache._candidates = lambda: map(Path, sys.argv[1:])
 assert go.morphology.erosion([[1, 1, 0]], 3, device="cpu").tolist() == [[True, False, False]]
@@ -29,17 +29,30 @@ def erode(*folders):
 
 def test_no_folder_is_writable(tmp_path):
     (tmp_path / "file").touch()  # Even root can make nothing inside a file.
-    assert erode(tmp_path / "file" / "cache").count("set NUMBA_CACHE_DIR") == 1
+    assert erode(tmp_path / "file" / "cache").count("set GPUOUTLIER_CACHE_DIR") == 1
 
 
-def test_a_torn_file_is_replaced_in_the_first_writable_folder(tmp_path):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda kept: kept[:100], lambda kept: b"", lambda kept: kept[:200] + bytes(99) + kept[299:]],
+    ids=["torn", "empty", "zeroed"],
+)
+def test_a_damaged_file_is_replaced_in_the_first_writable_folder(damage, tmp_path):
     (tmp_path / "file").touch()
     folders = tmp_path / "file" / "cache", tmp_path / "cache"
     erode(*folders)
     for file in folders[1].iterdir():
-        file.write_bytes(file.read_bytes()[:100])
+        file.write_bytes(damage(file.read_bytes()))
     assert "compiling" in erode(*folders)
     assert erode(*folders) == ""
+
+
+def test_a_file_under_another_name_is_not_loaded(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_folders", lambda: [tmp_path])
+    cache.save("one", b"code")
+    assert cache.load("one") == b"code"
+    (tmp_path / "one.kernel").rename(tmp_path / "other.kernel")
+    assert cache.load("other") is None
 
 
 @posix
@@ -47,7 +60,7 @@ def test_without_a_home_a_private_temporary_folder_serves(tmp_path, monkeypatch)
     (tmp_path / "file").touch()
     for name in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "file"))
-    monkeypatch.setattr(cache.numba.config, "CACHE_DIR", "")
+    monkeypatch.delenv("GPUOUTLIER_CACHE_DIR", raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     _, folder = cache._candidates()
     assert (folder.parent, folder.stat().st_mode & 0o777) == (tmp_path, 0o700)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuoutlier.backend import language
 from gpuoutlier.backend.gpu import BLOCK_THREADS
+from gpuoutlier.backend.language.markers import KERNELS
 
 from ..kernel_tour import STOPS, Resources, compile_on_tour
 
@@ -93,7 +93,7 @@ def test_resources_are_read_from_the_compiler(emulated):
 
 def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
     compiled = list(compile_on_tour(emulated, monkeypatch, STOPS))
-    ours = [k.body for k in language.KERNELS if k.body.__module__.startswith("gpuoutlier")]
+    ours = [k.body for k in KERNELS if k.body.__module__.startswith("gpuoutlier")]
     assert sorted({name for name, _, _ in compiled}) == sorted(body.__name__ for body in ours)
     for name, stop, used in compiled:
         assert used.registers * BLOCK_THREADS <= REGISTERS_A_BLOCK, (name, stop)

@@ -32,7 +32,7 @@ def python(code, **environment):
 
 
 def test_importing_is_light():
-    heavy = "{'cupy', 'numba', 'scipy', 'rasterio', 'PIL', 'typer', 'sklearn'}"
+    heavy = "{'cupy', 'llvmlite', 'scipy', 'rasterio', 'PIL', 'typer', 'sklearn'}"
     assert python(f"import sys, gpuoutlier; print({heavy} & set(sys.modules))") == "set()"
 
 
@@ -55,8 +55,8 @@ import logging, sys, gpuoutlier as go
 logging.basicConfig(stream=sys.stdout); logging.getLogger("gpuoutlier").setLevel("INFO")
 go.morphology.erosion([[1]], 3, device="cpu")
 """
-    assert "compiling" in python(code, NUMBA_CACHE_DIR=str(tmp_path))
-    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == ""
+    assert "compiling" in python(code, GPUOUTLIER_CACHE_DIR=str(tmp_path))
+    assert python(code, GPUOUTLIER_CACHE_DIR=str(tmp_path)) == ""
 
 
 def test_four_threads_at_once(device):

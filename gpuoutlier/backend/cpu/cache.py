@@ -1,49 +1,34 @@
-"""Keeps the CPU's compiled kernels on disk.
-
-Numba's own cache raises if no folder is writable, ignores one that is filled but read-only, and
-imports all that it could compile, SciPy included, before it loads anything.
-"""
+"""Keeps the CPU's compiled kernels on disk."""
 
 import contextlib
 import functools
 import hashlib
 import logging
 import os
-import pickle
 import secrets
 import stat
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import numba
-from numba.core import serialize
-from numba.core.compiler import CompileResult
-from numba.core.registry import cpu_target
-from numba.misc.appdirs import user_cache_dir
 
 
-def load(name: str, signature: tuple[Any, ...]) -> Any:
-    """What `save` was given, or None."""
+def load(name: str) -> bytes | None:
+    """What `save` was given, unless it is gone or damaged: such code would crash the process."""
     for folder in _folders():
-        with contextlib.suppress(Exception):  # A torn or stale file fails in many ways.
-            kept_for, parts = pickle.loads((folder / _file_name(name)).read_bytes())
-            if kept_for == signature:
-                return CompileResult._rebuild(cpu_target.target_context, *parts)
+        with contextlib.suppress(OSError):
+            kept = (folder / f"{name}.kernel").read_bytes()
+            if kept == _sealed(name, code := kept[32:]):
+                return code
     return None
 
 
-def save(name: str, signature: tuple[Any, ...], compiled: Any) -> None:
-    if compiled.library.has_dynamic_globals:  # It holds addresses in this process.
-        return
-    data = serialize.dumps((signature, compiled._reduce()))
+def save(name: str, code: bytes) -> None:
     for folder in reversed(_folders()):
         draft = folder / f"{secrets.token_hex(8)}.tmp"
         try:
-            draft.write_bytes(data)
-            draft.replace(folder / _file_name(name))
+            draft.write_bytes(_sealed(name, code))
+            draft.replace(folder / f"{name}.kernel")
         except OSError:
             with contextlib.suppress(OSError):
                 draft.unlink()
@@ -52,17 +37,15 @@ def save(name: str, signature: tuple[Any, ...], compiled: Any) -> None:
     _warn_once()
 
 
+def _sealed(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest() + code
+
+
 @functools.cache
 def _warn_once() -> None:
     logging.getLogger("gpuoutlier").warning(
-        "Compiled kernels cannot be kept; set NUMBA_CACHE_DIR to a folder that you can write to."
+        "Compiled kernels cannot be kept; set GPUOUTLIER_CACHE_DIR to a writable folder."
     )
-
-
-def _file_name(name: str) -> str:
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    machine = hashlib.sha256(repr((numba.__version__, sys.version, processor)).encode())
-    return f"{name}.{machine.hexdigest()[:12]}.nbc"
 
 
 @functools.cache
@@ -81,10 +64,12 @@ def _folders() -> list[Path]:
 
 
 def _candidates() -> Iterator[Path]:
-    if numba.config.CACHE_DIR:
-        yield Path(numba.config.CACHE_DIR, "gpuoutlier").absolute()
+    if chosen := os.environ.get("GPUOUTLIER_CACHE_DIR"):
+        yield Path(chosen).absolute()
     yield Path(__file__).with_name("__pycache__")  # Whoever can write here can change the code.
-    own = Path(user_cache_dir("gpuoutlier", appauthor=False))
+    from platformdirs import user_cache_path
+
+    own = user_cache_path("gpuoutlier", appauthor=False)
     if sys.platform == "win32":
         yield own
         return

@@ -1,121 +1,99 @@
-"""Compiles kernels for the CPU with Numba."""
+"""Compiles kernels to machine code with LLVM, or loads them from the cache."""
 
+import ctypes
 import functools
+import hashlib
 import logging
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
-import numba
-from numba.core import compiler
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.errors import NumbaError
-from numba.core.registry import cpu_target
+import llvmlite
+import llvmlite.binding as llvm
 
-from ..cuda.translate import TranslationError
-from ..language import ELEMENTS, Kernel
-from ..signature import Kind, fingerprint, needed
+from ..language.markers import Kernel
+from ..language.signature import Kind, fingerprint
 from . import cache
-from .numba_types import Call, define, numba_type
-from .primitives import claim
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_BACKEND_SOURCE = [
-    Path(__file__).with_name(name).read_bytes()
-    for name in ("compiler.py", "numba_types.py", "primitives.py")
-]
-_POLLS = 80_000  # of a few nanoseconds each
-body: Any = None  # each copy of `_drive` has its own
+# (arguments, progress, launches, whether it is the caller) -> an outcome of `threads.py`
+_Entry = ctypes.PYFUNCTYPE(
+    ctypes.c_int64, ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
+)
+_PYTHON_FUNCTIONS = (
+    "PyBuffer_Release", "PyErr_Occurred", "PyEval_RestoreThread", "PyEval_SaveThread",
+    "PyFloat_AsDouble", "PyLong_AsLongLong", "PyObject_GetBuffer", "PyTuple_GetItem",
+)  # fmt: skip
 
+_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of another thread's compilation would find the lock held.
     os.register_at_fork(
-        before=global_compiler_lock._lock.acquire,
-        after_in_parent=global_compiler_lock._lock.release,
-        after_in_child=global_compiler_lock._lock.release,
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 
 
-def _drive(
-    progress: Any, count: int, grain: int, arguments: Any, launches: Any, leads: int
-) -> bool:
-    """Work until nothing is left to take. Returns whether all the work is done.
+class Target:
+    """A processor to compile for."""
 
-    Waking a thread takes as long as a short kernel, so each then polls for a moment: the caller
-    for the helpers to finish, and a helper for the next launch, which also means a free GIL.
-    """
-    taken, done = progress, progress + 1
-    launch = claim(launches, leads)
-    start = claim(taken, grain)
-    while start < count:
-        stop = min(start + grain, count)
-        for index in range(start, stop):
-            body(index, *arguments)
-        claim(done, stop - start)
-        start = claim(taken, grain)
-    for _ in range(_POLLS):
-        if claim(done, 0) == count if leads else claim(launches, 0) != launch:
-            break
-    return claim(done, 0) == count
-
-
-def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., bool]:
-    """Return `_drive` for this kernel. Several threads may run it at once."""
-    with global_compiler_lock:
-        arguments = numba.types.Tuple([numba_type(kind) for kind in kinds])
-        progress, integer = numba_type("int64"), numba_type(int)
-        signature = progress, integer, integer, arguments, progress, integer
-        name = f"{kernel.body.__name__}_{fingerprint(kernel.body, arguments.name, _BACKEND_SOURCE)}"
-        if kept := cache.load(name, signature):
-            return kept.entry_point
-        for function in needed(kernel.body, kinds):
-            _register(function)
-        driver = FunctionType(_drive.__code__, {**globals(), "body": kernel.body})
-        driver.__qualname__ = name  # Kernels from several processes must not share a symbol.
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(driver)
-        entry_point = dispatcher.compile(signature)
-        cache.save(name, signature, dispatcher.overloads[signature])
-        return entry_point
-
-
-class _Unoptimised(JITCodeLibrary):
-    """Holds an element function until a kernel links it in.
-
-    Left to itself, Numba optimises and assembles a function again at every level of calls. That
-    is slow, and loops optimised before their length is known are never unrolled afterwards.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-@functools.cache
-def _compile_element(function: FunctionType, argument_types: tuple[Any, ...]) -> Any:
-    logging.getLogger("gpuoutlier.compile").info("compiling %s", function.__name__)
-    flags = compiler.Flags()
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
-    flags.error_model, flags.forceinline = "numpy", ELEMENTS[function]
-    contexts = cpu_target.typing_context, cpu_target.target_context
-    library = _Unoptimised(cpu_target.target_context.codegen(), function.__name__)
-    try:
-        return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
-    except (NumbaError, NameError) as error:
-        # Numba would wrap an error of its own once more for every caller on the way here.
-        raise TranslationError(f"{function.__name__} does not compile: {error}") from None
-
-
-@functools.cache
-def _register(function: FunctionType) -> None:
-    @define(function, lambda *kinds: _compile_element(function, kinds).signature.return_type)
-    def emit(call: Call) -> Any:
-        compiled = _compile_element(function, call.types)
-        call.context.add_linking_libs([compiled.library])
-        return call.context.call_internal(
-            call.builder, compiled.fndesc, compiled.signature, call.values
+    def __init__(self, triple: str, processor: str, features: str) -> None:
+        self.features = features
+        self._machine = functools.partial(
+            llvm.Target.from_triple(triple).create_target_machine, processor, features, jit=True
         )
+        here = Path(__file__).parent
+        files = sorted([*here.glob("*.py"), *here.with_name("language").glob("*.py")])
+        described = repr((llvmlite.__version__, triple, processor, features)).encode()
+        self.digest = hashlib.sha256(described + b"".join(map(Path.read_bytes, files))).hexdigest()
+
+    def assemble(self, text: str) -> bytes:
+        machine = self._machine(opt=3)
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            module.verify()
+            options = llvm.create_pipeline_tuning_options(3)
+            options.slp_vectorization = False
+            passes = llvm.create_pass_builder(machine, options)
+            passes.getModulePassManager().run(module, passes)
+            return machine.emit_object(module)
+
+    @functools.cached_property
+    def _engine(self) -> Any:
+        for name in _PYTHON_FUNCTIONS:
+            address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
+            llvm.add_symbol(name, address)
+        return llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine())
+
+    def link(self, name: str, code: bytes) -> Callable[..., int]:
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        return _Entry(self._engine.get_function_address(name))
+
+
+@functools.cache
+def _host() -> Target:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+_linked: dict[str, Callable[..., int]] = {}
+
+
+def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., int]:
+    """The kernel's entry point. Several threads may run it at once."""
+    with _lock:
+        target = _host()
+        key = hashlib.sha256((fingerprint((kernel.body, kinds)) + target.digest).encode())
+        name = f"{kernel.body.__name__}_{key.hexdigest()[:24]}"
+        if name not in _linked:
+            if (code := cache.load(name)) is None:
+                from .entry import program
+
+                logging.getLogger("gpuoutlier.compile").info("compiling %s", kernel.body.__name__)
+                code = target.assemble(program(name, kernel, kinds, target.features))
+                cache.save(name, code)
+            _linked[name] = target.link(name, code)
+        return _linked[name]

@@ -1,6 +1,7 @@
 """A thread pool that survives a fork and keeps to the cores that the process may use."""
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
@@ -8,14 +9,17 @@ import queue
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from ...errors import InputError
 
-# Takes the count of launches and whether it is the caller; returns whether all is done.
-Work = Callable[[np.ndarray, int], bool]
-_UNWATCHED = np.zeros(1, np.int64)  # A launch on one thread leaves the helpers polling.
+# Indices taken and done; their count; how many to take at once, and before the caller pauses.
+_Progress = ctypes.c_int64 * 5
+_Launches = ctypes.c_int64 * 1
+_UNWATCHED = _Launches()  # A launch on one thread leaves the helpers polling.
+ALL_DONE, PAUSED = 1, 2  # Otherwise, helpers are still at work.
+# In nanoseconds.
+_WORTH_A_THREAD, _WORTH_A_CLAIM, _BETWEEN_SIGNALS = 60_000, 20_000, 50_000_000
 
 
 class _Allowance(threading.local):
@@ -59,9 +63,9 @@ class _Pool:
     """Unlike an executor, it lets the caller go on without waiting for a helper to wake."""
 
     def __init__(self) -> None:
-        self.jobs: queue.SimpleQueue[tuple[Work, threading.Lock]] = queue.SimpleQueue()
+        self.jobs: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self.size = 0
-        self.launches = np.zeros(1, np.int64)
+        self.launches = _Launches()
 
     def grow(self, size: int) -> None:
         # Python refuses new threads at shutdown; the caller then does all the work.
@@ -72,10 +76,10 @@ class _Pool:
 
     def _serve(self) -> None:
         while True:
-            work, busy = self.jobs.get()
+            entry, arguments, progress, busy = self.jobs.get()
             with busy:
-                work(self.launches, 0)
-            del work  # It holds the caller's arrays.
+                entry(arguments, progress, self.launches, 0)
+            del arguments  # They hold the caller's arrays.
 
 
 _pool = functools.cache(_Pool)
@@ -83,16 +87,24 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def share(work: Work, most: int) -> None:
-    """Run `work` here and on idle threads, `most` in all. Each run takes what is left to do."""
-    pool, helpers = _pool(), []
-    if most > 1:
-        wanted = min(most, thread_count(), _allowance.most) - 1
-        pool.grow(wanted)
-        helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
-        for busy in helpers:
-            pool.jobs.put((work, busy))
-    if not work(pool.launches if helpers else _UNWATCHED, 1):
+def share(entry: Callable[..., int], arguments: tuple[Any, ...], count: int, cost: float) -> None:
+    """Run a kernel here and on idle threads. Each takes what is left to do."""
+    grain, turn = int(_WORTH_A_CLAIM / cost) or 1, int(_BETWEEN_SIGNALS / cost)
+    progress, launches, helpers = _Progress(0, 0, count, grain, turn), _UNWATCHED, []
+    try:
+        if count > 1 and (most := int(count * cost / _WORTH_A_THREAD)) > 1:
+            pool, wanted = _pool(), min(count, most, thread_count(), _allowance.most) - 1
+            pool.grow(wanted)
+            helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
+            launches = pool.launches if helpers else launches
+            for busy in helpers:
+                pool.jobs.put((entry, arguments, progress, busy))
+        while (outcome := entry(arguments, progress, launches, 1)) == PAUSED:
+            pass  # Python handles Ctrl-C here.
+    except BaseException:
+        progress[0] = count  # The helpers take no more.
+        raise
+    if outcome != ALL_DONE:
         for busy in helpers:
             with busy:
                 pass

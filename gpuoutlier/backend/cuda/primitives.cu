@@ -1,4 +1,4 @@
-// The values and primitives of language.py for the GPU. One of SCOPE_THREAD, SCOPE_WARP and
+// The values and primitives of the language for the GPU. One of SCOPE_THREAD, SCOPE_WARP and
 // SCOPE_BLOCK is defined. No #include: NVRTC alone must be able to compile this.
 
 #define INLINE __device__ __forceinline__
@@ -42,14 +42,18 @@ INLINE integer index_step() { return gridDim.x * scopes(); }
 
 // ---- Scalars, with Python's rules
 
+template <class S> struct IfInteger {};
+template <> struct IfInteger<integer> { typedef bool type; };
+template <class S> using Truth = typename IfInteger<S>::type;
+
 // A float that was read from memory. It acts as a double, but reaches float lanes with no round
 // trip through the GPU's slow double unit, which the compiler would not remove.
 struct Single {
   float value;
   INLINE operator double() const { return value; }
   INLINE explicit operator float() const { return value; }
-  INLINE bool operator!=(integer other) const { return value != (float)other; }
-  INLINE bool operator>(integer other) const { return value > (float)other; }
+  template <class S> INLINE Truth<S> operator!=(S other) const { return value != (float)other; }
+  template <class S> INLINE Truth<S> operator>(S other) const { return value > (float)other; }
 };
 
 template <class T> INLINE integer widen(T value) { return value; }
@@ -72,8 +76,9 @@ template <class A, class B> INLINE auto lesser(A a, B b) { return b < a ? widen(
 template <class A, class B> INLINE auto greater(A a, B b) { return b > a ? widen(b) : widen(a); }
 INLINE integer magnitude(integer value) { return value < 0 ? -value : value; }
 INLINE double magnitude(double value) { return fabs(value); }
-INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000LL); }
-INLINE double root(double value) { return sqrt(value); }
+INLINE integer invert(integer value) { return ~value; }
+INLINE bool invert(bool value) { return !value; }
+INLINE bool invert(int value) { return !value; }  // C++ makes an int of bool & bool.
 
 // ---- Lanes
 
@@ -106,12 +111,20 @@ BINARY(lesser, T, b < a ? b : a)
 BINARY(greater, T, b > a ? b : a)
 
 template <class T> INLINE Lanes<T> operator-(Lanes<T> a) { return {-a.value}; }
-template <class T> INLINE Lanes<T> operator~(Lanes<T> a) { return {(T)~a.value}; }
-INLINE Lanes<bool> operator~(Lanes<bool> a) { return {!a.value}; }
+template <class T> INLINE Lanes<T> invert(Lanes<T> a) { return {(T)~a.value}; }
+INLINE Lanes<bool> invert(Lanes<bool> a) { return {!a.value}; }
 INLINE Lanes<float> magnitude(Lanes<float> a) { return {fabsf(a.value)}; }
 INLINE Lanes<double> magnitude(Lanes<double> a) { return {fabs(a.value)}; }
-INLINE Lanes<float> root(Lanes<float> a) { return {sqrtf(a.value)}; }
-INLINE Lanes<double> root(Lanes<double> a) { return {sqrt(a.value)}; }
+
+#define MATH(name)                                                                             \
+  INLINE double math_##name(double a) { return name(a); }                                      \
+  template <class T> INLINE Lanes<T> math_##name(Lanes<T> a) { return {name(a.value)}; }
+#define MATH_OF_TWO(name)                                                                      \
+  INLINE double math_##name(double a, double b) { return name(a, b); }                         \
+  BINARY(math_##name, T, name(a, b))
+
+MATH(sqrt) MATH(log) MATH(exp) MATH(sin) MATH(cos) MATH(tan) MATH(asin) MATH(acos) MATH(atan)
+MATH_OF_TWO(atan2) MATH_OF_TWO(pow)
 
 template <class T> struct Item;
 template <class T> struct Item<Type<T>> { typedef T type; };
@@ -143,6 +156,16 @@ template <class T, class S> INLINE Lanes<T> where(Lanes<bool> test, Lanes<T> a, 
 }
 template <class T, class S> INLINE Lanes<T> where(Lanes<bool> test, S a, Lanes<T> b) {
   return where(test, Lanes<T>{(T)a}, b);
+}
+template <class A, class B> INLINE auto where(bool test, A a, B b) {
+  return test ? widen(a) : widen(b);
+}
+template <class T> INLINE Lanes<T> where(bool test, Lanes<T> a, Lanes<T> b) { return test ? a : b; }
+template <class T, class S> INLINE Lanes<T> where(bool test, Lanes<T> a, S b) {
+  return test ? a : Lanes<T>{(T)b};
+}
+template <class T, class S> INLINE Lanes<T> where(bool test, S a, Lanes<T> b) {
+  return where(!test, b, a);
 }
 INLINE integer ballot(Lanes<bool> test) { return __ballot_sync(WHOLE_WARP, test.value); }
 INLINE Lanes<bool> unballot(integer bits) { return {((bits >> lane()) & 1) != 0}; }
@@ -194,6 +217,16 @@ template <class T> INLINE Lanes<T> get(LanesArray<T> source, integer index) {
 }
 template <class T, class S> INLINE void put(LanesArray<T> target, integer index, S values) {
   target.mine[32 * index] = as<T>(values);
+}
+template <class Fields> struct Record : Fields {};
+template <class T, class F> INLINE Record<F> as_records(T* source, Type<F>) { return {{(char*)source}}; }
+template <class F> INLINE Record<F> get(Record<F> first, integer index) {
+  return {{first.bytes + F::SIZE * index}};
+}
+template <class F> INLINE void put(Record<F> first, integer index, Record<F> source) {
+  typedef typename F::Word Word;
+  Word *from = (Word*)source.bytes, *to = (Word*)get(first, index).bytes;
+  for (int k = 0; k < F::SIZE / sizeof(Word); ++k) to[k] = from[k];
 }
 template <integer N, class D> INLINE auto local(Fixed<N>, D) {
   return Room<typename Item<D>::type, N>{};

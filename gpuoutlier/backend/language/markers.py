@@ -1,0 +1,100 @@
+"""Marks functions as part of the language."""
+
+import enum
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, TypeAlias, TypeVar
+
+Pointer: TypeAlias = Any
+Lanes: TypeAlias = Any
+Record: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LANES = 32
+# Of floats or float lanes. LLVM, CUDA and NumPy know them by the same names.
+MATHS: frozenset[Any] = frozenset(
+    {math.sqrt, math.log, math.exp, math.sin, math.cos, math.tan}
+    | {math.asin, math.acos, math.atan, math.atan2, math.pow}
+)
+BUILTINS: frozenset[Any] = frozenset({min, max, abs, int, float})
+
+
+class KernelError(Exception):
+    """An element function leaves the subset that both devices support."""
+
+
+class Fixed(int):
+    """An integer argument or constant that the kernel is compiled for, so that its loops unroll."""
+
+
+class Scope(enum.Enum):
+    """Who works on one index on the GPU. On the CPU it is always one thread."""
+
+    THREAD = "thread"  # scalars only
+    WARP = "warp"  # may use Lanes
+    BLOCK = "block"  # a team of warps; may also use `spread` and the `block_` primitives
+
+
+class Inlining(enum.Enum):
+    ALWAYS = "always"
+    MAYBE = "maybe"
+    NEVER = "never"
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """An element function that `Device.run` calls as `body(index, *arguments)`."""
+
+    body: FunctionType
+    scope: Scope
+
+
+ELEMENTS: dict[Callable[..., Any], Inlining] = {}
+PRIMITIVES: set[Callable[..., Any]] = set()
+CUDA_FILES: dict[Callable[..., Any], str] = {}
+KERNELS: list[Kernel] = []
+
+
+def element(function: Function) -> Function:
+    """Mark a function that kernels may call. It is inlined."""
+    ELEMENTS[function] = Inlining.ALWAYS
+    return function
+
+
+def routine(function: Function) -> Function:
+    """Mark an element function too long to repay inlining."""
+    ELEMENTS[function] = Inlining.MAYBE
+    return function
+
+
+def subroutine(function: Function) -> Function:
+    """Mark a routine with many callers. NVRTC would inline each call, and take a minute over it."""
+    ELEMENTS[function] = Inlining.NEVER
+    return function
+
+
+def tuned_for_cuda(file_name: str) -> Callable[[Function], Function]:
+    """Mark an element function that has a CUDA twin of the same name in a file beside it."""
+
+    def mark(function: Function) -> Function:
+        CUDA_FILES[function] = file_name
+        return element(function)
+
+    return mark
+
+
+def kernel(scope: Scope) -> Callable[[Any], Kernel]:
+    """Make an element function launchable."""
+
+    def make(body: Any) -> Kernel:
+        KERNELS.append(Kernel(element(body), scope))
+        return KERNELS[-1]
+
+    return make
+
+
+def primitive(function: Function) -> Function:
+    PRIMITIVES.add(function)
+    return function
