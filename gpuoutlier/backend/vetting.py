@@ -56,9 +56,9 @@ def _interpret(function: FunctionType, rooms: tuple[Room, ...]) -> None:
 
 
 def _lower(trace: FunctionType, rooms: tuple[Room, ...]) -> None:
-    from .cpu.builder import Module
+    from .cpu.builder import Program
     from .cpu.lowering import specialise
     from .cpu.types import Number, PointerTo
 
     types = (PointerTo(Number(room.dtype, LANES * room.of_lanes)) for room in rooms)
-    specialise(Module(features=""), trace, tuple(types))
+    specialise(Program(features=""), trace, tuple(types))

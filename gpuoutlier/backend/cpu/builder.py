@@ -1,6 +1,8 @@
 """Writes LLVM's assembly language, which it parses far faster than Python can build objects."""
 
+import hashlib
 import itertools
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,16 +10,39 @@ from typing import Any
 from ..language.markers import KernelError
 from .types import ITEMS, NOTHING, Number, PointerTo, Value, bits_of, constant
 
+_SYMBOL = re.compile(r"@([\w.]+)")
+# Unrolling a loop of unknown length doubles the time to compile, and lanes are wide already.
+LOOP = "!llvm.loop !0"
+_LOOP_NOTES = '!0 = distinct !{!0, !1}\n!1 = !{!"llvm.loop.unroll.runtime.disable"}'
+
 
 class Mismatch(KernelError):
     """An operation does not suit its operands. The caller knows on which line."""
 
 
 @dataclass
-class Module:
+class Program:
+    """Functions by symbol. Each routine is compiled apart, so that kernels and models share it."""
+
     features: str  # of the processor
-    definitions: dict[str, str] = field(default_factory=dict)  # by symbol
+    definitions: dict[str, str] = field(default_factory=dict)
+    routines: dict[str, str] = field(default_factory=dict)  # their declarations
     specialised: dict[Any, tuple[str, Any]] = field(default_factory=dict)  # symbol, result's type
+
+    @staticmethod
+    def named(function: Any, text: str) -> str:
+        """By what it does, so that a type which it ignores costs no second compilation."""
+        return f"{function.__name__}.{hashlib.sha256(text.encode()).hexdigest()[:24]}"
+
+    def unit(self, routine: str) -> str:
+        """A module of one routine and what it inlines."""
+        texts, seen = [self.definitions[routine]], {routine}
+        for text in texts:
+            for symbol in _SYMBOL.findall(text):
+                if symbol not in seen and symbol in self.definitions:
+                    seen.add(symbol)
+                    texts.append(self.routines.get(symbol) or self.definitions[symbol])
+        return "\n".join([*texts, _LOOP_NOTES])
 
 
 class Block(list[str]):
@@ -27,8 +52,8 @@ class Block(list[str]):
 class Builder:
     """The body of one function."""
 
-    def __init__(self, module: Module) -> None:
-        self.module, self._numbers = module, itertools.count()
+    def __init__(self, program: Program) -> None:
+        self.program, self._numbers = program, itertools.count()
         self._blocks: list[Block] = []
         self._rooms: list[str] = []
         self.block = self.new_block()
@@ -63,11 +88,11 @@ class Builder:
         return result
 
     def call(self, name: str, result: Any, *arguments: Value) -> Value:
-        """An intrinsic or a helper, which is declared here unless the module has it."""
+        """An intrinsic or a helper, which is declared here unless the program has it."""
         returned = result.llvm if result else "void"
-        if name not in self.module.definitions:
+        if name not in self.program.definitions:
             types = ", ".join(one.type.llvm for one in arguments)
-            self.module.definitions[name] = f"declare {returned} @{name}({types})"
+            self.program.definitions[name] = f"declare {returned} @{name}({types})"
         text = f"call {returned} @{name}({', '.join(map(str, arguments))})"
         if result:
             return self.make(result, text)
@@ -78,8 +103,8 @@ class Builder:
         self, name: str, template: str, result: Any, *arguments: Value, **fill: Any
     ) -> Value:
         """Call a function that the template defines, once for each name."""
-        if name not in self.module.definitions:
-            self.module.definitions[name] = template.format(name=name, **fill)
+        if name not in self.program.definitions:
+            self.program.definitions[name] = template.format(name=name, **fill)
         return self.call(name, result, *arguments)
 
     def either(self, test: Value, *arms: Callable[[], Value], unite: Any = None) -> Value:

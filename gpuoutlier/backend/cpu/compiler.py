@@ -26,6 +26,7 @@ _PYTHON_FUNCTIONS = (
     "PyFloat_AsDouble", "PyLong_AsLongLong", "PyObject_GetBuffer", "PyTuple_GetItem",
 )  # fmt: skip
 
+CFG = os.environ.get('CFG', '220')
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of another thread's compilation would find the lock held.
@@ -38,25 +39,30 @@ class Target:
     """A processor to compile for."""
 
     def __init__(self, triple: str, processor: str, features: str) -> None:
-        self.features = features
+        self.features, self.linked = features, dict[str, bytes]()
         self._machine = functools.partial(
             llvm.Target.from_triple(triple).create_target_machine, processor, features, jit=True
         )
         here = Path(__file__).parent
         files = sorted([*here.glob("*.py"), *here.with_name("language").glob("*.py")])
-        described = repr((llvmlite.__version__, triple, processor, features)).encode()
-        self.digest = hashlib.sha256(described + b"".join(map(Path.read_bytes, files))).hexdigest()
+        described = repr((llvmlite.__version__, triple, processor, features, CFG)).encode()
+        self.digest = hashlib.sha256(described + b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
 
     def assemble(self, text: str) -> bytes:
-        machine = self._machine(opt=3)
+        machine = self._assembler
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            options = llvm.create_pipeline_tuning_options(3)
+            options = llvm.create_pipeline_tuning_options(int(CFG[0]))
+            options.loop_vectorization = options.loop_interleaving = CFG[2] == "1"
             options.slp_vectorization = False
             passes = llvm.create_pass_builder(machine, options)
             passes.getModulePassManager().run(module, passes)
             return machine.emit_object(module)
+
+    @functools.cached_property
+    def _assembler(self) -> Any:
+        return self._machine(opt=int(CFG[1]))
 
     @functools.cached_property
     def _engine(self) -> Any:
@@ -65,10 +71,17 @@ class Target:
             llvm.add_symbol(name, address)
         return llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine())
 
-    def link(self, name: str, code: bytes) -> Callable[..., int]:
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    def link(self, routines: dict[str, bytes]) -> Callable[..., int]:
+        """The last one is the entry point."""
+        for symbol, code in routines.items():
+            if symbol not in self.linked:
+                self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+                self.linked[symbol] = code
         self._engine.finalize_object()
-        return _Entry(self._engine.get_function_address(name))
+        return _Entry(self._engine.get_function_address(symbol))
+
+    def kept(self, symbol: str) -> bytes | None:
+        return self.linked.get(symbol) or cache.load(f"{symbol}.{self.digest}")
 
 
 @functools.cache
@@ -79,21 +92,27 @@ def _host() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-_linked: dict[str, Callable[..., int]] = {}
-
-
 def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., int]:
     """The kernel's entry point. Several threads may run it at once."""
     with _lock:
         target = _host()
-        key = hashlib.sha256((fingerprint((kernel.body, kinds)) + target.digest).encode())
-        name = f"{kernel.body.__name__}_{key.hexdigest()[:24]}"
-        if name not in _linked:
-            if (code := cache.load(name)) is None:
-                from .entry import program
+        key = hashlib.sha256(fingerprint((kernel.body, kinds)).encode()).hexdigest()[:24]
+        index = f"{kernel.body.__name__}.{key}.{target.digest}.index"  # lists its routines
+        symbols = (cache.load(index) or b"").decode().split()
+        routines: dict[str, Any] = {symbol: target.kept(symbol) for symbol in symbols}
+        if not routines or None in routines.values():
+            routines = _compiled(target, kernel, kinds)
+            cache.save(index, " ".join(routines).encode())
+        return target.link(routines)
 
-                logging.getLogger("gpuoutlier.compile").info("compiling %s", kernel.body.__name__)
-                code = target.assemble(program(name, kernel, kinds, target.features))
-                cache.save(name, code)
-            _linked[name] = target.link(name, code)
-        return _linked[name]
+
+def _compiled(target: Target, kernel: Kernel, kinds: tuple[Kind, ...]) -> dict[str, bytes]:
+    from .entry import lower
+
+    logging.getLogger("gpuoutlier.compile").info("compiling %s", kernel.body.__name__)
+    program, routines = lower(kernel, kinds, target.features), {}
+    for symbol in program.routines:
+        if (code := target.kept(symbol)) is None:
+            cache.save(f"{symbol}.{target.digest}", code := target.assemble(program.unit(symbol)))
+        routines[symbol] = code
+    return routines

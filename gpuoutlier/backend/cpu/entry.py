@@ -7,7 +7,7 @@ from typing import Any
 
 from ..language.markers import Kernel
 from ..language.signature import Kind
-from .builder import Builder, Module
+from .builder import Builder, Program
 from .lowering import call_element
 from .threads import PAUSED
 from .types import FLOAT, INT, Number, PointerTo, Static, TupleOf, Value, literal, static, type_of
@@ -99,17 +99,19 @@ leave:
 }}"""
 
 
-def program(name: str, kernel: Kernel, kinds: tuple[Kind, ...], features: str) -> str:
-    """A whole module, whose entry point is `name`."""
-    out = Builder(Module(features))
-    whole = TupleOf(tuple, tuple(map(type_of, kinds)))
+def lower(kernel: Kernel, kinds: tuple[Kind, ...], features: str) -> Program:
+    """The last of its routines is the entry point."""
+    program = Program(features)
+    out, whole = Builder(program), TupleOf(tuple, tuple(map(type_of, kinds)))
     arguments = _unpacked(out, whole, Value(_OBJECT, "%arguments")).code
     out.do("br label %unpacked")
     out.block = out.new_block()
     call_element(out, kernel.body, [Value(INT, "%index"), *arguments])
     out.do("br label %worked")
-    entry = _ENTRY.format(name=name, unpacking=out.text(), polls=_POLLS, paused=PAUSED)
-    return "\n".join([*out.module.definitions.values(), entry])
+    name = program.named(kernel.body, text := out.text())
+    program.definitions[name] = _ENTRY.format(name=name, unpacking=text, polls=_POLLS, paused=PAUSED)
+    program.routines[name] = ""
+    return program
 
 
 def _unpacked(out: Builder, kind: Any, given: Value) -> Value:

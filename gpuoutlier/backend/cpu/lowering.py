@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..language.markers import ELEMENTS, Inlining, KernelError
 from ..language.syntax import tree_of
 from . import operators
-from .builder import Block, Builder, Mismatch, Module
+from .builder import LOOP, Block, Builder, Mismatch, Program
 from .operators import FUNCTIONS, binary, compare, integer, truth
 from .primitives import PRIMITIVES
 from .types import (
@@ -21,7 +21,6 @@ from .types import (
     literal,
 )
 
-_ATTRIBUTES = {Inlining.ALWAYS: "alwaysinline", Inlining.MAYBE: "", Inlining.NEVER: "noinline"}
 _BUILT_IN = FUNCTIONS | PRIMITIVES
 
 
@@ -43,23 +42,23 @@ class _Variable(NamedTuple):
     rooms: list[Value]
 
 
-def specialise(module: Module, function: FunctionType, types: tuple[Any, ...]) -> tuple[str, Any]:
-    """Add the function to the module, unless it is there. Returns its symbol and result's type."""
-    if (function, types) not in module.specialised:
-        module.specialised[function, types] = _Lowering(module, function).define(types)
-    return module.specialised[function, types]
+def specialise(program: Program, function: FunctionType, types: tuple[Any, ...]) -> tuple[str, Any]:
+    """Add the function to the program, unless it is there. Returns its symbol and result's type."""
+    if (function, types) not in program.specialised:
+        program.specialised[function, types] = _Lowering(program, function).define(types)
+    return program.specialised[function, types]
 
 
 def call_element(out: Builder, function: FunctionType, arguments: list[Value]) -> Value:
-    symbol, kind = specialise(out.module, function, tuple(one.type for one in arguments))
+    symbol, kind = specialise(out.program, function, tuple(one.type for one in arguments))
     leaves = [leaf for one in arguments for leaf in one.leaves()]
     result, places = out.call(symbol, _Struct.of(kind), *leaves), iter(range(1 << 16))
     return assembled(kind, lambda leaf: out.make(leaf, f"extractvalue {result}, {next(places)}"))
 
 
 class _Lowering:
-    def __init__(self, module: Module, function: FunctionType) -> None:
-        self.function, self.tree, self.out = function, tree_of(function), Builder(module)
+    def __init__(self, program: Program, function: FunctionType) -> None:
+        self.function, self.tree, self.out = function, tree_of(function), Builder(program)
         self.names: dict[str, Value | _Variable] = {}
         self.loops: list[tuple[Block, Block]] = []  # where `continue` and `break` lead
         self.result: Any = None
@@ -67,7 +66,7 @@ class _Lowering:
     def define(self, types: tuple[Any, ...]) -> tuple[str, Any]:
         if len(types) != len(self.tree.parameters):
             raise Mismatch(f"must have {len(self.tree.parameters)} arguments")
-        out, definitions = self.out, self.out.module.definitions
+        out, program = self.out, self.out.program
         given = [assembled(kind, out.register) for kind in types]
         for name, value in zip(self.tree.parameters, given, strict=True):
             self.declare(name, value)
@@ -75,10 +74,15 @@ class _Lowering:
             if self.result not in (None, NOTHING.type):
                 raise KernelError(f"{self.function.__name__} may end without returning a value")
             self.give_back(NOTHING)
-        symbol = f"{self.function.__name__}.{len(definitions)}"
         parameters = ", ".join(str(leaf) for one in given for leaf in one.leaves())
-        head = f"define internal {_Struct.of(self.result).llvm} @{symbol}({parameters}) nounwind"
-        definitions[symbol] = f"{head} {_ATTRIBUTES[ELEMENTS[self.function]]} {{\n{out.text()}\n}}"
+        body, result = out.text(), _Struct.of(self.result).llvm
+        symbol = program.named(self.function, parameters + body)
+        head = f"{result} @{symbol}({parameters}) nounwind"
+        if ELEMENTS[self.function] is Inlining.ALWAYS:
+            head = f"internal {head} alwaysinline"
+        else:
+            program.routines[symbol] = f"declare {head}"
+        program.definitions[symbol] = f"define {head} {{\n{body}\n}}"
         return symbol, self.result
 
     def block(self, statements: list[ast.stmt], then: Block | None = None) -> bool:
@@ -178,7 +182,7 @@ class _Lowering:
         self.loops.pop()
         out.block = again
         advance()
-        out.do(f"br label {head.label}")
+        out.do(f"br label {head.label}, {LOOP}")
         out.block = after
 
     def count(

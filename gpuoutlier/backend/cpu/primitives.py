@@ -205,14 +205,14 @@ def _append(out: Builder, target: Value, count: Value, values: Value, condition:
 @_emits(kl.lookup)
 def _lookup(out: Builder, table: Value, slots: Value) -> Value:
     # Left to itself, LLVM finds the permutation of a register only if no two lookups share slots.
-    if "+avx2" not in out.module.features:
+    if "+avx2" not in out.program.features:
         return out.convert(_gather(out, table, slots), _SINGLES)
     stored = Number(table.type.item.dtype, 16)
     values = out.make(stored, f"load {stored.llvm}, {table}, align 1")
     values = out.convert(values, Number("float32", 16))
 
     def of_sixteen(own: Value) -> Value:
-        if "+avx512f" in out.module.features:
+        if "+avx512f" in out.program.features:
             return out.call("llvm.x86.avx512.permvar.sf.512", values.type, values, own)
         return out.shuffle(of_eight(own, 0), range(16), of_eight(own, 8))
 
