@@ -12,7 +12,7 @@ from ..consensus.limits import Limits
 from ..consensus.model import Model
 from ..consensus.rows import Stack
 from ..consensus.search.samplers import SAMPLERS
-from ..consensus.state import STATUS, TOO_FEW
+from ..consensus.state import TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
 from .masks import listed_masks
@@ -71,7 +71,7 @@ def ransac(
     points = as_points(data, models, valid)
     job = points.model, points.stack(), np.arange(1), [points.shape]
     (group,) = _fit_all([job], limits, settings, origin_of(data), device)
-    if group.fits.states[0, STATUS] == TOO_FEW:
+    if group.fits.states["status"][0] == TOO_FEW:
         raise InputError(group.reason(0))
     return Fit(group)
 

@@ -46,24 +46,24 @@ class Group:
     @functools.cached_property
     def fields(self) -> dict[str, np.ndarray]:
         states = self.fits.states
-        found = states[:, at.STATUS] == at.FOUND
+        found = states["status"] == at.FOUND
         return {
             "found": found,
-            "threshold": np.where(found, states[:, at.THRESHOLD], np.nan),
-            "sigma": np.where(found, states[:, at.SIGMA], np.nan),
-            "trials": states[:, at.TRIALS].astype(np.int64),
-            "capped": states[:, at.CAPPED] != 0,
+            "threshold": np.where(found, states["threshold"], np.nan),
+            "sigma": np.where(found, states["sigma"], np.nan),
+            "trials": states["trials"].copy(),
+            "capped": states["capped"] != 0,
         }
 
     def reason(self, index: int) -> str | None:
         state, model = self.fits.states[index], self.fits.model
-        if state[at.STATUS] == at.TOO_FEW:
-            return model.shortage(int(state[at.FINITE]))
-        text = _REASONS.get(int(state[at.STATUS]))
+        if state["status"] == at.TOO_FEW:
+            return model.shortage(int(state["finite"]))
+        text = _REASONS.get(int(state["status"]))
         return text and text.format(name=model.name)
 
     def errors(self) -> dict[int, str]:
-        short = np.flatnonzero(self.fits.states[:, at.STATUS] == at.TOO_FEW)
+        short = np.flatnonzero(self.fits.states["status"] == at.TOO_FEW)
         return {int(self.positions[index]): str(self.reason(index)) for index in short.tolist()}
 
 

@@ -114,5 +114,5 @@ def segment(
 
 
 def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> Group:
-    fits = RansacFits(device, found.model, found.state[None], points.stack().starts, None)
+    fits = RansacFits(device, found.model, np.array([found.state]), points.stack().starts, None)
     return Group(fits, np.arange(1), [points.shape], origin)

@@ -3,7 +3,7 @@
 from .arrays import Origin, Strided, adopt, adopt_missing
 from .callers import follows_the_caller
 from .choice import choose
-from .device import CPU, Array, Device, to_host
+from .device import CPU, Array, Device, as_rows, records_on_host, to_host
 
 __all__ = [
     "CPU",
@@ -13,7 +13,9 @@ __all__ = [
     "Strided",
     "adopt",
     "adopt_missing",
+    "as_rows",
     "choose",
     "follows_the_caller",
+    "records_on_host",
     "to_host",
 ]

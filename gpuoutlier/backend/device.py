@@ -84,6 +84,10 @@ class Device(abc.ABC):
         """A flat array, not initialised."""
         return self.xp.empty(count, dtype)
 
+    def records(self, count: int, layout: np.dtype) -> Array:
+        """A row for each record, not initialised."""
+        return self.xp.empty((count, layout.itemsize // layout.alignment), f"f{layout.alignment}")
+
     def staging(self, count: int, dtype: Any) -> np.ndarray:
         """A flat array on the host, of the kind that `upload` sends fastest."""
         return memory.scratch(count, dtype)
@@ -134,6 +138,16 @@ CPU = Cpu()
 def to_host(array: Array) -> np.ndarray:
     """A NumPy array. For an array on a GPU, this waits for the device."""
     return array if isinstance(array, np.ndarray) else array.get()
+
+
+def records_on_host(rows: Array, layout: np.dtype) -> np.ndarray:
+    """The structured array of `Device.records`."""
+    return to_host(rows).view(layout)[:, 0]
+
+
+def as_rows(records: np.ndarray) -> np.ndarray:
+    """The reverse: what a device takes in place of a structured array."""
+    return records[:, None].view(f"f{records.dtype.alignment}")
 
 
 @functools.cache

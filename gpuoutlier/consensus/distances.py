@@ -32,17 +32,17 @@ def read_pool(
 
 
 @kl.element
-def gated(spec: ModelSpec, residual: kl.Pointer, gate: kl.Pointer) -> kl.Lanes:
+def gated(spec: ModelSpec, residual: kl.Pointer, gate: kl.Record) -> kl.Lanes:
     """The squared length that is compared with the threshold."""
     centred = kl.local(spec.residuals, np.float64)
     for k in range(spec.residuals):
-        centred[k] = residual[k] - gate[k]
-    return squared_distance(gate + 3, centred, spec.residuals)
+        centred[k] = residual[k] - gate.centre[k]
+    return squared_distance(gate.whitening, centred, spec.residuals)
 
 
 @kl.routine
 def measure(
-    spec: ModelSpec, sample: Sample, params: kl.Pointer, gate: kl.Pointer, distances: kl.Pointer
+    spec: ModelSpec, sample: Sample, params: kl.Pointer, gate: kl.Record, distances: kl.Pointer
 ) -> None:
     row = kl.local(spec.width, np.float64)
     residual = kl.local(spec.residuals, np.float64)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend import Array, Device, to_host
+from ..backend import Array, Device, as_rows, records_on_host, to_host
 from ..covariance.search import location_and_scatter, make_mcd_scratch
-from . import state as at
 from .limits import Limits
 from .model import Model, ModelSpec
 from .refine.flatness import mark_flat
@@ -16,11 +15,11 @@ from .refine.refinement import Rule, refine
 from .refine.sweep import read_off, refit_on_all
 from .refine.threshold import PAPER_ROWS, START_ROWS, hardin_rocke_cuts
 from .rows import Rows, Stack
-from .search.hypotheses import Plan, reduce_reports, report_size, search
+from .search.hypotheses import Plan, reduce_reports, search
 from .search.normals import SHARES, add_normals
 from .search.sample import draw_samples, pitch_for
 from .search.samplers import SAMPLERS
-from .state import Problems, make_scratch
+from .state import FLAT, FOUND, NO_EVIDENCE, Problems, make_scratch
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
@@ -43,22 +42,24 @@ class Settings:
 class RansacFits:
     device: Device
     model: Model
-    states: np.ndarray  # on the host
+    states: np.ndarray  # structured, on the host
     starts: np.ndarray
     inliers: Array  # of all the problems, end to end
 
     def params(self) -> np.ndarray:
         """Stacked, with NaN where there is no model."""
-        first, spec = at.BEST + at.PARAMS, self.model.spec
-        states = np.where(self.states[:, at.STATUS, None] == at.FOUND, self.states, np.nan)
-        params, centres = states[:, first:][:, : spec.free], states[:, at.CENTRE :][:, : spec.width]
-        published = self.model.publish(params, centres, states[:, at.SCALE, None])
-        published[np.isnan(states[:, 0])] = np.nan
+        spec, states = self.model.spec, self.states
+        missing = states["status"] != FOUND
+        parts = states["best"]["params"][:, : spec.free], states["centre"][:, : spec.width]
+        published = self.model.publish(
+            *(np.where(missing[:, None], np.nan, one) for one in (*parts, states["scale"][:, None]))
+        )
+        published[missing] = np.nan
         return published
 
     def judge(self, index: int, stack: Stack, dtype: type) -> Array:
         """The rows of one other problem by this one's model: inliers (bool) or distances."""
-        device, state = self.device, self.device.put(self.states[index])
+        device, state = self.device, self.device.put(as_rows(self.states[index : index + 1]))
 
         def read(part: Stack) -> Array:
             return read_off(device, self.model.spec, part.on(device), part.starts, state, dtype)
@@ -72,13 +73,15 @@ def fit(
     device: Device, stack: Stack, model: Model, limits: Limits, settings: Settings
 ) -> RansacFits:
     spec, rows, count = model.spec, stack.on(device), len(stack.starts) - 1
-    states = device.xp.empty((count, at.state_size(spec.size)))
+    states = device.records(count, spec.layouts.state)
     task = stack.starts, model, limits, settings, states
     _fit_some(device, rows, np.arange(count), *task)
     if model.curved:
         _look_past_flats(device, rows, *task)
     inliers = read_off(device, spec, rows, stack.starts, states, bool)
-    return RansacFits(device, model, to_host(states), stack.starts, inliers)
+    return RansacFits(
+        device, model, records_on_host(states, spec.layouts.state), stack.starts, inliers
+    )
 
 
 def _fit_some(
@@ -100,16 +103,16 @@ def _fit_some(
             run_refine(device, model, problems, pitch, plan.threshold, level)
             if model.curved:
                 mark_flat(device, spec, problems, pitch)
-        known = to_host(states)
-        partial = chosen[known[:, at.COMPLETE][chosen] == 0]
+        known = records_on_host(states, spec.layouts.state)
+        partial = chosen[known["complete"][chosen] == 0]
         if not len(partial):
             return
-        status = known[partial, at.STATUS]
-        ample = known[partial, at.BEST + at.SUPPORT] >= _ENOUGH_INLIERS
-        pending = partial[~(ample & ((status == at.FOUND) | (status == at.FLAT)))]
+        status = known["status"][partial]
+        ample = known["best"]["support"][partial] >= _ENOUGH_INLIERS
+        pending = partial[~(ample & ((status == FOUND) | (status == FLAT)))]
         if not len(pending):
             break
-    if len(large := partial[status == at.FOUND]):
+    if len(large := partial[status == FOUND]):
         refit_on_all(device, spec, rows, starts, large, states)
 
 
@@ -118,23 +121,24 @@ def _look_past_flats(
     settings: Settings, states: Array,
 ) -> None:  # fmt: skip
     """A table outvotes the mug on it, so set aside the rows of each flat winner and try again."""
-    first = to_host(states)
-    pending = flat = (first[:, at.STATUS] == at.FLAT).nonzero()[0]
+    layout = model.spec.layouts.state
+    first = records_on_host(states, layout)
+    pending = flat = (first["status"] == FLAT).nonzero()[0]
     if not len(flat):
         return
     first = first.copy()
     for _ in range(_MOST_FLATS):
-        bands = to_host(states).copy()
-        bands[:, at.STATUS], bands[pending, at.STATUS] = at.NO_EVIDENCE, at.FOUND
-        bands[:, at.THRESHOLD] *= 2  # or the tails of its noise would pass for two more
-        rest = ~read_off(device, model.spec, rows, starts, device.put(bands), bool)
+        bands = records_on_host(states, layout).copy()
+        bands["status"], bands["status"][pending] = NO_EVIDENCE, FOUND
+        bands["threshold"] *= 2  # or the tails of its noise would pass for two more
+        rest = ~read_off(device, model.spec, rows, starts, device.put(as_rows(bands)), bool)
         rows = rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1)
         _fit_some(device, rows, pending, starts, model, limits, settings, states)
-        status = to_host(states)[:, at.STATUS]
-        if not len(pending := pending[status[pending] == at.FLAT]):
+        status = records_on_host(states, layout)["status"]
+        if not len(pending := pending[status[pending] == FLAT]):
             break
-    if len(failed := flat[status[flat] != at.FOUND]):
-        states[device.put(failed)] = device.put(first[failed])
+    if len(failed := flat[status[flat] != FOUND]):
+        states[device.put(failed)] = device.put(as_rows(first[failed]))
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:
@@ -160,7 +164,7 @@ def draw(
         draw_samples, scratches.teams, scratches, spec, problems, rows,
         device.put(ends - pitches * spec.columns), most, model.least_rows,
         float(np.finfo(rows.first.dtype).eps) / 2, device.put(np.array(limits + Limits())),
-        seed, cost=10 * each, warps=1,
+        seed, states.shape[1], cost=10 * each, warps=1,
     )  # fmt: skip
     if model.normals and not rows.paired:
         wide = make_scratch(device, spec, count * SHARES, pitch)
@@ -192,7 +196,7 @@ def run_search(device: Device, spec: ModelSpec, plan: Plan, problems: Problems, 
     while True:
         count = problems.length
         scratches = make_scratch(device, spec, count * parts, pitch)
-        reports = device.scratch(count * parts * report_size(spec.size), np.float64)
+        reports = device.records(count * parts, spec.layouts.report)
         wanted = device.xp.empty(count, np.int64)
         cost = 6e4 * count * parts / scratches.teams
         device.run(

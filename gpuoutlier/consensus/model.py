@@ -12,6 +12,7 @@ from ..backend.language.markers import ELEMENTS, KernelError
 from ..backend.vetting import Room, vetted
 from ..errors import InputError
 from ..options import whole_number
+from .layouts import Layouts, layouts_for
 from .limits import LIMIT_COUNT
 
 _ROLES = "solve", "residual", "tidy", "thickest"
@@ -144,7 +145,8 @@ class Model:
             unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
         )  # fmt: skip
         functions = (self._function(role, width, columns, size) for role in _ROLES)
-        return ModelSpec(*functions, *map(kl.Fixed, numbers))
+        layouts = layouts_for(size, self.parameters, products=numbers[-1])
+        return ModelSpec._make([*functions, *map(kl.Fixed, numbers), layouts])
 
 
 class ModelSpec(NamedTuple):
@@ -172,6 +174,7 @@ class ModelSpec(NamedTuple):
     solution_cells: kl.Fixed
     jacobian_cells: kl.Fixed
     products: kl.Fixed  # the sums that make up the normal equations
+    layouts: Layouts
 
 
 @kl.element

@@ -8,7 +8,6 @@ import numpy as np
 from ..backend import Array, Device, language as kl
 from ..regression.observations import LARGEST
 from .model import ModelSpec
-from .state import CENTRE, SCALE
 
 _LONGEST_STEP = 8
 
@@ -75,7 +74,7 @@ def is_finite(spec: ModelSpec, row: kl.Pointer) -> kl.Lanes:
 
 @kl.element
 def read_rows(
-    spec: ModelSpec, rows: Rows, state: kl.Pointer, start: int, stop: int, row: kl.Pointer
+    spec: ModelSpec, rows: Rows, state: kl.Record, start: int, stop: int, row: kl.Pointer
 ) -> kl.Lanes:  # fmt: skip
     """32 rows, in the problem's frame. Returns which of them can be used."""
     for k in range(spec.dimension):
@@ -87,5 +86,5 @@ def read_rows(
     if rows.masked != 0:
         usable &= kl.load(rows.valid, 1, start, stop) != 0
     for k in range(spec.width):
-        row[k] = (row[k] - state[CENTRE + k]) * (1 / state[SCALE])
+        row[k] = (row[k] - state.centre[k]) * (1 / state.scale)
     return usable

@@ -1,6 +1,6 @@
-"""Where the kernels keep things: a row of numbers a problem, and scratch for each team.
+"""Where the kernels keep things: a state for each problem, and scratch for each team.
 
-A team here is always one warp. Lengths are in the problem's frame unless they say otherwise.
+A team here is always one warp.
 """
 
 from typing import NamedTuple
@@ -9,54 +9,10 @@ import numpy as np
 
 from ..backend import Device, language as kl
 from ..regression.solve import copy
-from .limits import LIMIT_COUNT
 from .model import ModelSpec
-
-# A candidate: how good it is, the width at which it is best, the rows within that and within twice
-# that, and its parameters.
-SCORE, WIDTH, SUPPORT, NEARBY, PARAMS = range(5)
-# What a part of the search reports, ahead of its best candidate.
-PART_ROUNDS, PART_RECORD, PART_SOLVED, PART_BEST = range(4)
-
-(
-    STATUS,
-    FINITE,  # usable rows seen; all of them, if the sample is complete
-    COMPLETE,  # whether every distinct row is in the sample
-    COUNT,  # of the sample
-    PITCH,  # between its columns
-    SAMPLE_AT,
-    SCALE,  # the frame's unit, in the data's
-    PRECISION,  # of the input
-    LEAST_SCORE,  # that chance cannot explain
-    DEPTH,  # 0, or how many winners deep the search is looking for something thinner
-    REACH,  # over which clutter is spread
-    CROWD,  # its density there, as a share of the sample
-    OUTLINE,  # the width of a winner that proved to be the whole scene; 0 if none
-    ROUNDS,  # done at this depth
-    PARTS,  # that the search wants next; 0 when it is over
-    RECORD,  # the best score of a hypothesis before it was optimised
-    SOLVED,  # whether any sample gave a hypothesis
-    TRIALS,
-    CAPPED,
-    THRESHOLD,  # in the data's units
-    SOFT,  # the squared residual at which a row has half its weight in a refit
-    SIGMA,  # in the data's units
-    VARIANCE,  # by the MCD
-    FLOORS,  # 6 least variances
-) = range(24)
-CENTRE = FLOORS + 6  # 6 values, in the data's units
-LIMITS = CENTRE + 6
-NO_LIMITS = LIMITS + LIMIT_COUNT
-GATE = NO_LIMITS + LIMIT_COUNT  # a residual less 3 values, times a matrix, is what counts
-BEST = GATE + 12  # then the winner that the search is inside of
 
 SEARCHING, FOUND, TOO_FEW, DEGENERATE, NO_EVIDENCE, UNDETERMINED, FLAT = range(7)
 FAR = 1e30  # the squared distance of a row that is missing, or has no residual
-
-
-@kl.element
-def state_size(size: int) -> int:
-    return BEST + 2 * (PARAMS + size)
 
 
 @kl.element
@@ -80,13 +36,13 @@ class Sample(NamedTuple):
 
 
 @kl.element
-def state_of(spec: ModelSpec, problems: Problems, place: int) -> kl.Pointer:
-    return problems.states + problems.chosen[place] * state_size(spec.size)
+def state_of(spec: ModelSpec, problems: Problems, place: int) -> kl.Record:
+    return kl.as_records(problems.states, spec.layouts.state)[problems.chosen[place]]
 
 
 @kl.element
-def sample_of(problems: Problems, state: kl.Pointer) -> Sample:
-    return Sample(problems.samples + int(state[SAMPLE_AT]), int(state[PITCH]), int(state[COUNT]))
+def sample_of(problems: Problems, state: kl.Record) -> Sample:
+    return Sample(problems.samples + state.sample_at, state.pitch, state.count)
 
 
 class ScratchPool(NamedTuple):
@@ -98,8 +54,8 @@ class ScratchPool(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    current: kl.Pointer  # a candidate
-    trial: kl.Pointer  # another
+    current: kl.Record  # a candidate
+    trial: kl.Record  # another
     raw: kl.Pointer  # parameters, not yet tidied
     sums: kl.Pointer
     system: kl.Pointer
@@ -110,11 +66,6 @@ class Scratch(NamedTuple):
     slots: kl.Pointer  # 32 of int32
     pool: kl.Pointer  # int32 rows
     members: kl.Pointer  # more of them
-
-
-@kl.element
-def _number_count(spec: ModelSpec) -> int:
-    return 2 * PARAMS + spec.products + 2 + (spec.free + 1) * spec.free + 4 * kl.LANES * spec.size
 
 
 @kl.element
@@ -132,7 +83,7 @@ def make_scratch(device: Device, spec: ModelSpec, tasks: int, pitch: int) -> Scr
     if tasks > 1:
         teams = min(tasks, 32 * device.teams, device.workspace // (20 * pitch + 1) + 1)
     return ScratchPool(
-        device.scratch(teams * _number_count(spec), np.float64),
+        device.scratch(teams * spec.layouts.numbers.itemsize // 8, np.float64),
         device.scratch(teams * _single_count(spec, pitch), np.float32),
         device.scratch(teams * _integer_count(pitch), np.int32),
         pitch,
@@ -142,16 +93,11 @@ def make_scratch(device: Device, spec: ModelSpec, tasks: int, pitch: int) -> Scr
 
 @kl.element
 def scratch_of(spec: ModelSpec, scratches: ScratchPool, team: int) -> Scratch:
-    staging = scratches.numbers + team * _number_count(spec)
-    variants = staging + kl.LANES * spec.size
-    current = variants + kl.LANES * spec.size
-    trial = current + (PARAMS + spec.size)
-    raw = trial + (PARAMS + spec.size)
-    sums = raw + spec.size
+    own = kl.as_records(scratches.numbers, spec.layouts.numbers)[team]
     distances = scratches.singles + team * _single_count(spec, scratches.pitch)
     slots = scratches.integers + team * _integer_count(scratches.pitch)
     return Scratch(
-        current, trial, raw, sums, sums + (spec.products + 2), variants, staging, distances,
+        own.current, own.trial, own.raw, own.sums, own.system, own.variants, own.staging, distances,
         distances + scratches.pitch, slots, slots + kl.LANES, slots + (kl.LANES + scratches.pitch),
     )  # fmt: skip
 
@@ -163,18 +109,14 @@ def turns_of(team: int, teams: int, tasks: int) -> int:
 
 
 @kl.element
-def note(target: kl.Pointer, place: int, value: float) -> None:
-    """Write a scalar that the whole team may have read, and may read next."""
-    kl.block_sync()
-    if kl.leader():
-        target[place] = value
-    kl.block_sync()
+def adopt(source: kl.Pointer, count: int, target: kl.Pointer) -> None:
+    """Copy numbers that the whole team may have read, and may read next."""
+    with kl.as_leader():
+        copy(source, count, target)
 
 
 @kl.element
-def adopt(source: kl.Pointer, count: int, target: kl.Pointer) -> None:
-    """The same for several."""
-    kl.block_sync()
-    if kl.leader():
-        copy(source, count, target)
-    kl.block_sync()
+def replace(record: kl.Record, by: kl.Record) -> None:
+    """The same for a whole record."""
+    with kl.as_leader():
+        record[0] = by

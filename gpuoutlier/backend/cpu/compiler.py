@@ -26,7 +26,7 @@ _PYTHON_FUNCTIONS = (
     "PyFloat_AsDouble", "PyLong_AsLongLong", "PyObject_GetBuffer", "PyTuple_GetItem",
 )  # fmt: skip
 
-CFG = os.environ.get('CFG', '220')
+CFG = os.environ.get("CFG", "220")
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of another thread's compilation would find the lock held.
@@ -46,7 +46,9 @@ class Target:
         here = Path(__file__).parent
         files = sorted([*here.glob("*.py"), *here.with_name("language").glob("*.py")])
         described = repr((llvmlite.__version__, triple, processor, features, CFG)).encode()
-        self.digest = hashlib.sha256(described + b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
+        self.digest = hashlib.sha256(described + b"".join(map(Path.read_bytes, files))).hexdigest()[
+            :16
+        ]
 
     def assemble(self, text: str) -> bytes:
         machine = self._assembler

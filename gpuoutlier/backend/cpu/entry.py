@@ -109,7 +109,9 @@ def lower(kernel: Kernel, kinds: tuple[Kind, ...], features: str) -> Program:
     call_element(out, kernel.body, [Value(INT, "%index"), *arguments])
     out.do("br label %worked")
     name = program.named(kernel.body, text := out.text())
-    program.definitions[name] = _ENTRY.format(name=name, unpacking=text, polls=_POLLS, paused=PAUSED)
+    program.definitions[name] = _ENTRY.format(
+        name=name, unpacking=text, polls=_POLLS, paused=PAUSED
+    )
     program.routines[name] = ""
     return program
 

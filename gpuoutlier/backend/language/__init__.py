@@ -33,6 +33,7 @@ from .primitives import (
     add_products,
     append,
     as_lanes,
+    as_leader,
     as_records,
     ballot,
     block_max,
@@ -61,8 +62,9 @@ from .records import field_of, layout
 
 __all__ = [
     "LANES", "Fixed", "Kernel", "Lanes", "Pointer", "Record", "Scope", "add_pairs", "add_products",
-    "append", "as_lanes", "as_records", "ballot", "block_max", "block_sum", "block_sync", "cast",
-    "element", "field_of", "float_bits", "from_bits", "gather", "kernel", "lane_index", "lane_max",
-    "lane_sum", "lanes", "layout", "leader", "load", "local", "lookup", "prefetch", "routine",
-    "spread", "store", "subroutine", "tally", "tuned_for_cuda", "unballot", "where",
+    "append", "as_lanes", "as_leader", "as_records", "ballot", "block_max", "block_sum",
+    "block_sync", "cast", "element", "field_of", "float_bits", "from_bits", "gather", "kernel",
+    "lane_index", "lane_max", "lane_sum", "lanes", "layout", "leader", "load", "local", "lookup",
+    "prefetch", "routine", "spread", "store", "subroutine", "tally", "tuned_for_cuda", "unballot",
+    "where",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """The primitives, defined in NumPy. `cpu/primitives.py` and `cuda/primitives.cu` must agree."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -173,6 +174,15 @@ def as_records(source: Pointer, layout: np.dtype) -> Record:
 def leader() -> bool:
     """True in just one thread of the scope: the one that should write scalars."""
     return True
+
+
+@primitive
+def as_leader() -> contextlib.AbstractContextManager[None]:
+    """For `with`: the block waits, the leader alone runs the body, and the block waits again.
+
+    That writes scalars which all may have read, and may read next. The body cannot use lanes.
+    """
+    return contextlib.nullcontext()
 
 
 @primitive

@@ -1,4 +1,7 @@
-"""Layouts of records: NumPy's structured dtypes, laid over arrays of plain numbers."""
+"""Layouts of records: NumPy's structured dtypes, laid over arrays of plain numbers.
+
+CuPy has no structured arrays, so on a device each record is a row of such an array.
+"""
 
 from typing import Any
 
@@ -10,9 +13,11 @@ def layout(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-def field_of(rows: Any, layout: np.dtype, name: str) -> Any:
-    """A view of one field, from rows that each hold a record. CuPy has no structured arrays."""
-    kind, offset = layout[name], layout.fields[name][1]  # type: ignore[index]
-    first = offset // kind.base.itemsize
-    place = slice(first, first + kind.shape[0]) if kind.shape else first
-    return rows.view(kind.base)[..., place]
+def field_of(rows: Any, layout: Any, *path: str) -> Any:
+    """A view of one field, perhaps within others, of every row."""
+    offset = 0
+    for name in path:
+        layout, offset = layout[name], offset + layout.fields[name][1]
+    first = offset // layout.base.itemsize
+    place = slice(first, first + layout.shape[0]) if layout.shape else first
+    return rows.view(layout.base)[..., place]

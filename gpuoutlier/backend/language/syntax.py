@@ -14,7 +14,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from .markers import BUILTINS, ELEMENTS, MATHS, PRIMITIVES, KernelError
-from .primitives import local, spread
+from .primitives import as_leader, block_sync, leader, local, spread
 from .signature import is_constant, surroundings
 
 _OPERATORS = (
@@ -74,6 +74,10 @@ def _definitions(text: str) -> dict[int, tuple[Any, Any]]:
     return found
 
 
+def _call_of(callee: Any, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(ast.Constant(callee), list(arguments), [])
+
+
 class _Checker:
     def __init__(self, function: FunctionType) -> None:
         self.function, self.outside = function, surroundings(function)
@@ -118,6 +122,11 @@ class _Checker:
                 body = self.block(body, name)
                 self.counters.pop()
                 return [ast.For(counter, iterator, body, [])]
+            case ast.With([ast.withitem(ast.Call(entered, [], []), None)], body) if (
+                self.resolve(entered) is as_leader
+            ):
+                wait, test = _call_of(block_sync), _call_of(leader)
+                return [ast.Expr(wait), ast.If(test, self.block(body), []), ast.Expr(wait)]
             case ast.Return(value):
                 return [ast.Return(value and self.expression(value))]
             case ast.Expr(ast.Call() as call):
@@ -151,7 +160,7 @@ class _Checker:
         start, stop, step = [*[ast.Constant(0)] * (len(bounds) == 1), *bounds, ast.Constant(1)][:3]
         if not (isinstance(step, ast.Constant) and isinstance(step.value, int) and step.value):
             self.reject(call, "needs a constant step")
-        return ast.Call(ast.Constant(iterator), [start, stop, step], [])
+        return _call_of(iterator, start, stop, step)
 
     def value(self, node: ast.expr) -> ast.expr:
         """What a name may be given: any expression, or room."""
@@ -196,14 +205,14 @@ class _Checker:
         if not self.is_outside(node.func):
             return ast.Call(self.expression(node.func), arguments, [])
         callee = self.resolve(node.func)
-        if callee in (local, spread) and callee not in also_allowed:
+        if callee in (local, spread, as_leader) and callee not in also_allowed:
             self.reject(node, "cannot stand here")
         groups = ELEMENTS, PRIMITIVES, MATHS, BUILTINS
         if not (
             hasattr(callee, "_fields") or (callable(callee) and any(callee in g for g in groups))
         ):
             self.reject(node, "calls something that is not an element function")
-        return ast.Call(ast.Constant(callee), arguments, [])
+        return _call_of(callee, *arguments)
 
     def is_outside(self, node: ast.expr) -> bool:
         while isinstance(node, ast.Attribute):

@@ -11,19 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backend import language as kl
-from .. import state as at
 from ..distances import measure
 from ..model import ModelSpec
 from ..refine.refit import refit
 from ..search.evidence import logarithm, power
-from ..state import Problems, Sample, Scratch, ScratchPool, chunks_of, note, scratch_of
+from ..state import (
+    Problems,
+    Sample,
+    Scratch,
+    ScratchPool,
+    chunks_of,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 from .graph import NEIGHBOURS, Graph
 from .pieces import flood, list_members
 
-# A structure's record. The gain is in log-likelihood over the mixture as it stands, and the worth
-# over that mixture without the structures that this one replaces.
-VARIANCE, SIZE, GAIN, WORTH, PARAMS = range(5)
-# Its planes, one value a row: its share of the row, its prior, and that times its density.
+# A structure's planes, one value a row: its share, its prior, and that times its density.
 SHARE, PRIOR, TERM, PLANES = range(4)
 
 _LEAK = 0.01  # of a prior, that does not depend on the neighbours
@@ -122,7 +128,7 @@ def _weigh_rows(
 
 @kl.routine
 def _share_out(
-    sample: Sample, mixture: Standing, replaced: kl.Pointer, planes: kl.Pointer, record: kl.Pointer
+    sample: Sample, mixture: Standing, replaced: kl.Pointer, planes: kl.Pointer, record: kl.Record
 ) -> None:
     pitch = sample.pitch
     first, second = (
@@ -147,9 +153,9 @@ def _share_out(
         size += term / density
         gain += logarithm(density / (all_terms + max(1 - all_priors, LEAST_CLUTTER)))
         worth += logarithm(density / (other_terms + max(1 - other_priors, LEAST_CLUTTER)))
-    note(record, SIZE, kl.lane_sum(size))
-    note(record, GAIN, kl.lane_sum(gain))
-    note(record, WORTH, kl.lane_sum(worth))
+    rows, gained, valued = kl.lane_sum(size), kl.lane_sum(gain), kl.lane_sum(worth)
+    with kl.as_leader():
+        record.size, record.gain, record.worth = rows, gained, valued
 
 
 @kl.routine
@@ -184,26 +190,29 @@ def grow(
     mixture: Standing, moves: Moves,
 ) -> None:  # fmt: skip
     """Each move starts from its record and its shares. One that fails ends with no size."""
-    scratch, state = scratch_of(spec, scratches, team), whole.states
-    sample = at.sample_of(whole, state)
+    scratch, state = scratch_of(spec, scratches, team), state_of(spec, whole, 0)
+    sample = sample_of(whole, state)
     spare = moves.spare + team * (spec.width + 1) * sample.pitch
-    for turn in range(at.turns_of(team, scratches.teams, moves.length)):
+    for turn in range(turns_of(team, scratches.teams, moves.length)):
         task = team + turn * scratches.teams
-        record, replaced = moves.records + task * (PARAMS + spec.size), moves.replaced + 2 * task
+        record = kl.as_records(moves.records, spec.layouts.structure)[task]
+        replaced = moves.replaced + 2 * task
         planes = moves.planes + task * PLANES * sample.pitch
-        for step in range(moves.steps if record[SIZE] > 0 else 0):
-            size, before = list_members(planes, sample.length, _REFIT_ROWS, scratch), record[GAIN]
+        for step in range(moves.steps if record.size > 0 else 0):
+            size, before = list_members(planes, sample.length, _REFIT_ROWS, scratch), record.gain
             if size <= spec.absorbed:
-                note(record, SIZE, 0.0)
+                with kl.as_leader():
+                    record.size = 0.0
                 break
-            refit(spec, sample, state, scratch, size, 2 * record[VARIANCE], record + PARAMS)
-            measure(spec, sample, record + PARAMS, state + at.GATE, scratch.distances)
-            variance = _rescale(spec, sample, scratch, planes, record[VARIANCE])
-            note(record, VARIANCE, max(variance, mixture.least_variance))
-            _weigh_rows(spec, sample, scratch, graph, planes, record[VARIANCE])
+            refit(spec, sample, state, scratch, size, 2 * record.variance, record.params)
+            measure(spec, sample, record.params, state.gate, scratch.distances)
+            variance = _rescale(spec, sample, scratch, planes, record.variance)
+            with kl.as_leader():
+                record.variance = max(variance, mixture.least_variance)
+            _weigh_rows(spec, sample, scratch, graph, planes, record.variance)
             _share_out(sample, mixture, replaced, planes, record)
             if spec.loose != 0:
                 _keep_largest_piece(spec, sample, scratch, graph, planes, spare)
                 _share_out(sample, mixture, replaced, planes, record)
-            if step >= 4 and record[GAIN] - before < 0.5 + 0.01 * abs(before):
+            if step >= 4 and record.gain - before < 0.5 + 0.01 * abs(before):
                 break

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backend import Array, Device, language as kl
-from .. import state as at
 from ..model import ModelSpec, squared_length
 from ..rows import Rows, read_rows
 from ..search.evidence import logarithm
@@ -77,17 +76,18 @@ def mark_cells(
 
 @kl.kernel(kl.Scope.WARP)
 def claim_rows(
-    segment: int, spec: ModelSpec, rows: Rows, state: kl.Pointer, box: kl.Pointer, grid: kl.Pointer,
-    label: int, length: int, labels: kl.Pointer, costs: kl.Pointer,
+    segment: int, spec: ModelSpec, rows: Rows, states: kl.Pointer, box: kl.Pointer,
+    grid: kl.Pointer, label: int, length: int, labels: kl.Pointer, costs: kl.Pointer,
 ) -> None:  # fmt: skip
     row = kl.local(spec.width, np.float64)
     residual = kl.local(spec.residuals, np.float64)
-    cut, sigma = state[at.THRESHOLD] / state[at.SCALE], state[at.SIGMA] / state[at.SCALE] + 1e-15
+    state = kl.as_records(states, spec.layouts.state)
+    cut, sigma = state.threshold / state.scale, state.sigma / state.scale + 1e-15
     stop, spread = min(segment * _SEGMENT + _SEGMENT, length), spec.residuals * math.log(sigma)
     for chunk in range(chunks_of(stop - segment * _SEGMENT)):
         place = segment * _SEGMENT + chunk * kl.LANES
         near = read_rows(spec, rows, state, place, stop, row)
-        spec.residual(state + (at.BEST + at.PARAMS), row, residual)
+        spec.residual(state.best.params, row, residual)
         squared = squared_length(spec, residual)
         near &= squared <= cut * cut
         if kl.ballot(near) == 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device, to_host
+from ...backend import Array, Device, records_on_host, to_host
 from ..model import Model
 from ..state import Problems, make_scratch
 from . import growth
@@ -105,10 +105,10 @@ class Mixture:
             growth.grow, scratches.teams, scratches, spec, kind.whole, self.graph, standing, moves,
             cost=steps * (4e3 + 10 * self.pitch) * count / scratches.teams, warps=1,
         )  # fmt: skip
-        outcomes = to_host(records)[:, : growth.PARAMS].tolist()
+        outcomes = records_on_host(records, spec.layouts.structure).tolist()
         return [
             Structure(kind, records[k], planes[k], variance, size, gain, worth, replaced[k])
-            for k, (variance, size, gain, worth) in enumerate(outcomes)
+            for k, (variance, size, gain, worth, _) in enumerate(outcomes)
         ]
 
     def admit(self, moves: list[Structure]) -> None:

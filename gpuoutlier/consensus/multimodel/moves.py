@@ -12,20 +12,18 @@ import math
 
 import numpy as np
 
-from ...backend import Array, to_host
-from .. import state as at
+from ...backend import Array, as_rows, records_on_host, to_host
 from ..estimator import run_search
 from ..search.hypotheses import STRICTER_INSIDE, Plan
 from ..search.sample import pitch_for
 from ..search.samplers import AUTO, UNIFORM
-from . import growth
 from .growth import PLANES, SHARE
 from .mixture import Kind, Mixture, Structure
 from .subsets import subsets
 
 MOST_STRUCTURES = 256
 _MOST_ROUNDS = 64
-_DOUBT = -math.log(0.01)
+_NEG_LOG_MISS = -math.log(0.01)
 _UNION_ROWS, _PAIRS_AT_ONCE = 256, 256
 # What a row must gain in log-likelihood, to be worth a structure of its own.
 _A_ROW, _A_ROW_OF_A_CLOUD = 0.7, 2.0
@@ -124,27 +122,27 @@ class Builder:
         mixture, device, spec = self.mixture, self.device, kind.model.spec
         problems = subsets(device, spec, kind.whole, mixture.pitch, eligible, centres, sizes)
         trials, seed = (2048 if spec.sample_size > 3 else 8192) if thorough else 128, self._seed()
-        plan = Plan(0.0, _DOUBT, trials, AUTO if thorough else UNIFORM, seed, int(thorough))
+        plan = Plan(0.0, _NEG_LOG_MISS, trials, AUTO if thorough else UNIFORM, seed, int(thorough))
         run_search(device, spec, plan, problems, pitch_for(int(sizes.max())))
-        states = to_host(problems.states)
-        best = states[:, at.BEST :]
-        holds_most = best[:, at.NEARBY] >= 0.8 * states[:, at.COUNT]
-        found = np.flatnonzero((best[:, at.SCORE] > 0) & (holds_most | (not replaced[0])))
+        states = records_on_host(problems.states, spec.layouts.state)
+        best = states["best"]
+        holds_most = best["nearby"] >= 0.8 * states["count"]
+        found = np.flatnonzero((best["score"] > 0) & (holds_most | (not replaced[0])))
         if not len(found):
             return []
-        records = np.ones((len(found), growth.PARAMS + spec.size))
-        records[:, growth.VARIANCE] = (best[found, at.WIDTH] / 3) ** 2 + mixture.least_variance
-        records[:, growth.PARAMS :] = best[found, at.PARAMS : at.PARAMS + spec.size]
+        records = np.ones(len(found), spec.layouts.structure)
+        records["variance"] = (best["width"][found] / 3) ** 2 + mixture.least_variance
+        records["params"] = best["params"][found]
         groups = [replaced[k] for k in found]
         planes = device.xp.zeros((len(found), PLANES, mixture.pitch), np.float32)
         if replaced[0]:
             planes[:, SHARE] = mixture.planes[device.put(mixture.places(groups)), SHARE].sum(axis=1)
         else:
             planes[:, SHARE] = eligible[device.put(found)] > 0.5
-        moves = mixture.grow(kind, device.put(records), planes, groups, 12)
-        least = states[:, at.LEAST_SCORE] - STRICTER_INSIDE * states[:, at.DEPTH]
+        moves = mixture.grow(kind, device.put(as_rows(records)), planes, groups, 12)
+        least = states["least_score"] - STRICTER_INSIDE * states["depth"]
         for move, k in zip(moves, found, strict=True):
-            is_new = thorough and bool(best[k, at.SCORE] >= least[k])
+            is_new = thorough and bool(best["score"][k] >= least[k])
             move.proven = is_new or any(one.proven for one in move.replaces)
         return moves
 

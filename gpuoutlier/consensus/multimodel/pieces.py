@@ -3,10 +3,19 @@
 import numpy as np
 
 from ...backend import language as kl
-from .. import state as at
 from ..distances import select
 from ..model import ModelSpec
-from ..state import Problems, Sample, Scratch, ScratchPool, chunks_of, scratch_of
+from ..state import (
+    Problems,
+    Sample,
+    Scratch,
+    ScratchPool,
+    chunks_of,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 
 _SPACINGS = 1.5  # of a row's neighbourhood, that still join it to another
 _LEAST_GAP = 0.06  # of the frame
@@ -78,9 +87,9 @@ def number_pieces(
     count: int, radii: kl.Pointer, spare: kl.Pointer, pieces: kl.Pointer,
 ) -> None:  # fmt: skip
     """For each of `count` structures and each of its rows, the piece. Others are left alone."""
-    scratch, sample = scratch_of(spec, scratches, team), at.sample_of(whole, whole.states)
+    scratch, sample = scratch_of(spec, scratches, team), sample_of(whole, state_of(spec, whole, 0))
     numbers, room = scratch.members + sample.pitch, spare + team * (spec.width + 1) * sample.pitch
-    for turn in range(at.turns_of(team, scratches.teams, count)):
+    for turn in range(turns_of(team, scratches.teams, count)):
         first = (team + turn * scratches.teams) * sample.pitch
         size = list_members(shares + first, sample.length, sample.length, scratch)
         flood(spec, sample, scratch, size, radii, _SPACINGS, _LEAST_GAP, room, numbers)

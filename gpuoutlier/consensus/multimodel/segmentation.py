@@ -1,22 +1,21 @@
 """From rows to labels and fits: the steps around the mixture."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device, to_host
+from ...backend import Array, Device, as_rows, language as kl, records_on_host, to_host
 from ...errors import InputError
 from ...neighbours.nearest import nearest_neighbours
 from ...regression.observations import LARGEST
-from .. import state as at
 from ..estimator import draw, run_refine
 from ..limits import Limits
 from ..model import Model
 from ..refine.flatness import mark_flat
 from ..rows import Rows, Stack
 from ..search.sample import pitch_for
-from ..state import make_scratch
-from . import growth
+from ..state import FOUND, SEARCHING, TOO_FEW, make_scratch
 from .graph import Graph, neighbour_graph
 from .labels import claim
 from .mixture import Kind, Mixture, Structure
@@ -33,7 +32,7 @@ class Found(NamedTuple):
     model: Model
     choice: int  # its place in the list
     sampled: float  # the share of the sample that it holds
-    state: np.ndarray  # as `ransac` leaves it
+    state: np.void  # as `ransac` leaves it
 
 
 def segment(
@@ -44,15 +43,15 @@ def segment(
     most = SAMPLE_ROWS[total >= _MANY_ROWS]
     pitches, kinds = pitch_for(np.array([min(total, most)])), []
     for model, limits in choices:  # With one seed, they all get the same rows in the same frame.
-        states = xp.empty((1, at.state_size(model.spec.size)))
+        states = device.records(1, model.spec.layouts.state)
         whole = draw(device, rows, model, limits, seed, states, np.arange(1), pitches, most)
-        state = to_host(states)[0]
-        if state[at.STATUS] == at.TOO_FEW:
-            raise InputError(model.shortage(int(state[at.FINITE])))
-        if state[at.STATUS] != at.SEARCHING:
+        state = records_on_host(states, model.spec.layouts.state)[0]
+        if state["status"] == TOO_FEW:
+            raise InputError(model.shortage(int(state["finite"])))
+        if state["status"] != SEARCHING:
             return xp.full(total, -1, np.int32), []
         kinds.append(Kind(model, whole))
-    length, pitch, width = int(state[at.COUNT]), int(pitches[0]), model.spec.width
+    length, pitch, width = int(state["count"]), int(pitches[0]), model.spec.width
     points = xp.ascontiguousarray(whole.samples.reshape(-1, pitch)[:width, :length].T)
     graph = neighbour_graph(device, points, pitch)
     mixture = Mixture(device, kinds, graph, length, 0.5 * least * length / total)
@@ -62,8 +61,8 @@ def segment(
         return xp.full(total, -1, np.int32), []
     if mixture.is_cloud:
         owners, structures = _in_pieces(device, kinds[0], graph, owners, structures)
-    found = _settled(device, kinds, graph, owners, structures, length)
-    if state[at.COMPLETE]:
+    found = _refined(device, kinds, graph, owners, structures, length)
+    if state["complete"]:
         return _of_repeats(device, stack, state, points, owners, found), list(found.values())
     return _claimed(device, rows, total, graph, points, owners, found), list(found.values())
 
@@ -87,7 +86,7 @@ def _in_pieces(
     return numbers[places], [structures[code // pitch] for code in to_host(distinct[kept]).tolist()]
 
 
-def _settled(
+def _refined(
     device: Device, kinds: list[Kind], graph: Graph, owners: Array, structures: list[Structure],
     length: int,
 ) -> dict[int, Found]:  # fmt: skip
@@ -105,24 +104,24 @@ def _settled(
         spec, own = kind.model.spec, eligible[device.put(np.array(numbers))]
         sizes = to_host(own.sum(axis=1)).astype(int)
         problems = subsets(device, spec, kind.whole, pitch, own, np.full(len(sizes), -1), sizes)
-        records, best = (
-            xp.stack([structures[k].record for k in numbers]),
-            problems.states[:, at.BEST :],
-        )
-        best[:, at.WIDTH] = 3 * xp.sqrt(records[:, growth.VARIANCE])
-        best[:, at.PARAMS : at.PARAMS + spec.size] = records[:, growth.PARAMS :]
-        problems.states[:, at.DEPTH] = problems.states[:, at.SOLVED] = 1  # It is beyond chance.
+        records = xp.stack([structures[k].record for k in numbers])
+        grown = functools.partial(kl.field_of, records, spec.layouts.structure)
+        of_states = functools.partial(kl.field_of, problems.states, spec.layouts.state)
+        of_states("best", "width")[:] = 3 * xp.sqrt(grown("variance"))
+        of_states("best", "params")[:] = grown("params")
+        of_states("depth")[:] = of_states("solved")[:] = 1  # It is beyond chance.
         run_refine(device, kind.model, problems, pitch)
         if all(one.model.curved for one in kinds):  # Otherwise a plane has had its chance.
             mark_flat(device, spec, problems, pitch)
-        for number, state in zip(numbers, to_host(problems.states), strict=True):
-            if state[at.STATUS] == at.FOUND:
+        states = records_on_host(problems.states, spec.layouts.state)
+        for number, state in zip(numbers, states, strict=True):
+            if state["status"] == FOUND:
                 found[number] = Found(kind.model, choice, held[number] / length, state)
     return found
 
 
 def _of_repeats(
-    device: Device, stack: Stack, state: np.ndarray, points: Array, owners: Array,
+    device: Device, stack: Stack, state: np.void, points: Array, owners: Array,
     found: dict[int, Found],
 ) -> Array:  # fmt: skip
     """Every usable row is in the sample, or repeats one that is."""
@@ -132,7 +131,7 @@ def _of_repeats(
     usable = (abs(rows) < LARGEST).all(axis=1)
     if stack.valid is not None:
         usable &= device.put(stack.valid)
-    framed = (rows[usable] - device.put(state[at.CENTRE : at.CENTRE + width])) / state[at.SCALE]
+    framed = (rows[usable] - device.put(state["centre"][:width])) / state["scale"]
     numbers = np.full(max([*found, int(owners.max())]) + 2, -1, np.int32)
     numbers[list(found)] = range(len(found))
     labels = xp.full(len(rows), -1, np.int32)
@@ -150,5 +149,14 @@ def _claimed(
     for label, (number, (model, *_, state)) in enumerate(found.items()):
         own = device.xp.flatnonzero(owners == number)
         near = points[own], graph.radii[own]
-        claim(device, model.spec, rows, device.put(state), *near, label, labels, costs)
+        claim(
+            device,
+            model.spec,
+            rows,
+            device.put(as_rows(np.array([state]))),
+            *near,
+            label,
+            labels,
+            costs,
+        )
     return labels

@@ -5,13 +5,22 @@ import math
 import numpy as np
 
 from ...backend import Array, Device, language as kl
-from ...regression.solve import copy
-from .. import state as at
 from ..distances import cut_holding, measure_from_row, select
 from ..model import ModelSpec
 from ..search.evidence import least_evidence
 from ..search.sample import pitch_for
-from ..state import FAR, Problems, ScratchPool, chunks_of, make_scratch, scratch_of
+from ..state import (
+    FAR,
+    TOO_FEW,
+    Problems,
+    ScratchPool,
+    chunks_of,
+    make_scratch,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 
 
 def subsets(
@@ -24,7 +33,7 @@ def subsets(
     """
     count, room = len(sizes), spec.columns * pitch_for(sizes)
     problems = Problems(
-        device.xp.empty((count, at.state_size(spec.size))),
+        device.records(count, spec.layouts.state),
         device.scratch(int(room.sum()), np.float64),
         device.put(np.arange(count)),
         count,
@@ -43,12 +52,12 @@ def take_subsets(
     team: int, scratches: ScratchPool, spec: ModelSpec, whole: Problems, plans: kl.Pointer,
     eligible: kl.Pointer, problems: Problems,
 ) -> None:  # fmt: skip
-    scratch, sample = scratch_of(spec, scratches, team), at.sample_of(whole, whole.states)
+    scratch, sample = scratch_of(spec, scratches, team), sample_of(whole, state_of(spec, whole, 0))
     distances = kl.as_lanes(scratch.distances)
-    for turn in range(at.turns_of(team, scratches.teams, problems.length)):
+    for turn in range(turns_of(team, scratches.teams, problems.length)):
         task = team + turn * scratches.teams
         centre, most, cut = plans[3 * task], plans[3 * task + 1], 1.0
-        own, state = kl.as_lanes(eligible + task * sample.pitch), at.state_of(spec, problems, task)
+        own, state = kl.as_lanes(eligible + task * sample.pitch), state_of(spec, problems, task)
         if centre >= 0:
             measure_from_row(sample, spec.width, centre, scratch.distances)
         for chunk in range(chunks_of(sample.length)):
@@ -71,10 +80,10 @@ def take_subsets(
                     kl.lane_index() < size - chunk * kl.LANES, values, math.nan
                 )
         if kl.leader():
-            copy(whole.states, at.state_size(spec.size), state)
-            state[at.COUNT], state[at.PITCH], state[at.SAMPLE_AT] = size, pitch, plans[3 * task + 2]
+            state[0] = state_of(spec, whole, 0)
+            state.count, state.pitch, state.sample_at = size, pitch, plans[3 * task + 2]
             if size > spec.absorbed + 1:
-                state[at.LEAST_SCORE] = least_evidence(spec, size)
+                state.least_score = least_evidence(spec, size)
             else:
-                state[at.STATUS], state[at.PARTS] = at.TOO_FEW, 0
+                state.status, state.parts = TOO_FEW, 0
         kl.block_sync()

@@ -5,11 +5,24 @@ import math
 import numpy as np
 
 from ...backend import Device, language as kl
-from .. import state as at
 from ..distances import measure, read_chunk
 from ..model import ModelSpec
 from ..search.evidence import finest_width
-from ..state import FAR, Problems, Sample, ScratchPool, chunks_of, make_scratch, note, scratch_of
+from ..state import (
+    FAR,
+    FLAT,
+    FOUND,
+    UNDETERMINED,
+    Problems,
+    Sample,
+    ScratchPool,
+    chunks_of,
+    make_scratch,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 
 _NUDGE = 0.01
 _TRIM = 2.5  # deviations; the far side of the shape catches some clutter
@@ -26,22 +39,23 @@ def mark_flat(device: Device, spec: ModelSpec, problems: Problems, pitch: int) -
 @kl.kernel(kl.Scope.BLOCK)
 def judge_bends(team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems) -> None:
     scratch = scratch_of(spec, scratches, team)
-    for turn in range(at.turns_of(team, scratches.teams, problems.length)):
-        state = at.state_of(spec, problems, team + turn * scratches.teams)
-        if state[at.STATUS] == at.FOUND or state[at.STATUS] == at.UNDETERMINED:
-            sample = at.sample_of(problems, state)
-            measure(spec, sample, state + (at.BEST + at.PARAMS), state + at.GATE, scratch.distances)
+    for turn in range(turns_of(team, scratches.teams, problems.length)):
+        state = state_of(spec, problems, team + turn * scratches.teams)
+        if state.status == FOUND or state.status == UNDETERMINED:
+            sample = sample_of(problems, state)
+            measure(spec, sample, state.best.params, state.gate, scratch.distances)
             if _is_flat(spec, sample, state, kl.as_lanes(scratch.distances)):
-                note(state, at.STATUS, at.FLAT)
+                with kl.as_leader():
+                    state.status = FLAT
 
 
 @kl.routine
-def _is_flat(spec: ModelSpec, sample: Sample, state: kl.Pointer, distances: kl.Pointer) -> bool:
+def _is_flat(spec: ModelSpec, sample: Sample, state: kl.Record, distances: kl.Pointer) -> bool:
     """Compare the inliers' heights, along the normal at their middle, with their residuals."""
     row = kl.local(spec.width, np.float64)
     middle = kl.local(spec.width, np.float64)
     normal = kl.local(spec.width, np.float64)
-    cut, least, before = state[at.THRESHOLD] / state[at.SCALE], finest_width(state), FAR
+    cut, least, before = state.threshold / state.scale, finest_width(state), FAR
     for _ in range(_MOST_TRIMS):
         counts, squares = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
         for k in range(spec.width):
@@ -58,7 +72,7 @@ def _is_flat(spec: ModelSpec, sample: Sample, state: kl.Pointer, distances: kl.P
             return False
         for k in range(spec.width):
             middle[k] = kl.lane_sum(middle[k]) / count
-        _find_normal(spec, state + (at.BEST + at.PARAMS), middle, normal)
+        _find_normal(spec, state.best.params, middle, normal)
         heights = kl.lanes(0, np.float64)
         for chunk in range(chunks_of(sample.length)):
             height = _squared_height(spec, sample, chunk, middle, normal)

@@ -1,7 +1,7 @@
 """Undoes the bending of a loose model towards a few outliers.
 
 A small object leaves a fundamental matrix loose, so the best score goes to whichever version also
-passes through some distant clutter. Those strays are outliers by position: the MCD finds them.
+passes through some distant clutter. Such points lie far from the rest: the MCD finds them.
 """
 
 import math
@@ -19,12 +19,11 @@ from ...covariance.concentration import (
     row_at,
 )
 from ...covariance.search import McdScratch, estimate_of, table_of
-from .. import state as at
 from ..distances import count_within, measure, read_pool, select
 from ..model import ModelSpec, squared_length
 from ..search.evidence import power
 from ..search.samplers import AMONG_MEMBERS, draw
-from ..state import FAR, Sample, Scratch, adopt, note
+from ..state import FAR, Sample, Scratch, adopt
 from .refit import pool_cost, refit
 from .threshold import Noise
 
@@ -37,7 +36,7 @@ _STARTS, _REFITS = 5, 5
 def _list_central(
     spec: ModelSpec,
     sample: Sample,
-    state: kl.Pointer,
+    state: kl.Record,
     scratch: Scratch,
     size: int,
     mcd_scratch: McdScratch,
@@ -46,7 +45,7 @@ def _list_central(
     """Make members of the pool's rows that lie with the rest. Returns how many."""
     first, table = FIRST_FREE_COLUMN, table_of(mcd_scratch, team, spec.width, size)
     fit = Regression(first, 1, first + 1, spec.width, first + 1 + spec.width)
-    estimate = estimate_of(mcd_scratch, team, spec.width, state + at.FLOORS)
+    estimate = estimate_of(mcd_scratch, team, spec.width, state.floors)
     for chunk in range(table.chunks):
         row = row_at(table, chunk)
         present = read_pool(sample, spec.width, scratch.pool, size, chunk, row + fit.first_response)
@@ -66,7 +65,7 @@ def _list_central(
 
 @kl.routine
 def _best_of_round(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, size: int, soft: float,
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, soft: float,
     key: int, params: kl.Pointer,
 ) -> None:  # fmt: skip
     """Of minimal samples of the members, the model that suits them all best."""
@@ -78,7 +77,7 @@ def _best_of_round(
     least = FAR
     for solution in range(spec.solutions):
         own, costs = solutions + solution * spec.size, kl.lanes(0, np.float64)
-        spec.tidy(own, state + at.LIMITS)
+        spec.tidy(own, state.limits)
         for member in range(size):
             for k in range(spec.width):
                 rows[k] = sample.columns[k * sample.pitch + scratch.members[member]]
@@ -88,12 +87,14 @@ def _best_of_round(
         if cost < least:
             least, lane = cost, kl.lane_max(kl.where(costs == cost, kl.lane_index(), 0))
             for k in range(spec.size):
-                note(params, k, kl.lane_max(kl.where(kl.lane_index() == lane, own[k], -FAR)))
+                value = kl.lane_max(kl.where(kl.lane_index() == lane, own[k], -FAR))
+                with kl.as_leader():
+                    params[k] = value
 
 
 @kl.routine
 def release_leverage_points(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, size: int, noise: Noise,
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, noise: Noise,
     mcd_scratch: McdScratch, team: int,
 ) -> int:  # fmt: skip
     """Fit afresh without them, unless that loses more inliers than chance could have supplied.
@@ -105,27 +106,26 @@ def release_leverage_points(
     kept = _list_central(spec, sample, state, scratch, size, mcd_scratch, team)
     if kept == size or kept < 2 * spec.sample_size:
         return size
-    params, least = state + (at.BEST + at.PARAMS), FAR
+    params, least = state.best.params, FAR
+    trial, chosen = scratch.trial.params, scratch.current.params
     adopt(scratch.members, kept, scratch.pool)
     for start in range(_STARTS):  # A loose model has several optima.
-        adopt(params, spec.size, scratch.trial)
+        adopt(params, spec.size, trial)
         if start > 0:
-            _best_of_round(
-                spec, sample, state, scratch, kept, noise.cut, start << 20, scratch.trial
-            )
+            _best_of_round(spec, sample, state, scratch, kept, noise.cut, start << 20, trial)
         for _ in range(_REFITS):
-            refit(spec, sample, state, scratch, kept, noise.soft, scratch.trial)
-        cost = pool_cost(spec, sample, scratch, kept, noise.soft, scratch.trial)
+            refit(spec, sample, state, scratch, kept, noise.soft, trial)
+        cost = pool_cost(spec, sample, scratch, kept, noise.soft, trial)
         if cost < least:
-            adopt(scratch.trial, spec.size, scratch.current)
+            adopt(trial, spec.size, chosen)
             least = cost
-    # What the central rows gain in log-likelihood also pays for strays, at about 3 for each.
+    # What the central rows gain in log-likelihood also pays for those left out, at about 3 each.
     gain = (pool_cost(spec, sample, scratch, kept, noise.soft, params) / least - 1) * kept / 2
     by_chance = (sample.length - size) * power(math.sqrt(noise.cut), spec.residuals)
     allowance = by_chance + 4 * math.sqrt(by_chance) + min(gain / 3, size / 4)
     if least < FAR:
-        measure(spec, sample, scratch.current, state + at.GATE, scratch.distances)
+        measure(spec, sample, chosen, state.gate, scratch.distances)
         if count_within(scratch.distances, sample.length, noise.cut) >= size - allowance:
-            adopt(scratch.current, spec.size, params)
-    measure(spec, sample, params, state + at.GATE, scratch.distances)
+            adopt(chosen, spec.size, params)
+    measure(spec, sample, params, state.gate, scratch.distances)
     return select(scratch.distances, sample.length, noise.cut, sample.length, scratch.pool)

@@ -6,11 +6,26 @@ from typing import NamedTuple
 from ...backend import language as kl
 from ...covariance.concentration import Regression
 from ...covariance.search import McdScratch, estimate_of, table_of
-from .. import state as at
+from ...regression.solve import copy
 from ..distances import measure, select
 from ..model import ModelSpec
 from ..search.evidence import appraise
-from ..state import FAR, Problems, Sample, Scratch, ScratchPool, adopt, note, scratch_of
+from ..state import (
+    DEGENERATE,
+    FAR,
+    FOUND,
+    NO_EVIDENCE,
+    SEARCHING,
+    UNDETERMINED,
+    Problems,
+    Sample,
+    Scratch,
+    ScratchPool,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 from .leverage_points import release_leverage_points
 from .refit import pool_cost, refit
 from .threshold import (
@@ -39,41 +54,42 @@ def refine(
     team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems, rule: Rule
 ) -> None:
     scratch, teams = scratch_of(spec, scratches, team), min(scratches.teams, rule.mcd_scratch.teams)
-    for turn in range(at.turns_of(team, teams, problems.length)):
-        state = at.state_of(spec, problems, team + turn * teams)
-        if state[at.STATUS] == at.SEARCHING:
-            sample, status = at.sample_of(problems, state), at.NO_EVIDENCE
-            if state[at.SOLVED] == 0:
-                status = at.DEGENERATE
+    for turn in range(turns_of(team, teams, problems.length)):
+        state = state_of(spec, problems, team + turn * teams)
+        if state.status == SEARCHING:
+            sample, status = sample_of(problems, state), NO_EVIDENCE
+            if state.solved == 0:
+                status = DEGENERATE
             elif _is_beyond_chance(spec, sample, state, scratch, rule):
                 status = _polish(spec, sample, state, scratch, rule, team)
-            note(state, at.STATUS, status)
+            with kl.as_leader():
+                state.status = status
 
 
 @kl.element
 def _is_beyond_chance(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, rule: Rule
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, rule: Rule
 ) -> bool:
-    best = state + at.BEST
-    if rule.threshold > 0 and best[at.SCORE] > 0:
+    best = state.best
+    if rule.threshold > 0 and best.score > 0:
         appraise(spec, sample, state, 0.0, best, scratch.distances)
-    return state[at.DEPTH] > 0 or best[at.SCORE] >= state[at.LEAST_SCORE]
+    return state.depth > 0 or best.score >= state.least_score
 
 
 @kl.routine
 def _polish(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, rule: Rule, team: int
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, rule: Rule, team: int
 ) -> int:
-    params, given = state + (at.BEST + at.PARAMS), rule.threshold / state[at.SCALE]
+    params, given = state.best.params, rule.threshold / state.scale
     noise, size, rank, last_cut = Noise(0.0, FAR, given * given), 0, 0, 0.0
     for turn in range(_MOST_PASSES):
-        measure(spec, sample, params, state + at.GATE, scratch.distances)
+        measure(spec, sample, params, state.gate, scratch.distances)
         if given == 0:
             noise = _find_noise(spec, sample, state, scratch, rule, team, turn)
         before = size
         size = select(scratch.distances, sample.length, noise.cut, sample.length, scratch.pool)
         if size < spec.sample_size:
-            return at.NO_EVIDENCE
+            return NO_EVIDENCE
         if turn == 1 and spec.loose != 0:
             size = release_leverage_points(
                 spec, sample, state, scratch, size, noise, rule.mcd_scratch, team
@@ -84,50 +100,52 @@ def _polish(
         rank = refit(spec, sample, state, scratch, size, noise.soft, params)
     spare = max(size * spec.residuals - spec.freedom, 1)
     sigma = math.sqrt(pool_cost(spec, sample, scratch, size, FAR, params) / spare)
-    threshold = rule.threshold if given > 0 else math.sqrt(noise.cut) * state[at.SCALE]
-    note(state, at.SIGMA, sigma * state[at.SCALE])
-    note(state, at.SOFT, noise.soft)
-    note(state, at.THRESHOLD, threshold)
-    return at.FOUND if rank == spec.freedom else at.UNDETERMINED
+    threshold = rule.threshold if given > 0 else math.sqrt(noise.cut) * state.scale
+    with kl.as_leader():
+        state.sigma = sigma * state.scale
+        state.soft = noise.soft
+        state.threshold = threshold
+    return FOUND if rank == spec.freedom else UNDETERMINED
 
 
 @kl.routine
 def _find_noise(
     spec: ModelSpec,
     sample: Sample,
-    state: kl.Pointer,
+    state: kl.Record,
     scratch: Scratch,
     rule: Rule,
     team: int,
     turn: int,
 ) -> Noise:
     """The scratch holds the best model's distances, before and after."""
-    best, gate = state + at.BEST, state + at.GATE
+    best, gate = state.best, state.gate
     if turn > 1 and rule.by_paper == 0:  # The model has stopped moving, so the MCD's scale stands.
         return fit_mixture(spec, state, scratch, sample.length)
-    most, reach = PAPER_ROWS if rule.by_paper != 0 else START_ROWS, 3 * best[at.WIDTH]
+    most, reach = PAPER_ROWS if rule.by_paper != 0 else START_ROWS, 3 * best.width
     near = select(scratch.distances, sample.length, reach * reach, most, scratch.pool)
     if near <= spec.sample_size:
         return Noise(0.0, 0.0, -1.0)
     table = table_of(rule.mcd_scratch, team, spec.width, near)
-    estimate = estimate_of(rule.mcd_scratch, team, spec.width, state + at.FLOORS)
+    estimate = estimate_of(rule.mcd_scratch, team, spec.width, state.floors)
     steps = 30 if rule.by_paper != 0 else 2
-    fit_mcd(spec, sample, best + at.PARAMS, scratch.pool, near, table, rule.fit, estimate, steps)
+    fit_mcd(spec, sample, best.params, scratch.pool, near, table, rule.fit, estimate, steps)
     variance = mcd_variance(spec, estimate)
     step = rounding_step(scratch.distances, sample.length, variance)
     if step > 0:
-        note(best, at.WIDTH, max(best[at.WIDTH], math.sqrt(step)))
-        for k in range(spec.residuals):
-            note(state, at.FLOORS + k, step / 4)
-    note(state, at.VARIANCE, max(variance, state[at.FLOORS]))
+        with kl.as_leader():
+            best.width = max(best.width, math.sqrt(step))
+            for k in range(spec.residuals):
+                state.floors[k] = step / 4
+    with kl.as_leader():
+        state.variance = max(variance, state.floors[0])
     if rule.by_paper == 0:
         return fit_mixture(spec, state, scratch, sample.length)
     # Measure by the MCD's ellipsoid, scaled to keep volumes.
     variance = math.exp(estimate.log_determinant[0] / spec.residuals)
-    adopt(estimate.coefficients, spec.residuals, gate)
-    if kl.leader():
+    with kl.as_leader():
+        copy(estimate.coefficients, spec.residuals, gate.centre)
         for k in range(spec.residuals * spec.residuals):
-            gate[3 + k] = estimate.whitening[k] * math.sqrt(variance)
-    kl.block_sync()
-    measure(spec, sample, best + at.PARAMS, gate, scratch.distances)
-    return Noise(variance, FAR, max(variance, state[at.FLOORS]) * rule.cuts[near])
+            gate.whitening[k] = estimate.whitening[k] * math.sqrt(variance)
+    measure(spec, sample, best.params, gate, scratch.distances)
+    return Noise(variance, FAR, max(variance, state.floors[0]) * rule.cuts[near])

@@ -7,7 +7,6 @@ directions, such as a matrix's scale, that change nothing.
 import numpy as np
 
 from ...backend import language as kl
-from .. import state as at
 from ..distances import read_pool
 from ..model import ModelSpec, squared_length
 from ..state import Sample, Scratch, adopt, chunks_of
@@ -43,13 +42,13 @@ def vary(spec: ModelSpec, params: kl.Pointer, limits: kl.Pointer, scratch: Scrat
 
 
 @kl.routine
-def breaks_limits(spec: ModelSpec, params: kl.Pointer, state: kl.Pointer) -> bool:
+def breaks_limits(spec: ModelSpec, params: kl.Pointer, state: kl.Record) -> bool:
     free = kl.local(spec.size, np.float64)
     held = kl.local(spec.size, np.float64)
     for k in range(spec.size):
         free[k], held[k] = params[k], params[k]
-    spec.tidy(free, state + at.NO_LIMITS)
-    spec.tidy(held, state + at.LIMITS)
+    spec.tidy(free, state.no_limits)
+    spec.tidy(held, state.limits)
     change = kl.lanes(0, np.float64)
     for k in range(spec.free):
         change += abs(held[k] - free[k])
@@ -174,18 +173,18 @@ def pool_cost(
 
 @kl.routine
 def refit(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, size: int, soft: float,
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, soft: float,
     params: kl.Pointer,
 ) -> int:  # fmt: skip
     """One step, in place, on the rows of the scratch's pool. Returns how many numbers they fix."""
     adopt(params, spec.size, scratch.raw)
-    rank = step_on_pool(spec, sample, scratch, size, soft, state + at.NO_LIMITS)
+    rank = step_on_pool(spec, sample, scratch, size, soft, state.no_limits)
     if breaks_limits(spec, scratch.raw, state):
         # From outside, tidying holds the model on the limit while the rest of it moves.
-        step_on_pool(spec, sample, scratch, size, soft, state + at.LIMITS)
+        step_on_pool(spec, sample, scratch, size, soft, state.limits)
     before = pool_cost(spec, sample, scratch, size, soft, params)
     for _ in range(3):
-        moved = vary(spec, scratch.raw, state + at.LIMITS, scratch)
+        moved = vary(spec, scratch.raw, state.limits, scratch)
         if pool_cost(spec, sample, scratch, size, soft, moved) <= 1.02 * before:
             adopt(moved, spec.size, params)
             break

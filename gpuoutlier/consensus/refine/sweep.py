@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from ...backend import Array, Device, language as kl
-from .. import state as at
 from ..distances import gated
 from ..model import ModelSpec, squared_length
 from ..rows import Rows, read_rows
-from ..state import ScratchPool, adopt, chunks_of, make_scratch, scratch_of
+from ..state import FOUND, ScratchPool, adopt, chunks_of, make_scratch, scratch_of, turns_of
 from .refit import add_rows, breaks_limits, take_step, vary, write_sums
 
 _MOST_SEGMENTS = 2048  # of one problem, whose sums one warp adds up
@@ -77,18 +76,18 @@ def sum_segments(
     sums = kl.local(spec.products, np.float64)
     scratch = scratch_of(spec, scratches, team)
     for task in range(team * count // scratches.teams, (team + 1) * count // scratches.teams):
-        state = states + segments[3 * task] * at.state_size(spec.size)
+        state = kl.as_records(states, spec.layouts.state)[segments[3 * task]]
         start, stop = segments[3 * task + 1], segments[3 * task + 2]
-        params = vary(spec, state + (at.BEST + at.PARAMS), state + at.NO_LIMITS, scratch)
-        cut = state[at.THRESHOLD] / state[at.SCALE]
+        params = vary(spec, state.best.params, state.no_limits, scratch)
+        cut = state.threshold / state.scale
         for k in range(spec.products):
             sums[k] = 0.0
         for chunk in range(chunks_of(stop - start)):
             counted = read_rows(spec, rows, state, start + chunk * kl.LANES, stop, row)
             spec.residual(params, row, residual)
-            counted &= gated(spec, residual, state + at.GATE) <= cut * cut
+            counted &= gated(spec, residual, state.gate) <= cut * cut
             if kl.ballot(counted) != 0:
-                add_rows(spec, scratch.variants, row, residual, counted, state[at.SOFT], sums)
+                add_rows(spec, scratch.variants, row, residual, counted, state.soft, sums)
         write_sums(spec, sums, totals + task * spec.products)
 
 
@@ -98,10 +97,10 @@ def step_from_sums(
     bounds: kl.Pointer, count: int, totals: kl.Pointer,
 ) -> None:  # fmt: skip
     scratch, teams = scratch_of(spec, scratches, team), min(scratches.teams, count)
-    for turn in range(at.turns_of(team, teams, count)):
+    for turn in range(turns_of(team, teams, count)):
         first, last = bounds[team + turn * teams], bounds[team + turn * teams + 1]
-        state = states + segments[3 * first] * at.state_size(spec.size)
-        params = state + (at.BEST + at.PARAMS)
+        state = kl.as_records(states, spec.layouts.state)[segments[3 * first]]
+        params = state.best.params
         for chunk in range(chunks_of(spec.products)):
             total = kl.lanes(0, np.float64)
             for segment in range(first, last):
@@ -114,7 +113,7 @@ def step_from_sums(
             take_step(spec, scratch)
         kl.block_sync()
         if not breaks_limits(spec, scratch.raw, state):  # Otherwise the sample's fit stands.
-            adopt(vary(spec, scratch.raw, state + at.LIMITS, scratch), spec.size, params)
+            adopt(vary(spec, scratch.raw, state.limits, scratch), spec.size, params)
 
 
 @kl.kernel(kl.Scope.WARP)
@@ -124,16 +123,16 @@ def judge_rows(
 ) -> None:  # fmt: skip
     row = kl.local(spec.width, np.float64)
     residual = kl.local(spec.residuals, np.float64)
-    state = states + segments[3 * task] * at.state_size(spec.size)
+    state = kl.as_records(states, spec.layouts.state)[segments[3 * task]]
     start, stop = segments[3 * task + 1], segments[3 * task + 2]
-    scale = state[at.SCALE] if state[at.STATUS] == at.FOUND else math.nan
+    scale = state.scale if state.status == FOUND else math.nan
     for chunk in range(chunks_of(stop - start)):
         place = start + chunk * kl.LANES
         usable = read_rows(spec, rows, state, place, stop, row)
-        spec.residual(state + (at.BEST + at.PARAMS), row, residual)
+        spec.residual(state.best.params, row, residual)
         if as_mask != 0:
-            distance = math.sqrt(gated(spec, residual, state + at.GATE)) * scale
-            kl.store(result, place, stop, usable & (distance <= state[at.THRESHOLD]))
+            distance = math.sqrt(gated(spec, residual, state.gate)) * scale
+            kl.store(result, place, stop, usable & (distance <= state.threshold))
         else:
             distance = math.sqrt(squared_length(spec, residual)) * scale
             kl.store(result, place, stop, kl.where(usable, distance, math.nan))

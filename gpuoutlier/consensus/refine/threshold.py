@@ -18,7 +18,6 @@ from ...covariance.concentration import (
     keep_nearest,
     row_at,
 )
-from .. import state as at
 from ..distances import count_within, read_pool
 from ..model import ModelSpec, squared_length
 from ..search.evidence import logarithm, power
@@ -115,11 +114,11 @@ def _edge(bins: kl.Lanes) -> kl.Lanes:
 
 
 @kl.element
-def _window(state: kl.Pointer, unit: float) -> float:
+def _window(state: kl.Record, unit: float) -> float:
     """How far out clutter is judged, in units of the MCD's scale."""
     window = max(_WINDOW / unit, min(_LEAST_WINDOW, 1 / unit))
-    if state[at.OUTLINE] > 0:  # Past the edge of the scene, there is no clutter to judge.
-        window = min(window, 1.25 * state[at.OUTLINE] / unit)
+    if state.outline > 0:  # Past the edge of the scene, there is no clutter to judge.
+        window = min(window, 1.25 * state.outline / unit)
     return min(max(window, 3.0), 64.0)
 
 
@@ -137,20 +136,20 @@ def _histogram(scratch: Scratch, count: int, variance: float) -> kl.Lanes:
 
 
 @kl.routine
-def fit_mixture(spec: ModelSpec, state: kl.Pointer, scratch: Scratch, count: int) -> Noise:
+def fit_mixture(spec: ModelSpec, state: kl.Record, scratch: Scratch, count: int) -> Noise:
     """A Student law plus flat clutter, by EM on a histogram, cut where their densities cross.
 
     Clutter is judged close by, but taken to be no thinner than the other rows would be if they
     were spread over the whole frame.
     """
-    variance, dimension = state[at.VARIANCE], spec.residuals
+    variance, dimension = state.variance, spec.residuals
     window, frame = _window(state, math.sqrt(variance)), power(1 / math.sqrt(variance), dimension)
     low, high = _edge(kl.lane_index()), _edge(kl.lane_index() + 1)
     volume = kl.where(low < window, power(high, dimension) - power(low, dimension), 0)
     counts = kl.where(low < window, _histogram(scratch, count, variance), 0)
     middle, whole, total = (low + high) * (low + high) / 4, kl.lane_sum(volume), kl.lane_sum(counts)
     inliers, scale = kl.lane_sum(kl.where(low < 3, counts, 0)) + 1, 1.0
-    clutter, least = (total + 2 - inliers) / whole, max(state[at.FLOORS] / variance, 0.02)
+    clutter, least = (total + 2 - inliers) / whole, max(state.floors[0] / variance, 0.02)
     found, highest = Noise(variance, variance, variance), -FAR
     for law in range(_LAWS):
         freedom, peak, density = float(64 >> law), 0.0, counts

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backend import language as kl
-from .. import state as at
 from ..distances import measure
 from ..model import ModelSpec, squared_length
 from ..state import FAR, Sample, chunks_of
@@ -49,8 +48,8 @@ def power(base: kl.Lanes, exponent: int) -> kl.Lanes:
 
 
 @kl.element
-def finest_width(state: kl.Pointer) -> float:
-    return max(state[at.PRECISION], _SINGLE_PRECISION)
+def finest_width(state: kl.Record) -> float:
+    return max(state.precision, _SINGLE_PRECISION)
 
 
 @kl.element
@@ -69,8 +68,8 @@ def credit(width: float) -> float:
 
 
 @kl.element
-def _climb(squared: kl.Lanes, state: kl.Pointer, counts: kl.Pointer) -> None:
-    relative = min(FAR, squared * (1 / (state[at.REACH] * state[at.REACH])))
+def _climb(squared: kl.Lanes, state: kl.Record, counts: kl.Pointer) -> None:
+    relative = min(FAR, squared * (1 / (state.reach * state.reach)))
     exponent = kl.cast(kl.float_bits(relative) >> 23, np.int16)
     for rung in range(_RUNGS):
         counts[rung] += kl.cast(exponent < 127 - 2 * rung, np.int16)
@@ -87,7 +86,7 @@ def _excess(found: kl.Lanes, chance: kl.Lanes, rows: kl.Lanes) -> kl.Lanes:
 @kl.routine
 def _weigh(
     spec: ModelSpec,
-    state: kl.Pointer,
+    state: kl.Record,
     counts: kl.Pointer,
     rows: int,
     own: kl.Lanes,
@@ -96,8 +95,8 @@ def _weigh(
     """`own` of the rows counted are those that the hypothesis was made from."""
     growth, zero = float(1 << spec.residuals), kl.lanes(0, np.float32)
     score, width, support, nearby = zero, zero, zero, zero
-    others, bar = max(rows - own, 1), state[at.LEAST_SCORE] * rows / state[at.COUNT]
-    rung_width, crowd = state[at.REACH] / 2, state[at.CROWD] / growth
+    others, bar = max(rows - own, 1), state.least_score * rows / state.count
+    rung_width, crowd = state.reach / 2, state.crowd / growth
     chance = others * power(rung_width, spec.residuals)
     for rung in range(2, _RUNGS):
         rung_width, crowd = rung_width / 2, crowd / growth
@@ -108,16 +107,16 @@ def _weigh(
         dense = (shell - math.sqrt(shell)) * (_CONTRAST / (growth - 1))
         chance = max(chance * (1 / growth), dense)
         # Any bounded cloud is denser within a wide band than beside it.
-        bounded = 1 + _BOUNDED * rung_width if state[at.DEPTH] == 0 else 1.0
+        bounded = 1 + _BOUNDED * rung_width if state.depth == 0 else 1.0
         evidence = _excess(within - own, chance * bounded, others)
-        if rung_width <= _FAINT_WIDTH and state[at.DEPTH] == 0:
+        if rung_width <= _FAINT_WIDTH and state.depth == 0:
             # A thin band needs less contrast, by a test that is exact if the clutter is smooth.
             near = max(kl.cast(counts[rung - 2], np.float32) - own, 1)
             share = _FAINT_CONTRAST / (_FAINT_CONTRAST + growth * growth - 1)
             faint = _excess(within - own, near * share, near)
             evidence = max(evidence, min(faint, bar + (faint - bar) / 8))
         evidence = min(evidence, bar + (evidence - bar) * power(credit(rung_width), spec.residuals))
-        if state[at.DEPTH] > 0:  # It must also stand out from the noise of the winner around it.
+        if state.depth > 0:  # It must also stand out from the noise of the winner around it.
             inside = _excess(within - own, max(chance, others * crowd), others)
             evidence = kl.where(inside >= bar, evidence, inside)
         better = (evidence > score) & (thickest >= rung_width)
@@ -138,7 +137,7 @@ def _closeness(squared: kl.Lanes, threshold: float) -> kl.Lanes:
 def screen(
     spec: ModelSpec,
     sample: Sample,
-    state: kl.Pointer,
+    state: kl.Record,
     queue: kl.Pointer,
     rows: int,
     threshold: float,
@@ -180,12 +179,12 @@ def _squared_at(
 
 @kl.routine
 def appraise(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, threshold: float, candidate: kl.Pointer,
+    spec: ModelSpec, sample: Sample, state: kl.Record, threshold: float, candidate: kl.Record,
     distances: kl.Pointer,
 ) -> None:  # fmt: skip
     """Score one candidate on the whole sample, and leave its distances."""
     counts = kl.local(_RUNGS, np.int16)
-    measure(spec, sample, candidate + at.PARAMS, state + at.GATE, distances)
+    measure(spec, sample, candidate.params, state.gate, distances)
     score, width, support, nearby = 0.0, threshold, 0.0, 0.0
     if threshold > 0:
         total, within = kl.lanes(0, np.float32), kl.lanes(0, np.float32)
@@ -202,12 +201,10 @@ def appraise(
         for rung in range(_RUNGS):
             counts[rung] = kl.lane_sum(kl.cast(counts[rung], np.int32))
         own = kl.lanes(spec.absorbed, np.float32)
-        thickest = kl.cast(spec.thickest(candidate + at.PARAMS), np.float32)
+        thickest = kl.cast(spec.thickest(candidate.params), np.float32)
         weighed = _weigh(spec, state, counts, sample.length, own, thickest)
         score, width = kl.lane_max(weighed.score), kl.lane_max(weighed.width)
         support, nearby = kl.lane_max(weighed.support), kl.lane_max(weighed.nearby)
-    kl.block_sync()
-    if kl.leader():
-        candidate[at.SCORE], candidate[at.WIDTH] = score, width
-        candidate[at.SUPPORT], candidate[at.NEARBY] = support, nearby
-    kl.block_sync()
+    with kl.as_leader():
+        candidate.score, candidate.width = score, width
+        candidate.support, candidate.nearby = support, nearby

@@ -15,12 +15,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backend import language as kl
-from ...regression.solve import copy
-from .. import state as at
 from ..distances import measure, select
 from ..model import ModelSpec
 from ..refine.refit import refit, vary
-from ..state import FAR, Problems, Sample, Scratch, ScratchPool, adopt, chunks_of, note, scratch_of
+from ..state import (
+    FAR,
+    Problems,
+    Sample,
+    Scratch,
+    ScratchPool,
+    adopt,
+    chunks_of,
+    replace,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 from .evidence import THIN, appraise, credit, finest_width, screen
 from .normals import heed_normals
 from .samplers import AUTO, UNIFORM, UNIFORM_SHARE, draw, way_of
@@ -46,32 +57,27 @@ class Plan(NamedTuple):
     inside: int  # whether to look for a thinner model inside the winner
 
 
-@kl.element
-def report_size(size: int) -> int:
-    return at.PART_BEST + at.PARAMS + size
-
-
 @kl.routine
-def _share_to_beat(spec: ModelSpec, plan: Plan, state: kl.Pointer, best: kl.Pointer) -> float:
+def _share_to_beat(spec: ModelSpec, plan: Plan, state: kl.Record, best: kl.Record) -> float:
     """The least share of the rows that a better model would hold; 0 if anything is better."""
-    count = int(state[at.COUNT])
+    count = state.count
     if plan.threshold > 0:
-        return best[at.SUPPORT] / count
-    if best[at.SCORE] < state[at.LEAST_SCORE]:
+        return best.support / count
+    if best.score < state.least_score:
         return 0.0
     # A sharper model could match a dull one's evidence with fewer rows.
     rows = max(
-        best[at.SCORE] / (2 * spec.residuals),
-        best[at.SUPPORT] * math.sqrt(credit(best[at.WIDTH])) / 2,
+        best.score / (2 * spec.residuals),
+        best.support * math.sqrt(credit(best.width)) / 2,
     )
-    return min(rows, best[at.SUPPORT]) / count
+    return min(rows, best.support) / count
 
 
 @kl.routine
-def _rounds_wanted(spec: ModelSpec, plan: Plan, state: kl.Pointer, best: kl.Pointer) -> float:
-    if state[at.DEPTH] > 0:
+def _rounds_wanted(spec: ModelSpec, plan: Plan, state: kl.Record, best: kl.Record) -> float:
+    if state.depth > 0:
         return 16.0 if spec.sample_size <= 3 else 6.0
-    count = state[at.COUNT]
+    count = state.count
     rows = max(_share_to_beat(spec, plan, state, best) * count, spec.sample_size + 1.0)
     clean = 1.0
     for k in range(spec.sample_size):
@@ -88,58 +94,58 @@ def _rounds_wanted(spec: ModelSpec, plan: Plan, state: kl.Pointer, best: kl.Poin
 
 @kl.element
 def _rows_to_screen(
-    spec: ModelSpec, plan: Plan, state: kl.Pointer, best: kl.Pointer, rounds: int
+    spec: ModelSpec, plan: Plan, state: kl.Record, best: kl.Record, rounds: int
 ) -> int:
     """Enough to hold several inliers of any model that is worth finding and could be by now."""
-    if state[at.DEPTH] > 0:
-        rows = 1024 / spec.sample_size * state[at.COUNT] / best[at.SUPPORT]
-        return int(min(rows, min(state[at.COUNT], float(_MOST_SCREENED))))
+    if state.depth > 0:
+        rows = 1024 / spec.sample_size * state.count / best.support
+        return int(min(rows, min(state.count, float(_MOST_SCREENED))))
     reachable = math.exp(-math.log(kl.LANES * (rounds + 8.0)) / spec.sample_size)
     if plan.sampler != UNIFORM:  # Neighbours give away smaller models.
         reachable /= 2
     share = max(_share_to_beat(spec, plan, state, best), reachable)
     rows = max(32 / (spec.residuals + 1) / share, 48.0)
-    return int(min(rows, min(state[at.COUNT], float(_MOST_SCREENED))))
+    return int(min(rows, min(state.count, float(_MOST_SCREENED))))
 
 
 @kl.routine
 def _optimise(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, threshold: float
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, threshold: float
 ) -> None:
     """Refit the scratch's current candidate, whose distances it holds, while its score rises."""
     current, trial = scratch.current, scratch.trial
     for step in range(_MOST_REFITS):
-        width = current[at.WIDTH]
+        width = current.width
         cut = width if threshold > 0 and step > 0 else 2 * width
         size = select(scratch.distances, sample.length, cut * cut, _REFIT_ROWS, scratch.pool)
         if size <= spec.sample_size:
             break
-        adopt(current, at.PARAMS + spec.size, trial)
-        refit(spec, sample, state, scratch, size, width * width / 2, trial + at.PARAMS)
+        replace(trial, current)
+        refit(spec, sample, state, scratch, size, width * width / 2, trial.params)
         appraise(spec, sample, state, threshold, trial, scratch.distances)
-        gain = trial[at.SCORE] - current[at.SCORE]
+        gain = trial.score - current.score
         if gain > 0:
-            adopt(trial, at.PARAMS + spec.size, current)
-        if gain <= 0.01 * current[at.SCORE]:
+            replace(current, trial)
+        if gain <= 0.01 * current.score:
             break
 
 
 @kl.routine
 def _list_members(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, of: kl.Pointer
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, of: kl.Record
 ) -> int:
-    measure(spec, sample, of + at.PARAMS, state + at.GATE, scratch.distances)
-    cut = of[at.WIDTH] * of[at.WIDTH]
+    measure(spec, sample, of.params, state.gate, scratch.distances)
+    cut = of.width * of.width
     return select(scratch.distances, sample.length, cut, sample.length, scratch.members)
 
 
 @kl.routine
 def _holds_fair_share(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, members: int
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, members: int
 ) -> bool:
-    measure(spec, sample, scratch.current + at.PARAMS, state + at.GATE, scratch.distances)
+    measure(spec, sample, scratch.current.params, state.gate, scratch.distances)
     kl.block_sync()
-    shared, cut = kl.lanes(0, np.int32), scratch.current[at.WIDTH] * scratch.current[at.WIDTH]
+    shared, cut = kl.lanes(0, np.int32), scratch.current.width * scratch.current.width
     for chunk in range(chunks_of(members)):
         near = (
             kl.gather(scratch.distances, kl.load(scratch.members, 1, chunk * kl.LANES, members))
@@ -151,40 +157,39 @@ def _holds_fair_share(
 
 @kl.routine
 def _judge(
-    spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch, threshold: float,
-    queued: int, screened: int, members: int, report: kl.Pointer,
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, threshold: float,
+    queued: int, screened: int, members: int, report: kl.Record,
 ) -> bool:  # fmt: skip
     """Follow up the best of the queued hypotheses. Returns whether it led to a new best model."""
     kl.block_sync()
     scores = max(0, screen(spec, sample, state, scratch.queue, screened, threshold))
     scores = kl.where(kl.lane_index() < queued, scores, 0)
-    top, best = kl.lane_max(scores), report + at.PART_BEST
+    top, best = kl.lane_max(scores), report.best
     by_luck = 0.0 if screened == sample.length else 1.5 if threshold > 0 else 5.0
-    if top <= by_luck or top * sample.length / screened < 0.6 * report[at.PART_RECORD] - 4:
+    if top <= by_luck or top * sample.length / screened < 0.6 * report.record - 4:
         return False
     lane = kl.lane_max(kl.where(scores == top, kl.lane_index(), 0))
     if kl.leader():
         for k in range(spec.size):
             scratch.raw[k] = scratch.queue[k * kl.LANES + lane]
     kl.block_sync()
-    adopt(
-        vary(spec, scratch.raw, state + at.LIMITS, scratch), spec.size, scratch.current + at.PARAMS
-    )
+    adopt(vary(spec, scratch.raw, state.limits, scratch), spec.size, scratch.current.params)
     appraise(spec, sample, state, threshold, scratch.current, scratch.distances)
-    unheeded = scratch.current[at.SCORE]
+    unheeded = scratch.current.score
     heed_normals(spec, sample, state, scratch)
-    score = scratch.current[at.SCORE]
-    if score <= 0.8 * report[at.PART_RECORD]:
+    score = scratch.current.score
+    if score <= 0.8 * report.record:
         return False
-    note(report, at.PART_RECORD, max(score, report[at.PART_RECORD]))
-    note(scratch.current, at.SCORE, unheeded)
+    with kl.as_leader():
+        report.record = max(score, report.record)
+        scratch.current.score = unheeded
     _optimise(spec, sample, state, scratch, threshold)
     heed_normals(spec, sample, state, scratch)
-    if scratch.current[at.SCORE] <= best[at.SCORE]:
+    if scratch.current.score <= best.score:
         return False
-    if state[at.DEPTH] > 0 and not _holds_fair_share(spec, sample, state, scratch, members):
+    if state.depth > 0 and not _holds_fair_share(spec, sample, state, scratch, members):
         return False
-    adopt(scratch.current, at.PARAMS + spec.size, best)
+    replace(best, scratch.current)
     return True
 
 
@@ -193,18 +198,19 @@ def _run_part(
     spec: ModelSpec,
     plan: Plan,
     sample: Sample,
-    state: kl.Pointer,
+    state: kl.Record,
     scratch: Scratch,
     part: int,
-    report: kl.Pointer,
+    report: kl.Record,
 ) -> None:
     rows = kl.local(spec.sample_cells, np.float64)
     solutions = kl.local(spec.solution_cells, np.float64)
-    best, threshold = report + at.PART_BEST, plan.threshold / state[at.SCALE]
-    done, parts, depth = int(state[at.ROUNDS]), int(state[at.PARTS]), int(state[at.DEPTH])
-    adopt(state + at.BEST, at.PARAMS + spec.size, best)
-    note(report, at.PART_RECORD, state[at.RECORD])
-    source = state + (at.BEST + at.PARAMS + spec.size) if depth > 0 else best
+    best, threshold = report.best, plan.threshold / state.scale
+    done, parts, depth = state.rounds, state.parts, state.depth
+    replace(best, state.best)
+    with kl.as_leader():
+        report.record = state.record
+    source = state.outer if depth > 0 else best
     members, queued, turn, solved, screened, wanted = 0, 0, 0, 0, 0, 0.0
     changed, fresh_until = True, 0
     while turn < (_FIRST_ROUNDS if done == 0 else _PART_ROUNDS):
@@ -213,7 +219,7 @@ def _run_part(
             wanted = _rounds_wanted(spec, plan, state, best)
             if turn > 0 and _share_to_beat(spec, plan, state, best) > 0:
                 fresh_until = turn + 8
-            if source[at.SCORE] > 0 and (depth == 0 or turn == 0):
+            if source.score > 0 and (depth == 0 or turn == 0):
                 members = _list_members(spec, sample, state, scratch, source)
         if changed or turn % 16 == 0:
             screened = _rows_to_screen(spec, plan, state, source, number)
@@ -228,7 +234,7 @@ def _run_part(
         changed = False
         for solution in range(spec.solutions):
             params = solutions + solution * spec.size
-            spec.tidy(params, state + at.LIMITS)
+            spec.tidy(params, state.limits)
             sound = kl.lane_index() < allowed
             for k in range(spec.size):
                 sound &= abs(params[k]) < FAR
@@ -247,8 +253,9 @@ def _run_part(
         turn += 1
     if queued > 0:
         _judge(spec, sample, state, scratch, threshold, queued, screened, members, report)
-    note(report, at.PART_ROUNDS, turn)
-    note(report, at.PART_SOLVED, solved)
+    with kl.as_leader():
+        report.rounds = turn
+        report.solved = solved
 
 
 @kl.kernel(kl.Scope.BLOCK)
@@ -257,14 +264,12 @@ def search(
     reports: kl.Pointer,
 ) -> None:  # fmt: skip
     scratch = scratch_of(spec, scratches, team)
-    for turn in range(at.turns_of(team, scratches.teams, problems.length * parts)):
+    for turn in range(turns_of(team, scratches.teams, problems.length * parts)):
         task = team + turn * scratches.teams
-        state = at.state_of(spec, problems, task // parts)
-        if task % parts < state[at.PARTS]:
-            report = reports + task * report_size(spec.size)
-            _run_part(
-                spec, plan, at.sample_of(problems, state), state, scratch, task % parts, report
-            )
+        state = state_of(spec, problems, task // parts)
+        if task % parts < state.parts:
+            report = kl.as_records(reports, spec.layouts.report)[task]
+            _run_part(spec, plan, sample_of(problems, state), state, scratch, task % parts, report)
 
 
 @kl.kernel(kl.Scope.THREAD)
@@ -273,57 +278,55 @@ def reduce_reports(
     wanted_parts: kl.Pointer,
 ) -> None:  # fmt: skip
     """Gather a problem's reports, and say how many parts it wants next."""
-    state = at.state_of(spec, problems, task)
-    best, size = state + at.BEST, at.PARAMS + spec.size
-    for part in range(int(state[at.PARTS])):
-        report = reports + (task * parts + part) * report_size(spec.size)
-        state[at.ROUNDS] += report[at.PART_ROUNDS]
-        state[at.RECORD] = max(state[at.RECORD], report[at.PART_RECORD])
-        state[at.SOLVED] = max(state[at.SOLVED], report[at.PART_SOLVED])
-        if report[at.PART_BEST + at.SCORE] > best[at.SCORE]:
-            copy(report + at.PART_BEST, size, best)
-    if state[at.PARTS] > 0:
-        done, left = state[at.ROUNDS], 0.0
-        if state[at.DEPTH] == 0:
-            wanted, cap = _rounds_wanted(spec, plan, state, best), chunks_of(plan.max_trials)
-            state[at.TRIALS] = min(done * kl.LANES, float(plan.max_trials))
-            state[at.CAPPED] = done >= cap and wanted * kl.LANES > plan.max_trials
+    state = state_of(spec, problems, task)
+    for part in range(state.parts):
+        report = kl.as_records(reports, spec.layouts.report)[task * parts + part]
+        state.rounds += report.rounds
+        state.record = max(state.record, report.record)
+        state.solved = max(state.solved, report.solved)
+        if report.best.score > state.best.score:
+            state.best = report.best
+    if state.parts > 0:
+        done, left = state.rounds, 0.0
+        if state.depth == 0:
+            wanted, cap = _rounds_wanted(spec, plan, state, state.best), chunks_of(plan.max_trials)
+            state.trials = min(done * kl.LANES, plan.max_trials)
+            state.capped = done >= cap and wanted * kl.LANES > plan.max_trials
             left = min(min(wanted, float(cap)) - done, 3 * done)
         if left > 0:
-            state[at.PARTS] = min(int(left / _PART_ROUNDS) + 1, _MOST_PARTS)
+            state.parts = min(int(left / _PART_ROUNDS) + 1, _MOST_PARTS)
         else:
-            state[at.PARTS] = plan.threshold == 0 and plan.inside != 0 and _go_inside(spec, state)
-    wanted_parts[task] = state[at.PARTS]
+            state.parts = plan.threshold == 0 and plan.inside != 0 and _go_inside(spec, state)
+    wanted_parts[task] = state.parts
 
 
 @kl.element
-def _is_outline(state: kl.Pointer, winner: kl.Pointer) -> bool:
-    return winner[at.NEARBY] >= _OUTLINE_SHARE * state[at.COUNT]
+def _is_outline(state: kl.Record, winner: kl.Record) -> bool:
+    return winner.nearby >= _OUTLINE_SHARE * state.count
 
 
 @kl.element
-def _go_inside(spec: ModelSpec, state: kl.Pointer) -> bool:
+def _go_inside(spec: ModelSpec, state: kl.Record) -> bool:
     """Either start a search within the winner, or leave the last true winner as the best."""
-    best, size = state + at.BEST, at.PARAMS + spec.size
-    if best[at.SCORE] < state[at.LEAST_SCORE]:
-        if state[at.DEPTH] > 0:
-            copy(best + size, size, best)
+    best, outer = state.best, state.outer
+    if best.score < state.least_score:
+        if state.depth > 0:
+            state.best = outer
         return False
-    outer = best + size
-    is_core = best[at.NEARBY] >= _CORE_SHARE * outer[at.SUPPORT]
-    if state[at.DEPTH] > 0 and state[at.OUTLINE] == 0 and _is_outline(state, outer) and not is_core:
-        state[at.OUTLINE] = outer[at.WIDTH]
-    if state[at.DEPTH] == _DEEPEST or best[at.WIDTH] < 8 * finest_width(state):
+    is_core = best.nearby >= _CORE_SHARE * outer.support
+    if state.depth > 0 and state.outline == 0 and _is_outline(state, outer) and not is_core:
+        state.outline = outer.width
+    if state.depth == _DEEPEST or best.width < 8 * finest_width(state):
         return False
-    if best[at.WIDTH] <= THIN and not _is_outline(state, best):
+    if best.width <= THIN and not _is_outline(state, best):
         return False
-    copy(best, size, outer)
+    state.outer = best
     # Noise is densest in the middle. A winner that stands out from clutter gets more credit for
     # that, since real surfaces have thinner parts too.
     peak = 1.5 if _is_outline(state, best) else 4.0
-    state[at.CROWD] = peak * spec.residuals * best[at.SUPPORT] / state[at.COUNT]
-    state[at.REACH], state[at.ROUNDS], state[at.RECORD] = best[at.WIDTH], 0, 0
-    state[at.LEAST_SCORE] += STRICTER_INSIDE
-    best[at.SCORE] = 0.0
-    state[at.DEPTH] += 1
+    state.crowd = peak * spec.residuals * best.support / state.count
+    state.reach, state.rounds, state.record = best.width, 0, 0
+    state.least_score += STRICTER_INSIDE
+    best.score = 0.0
+    state.depth += 1
     return True

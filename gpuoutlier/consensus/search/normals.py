@@ -7,10 +7,20 @@ import numpy as np
 from ...backend import language as kl
 from ...neighbours.normals import thinnest_direction
 from ...regression.solve import whiten
-from .. import state as at
 from ..distances import cut_holding, measure, measure_from_row, read_pool, select
 from ..model import ModelSpec
-from ..state import Problems, Sample, Scratch, ScratchPool, chunks_of, note, scratch_of
+from ..state import (
+    SEARCHING,
+    Problems,
+    Sample,
+    Scratch,
+    ScratchPool,
+    chunks_of,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 from ..vectors import Vector, dot, times, unit, vector_at, write
 
 SHARES = 16  # of a sample, one a task
@@ -24,11 +34,11 @@ def add_normals(team: int, scratches: ScratchPool, spec: ModelSpec, problems: Pr
     scratch = scratch_of(spec, scratches, team)
     row = kl.local(_SPACE, np.float64)
     scatter, whitening, work = scratch.staging, scratch.staging + 9, scratch.staging + 18
-    for turn in range(at.turns_of(team, scratches.teams, problems.length * SHARES)):
+    for turn in range(turns_of(team, scratches.teams, problems.length * SHARES)):
         task = team + turn * scratches.teams
-        state = at.state_of(spec, problems, task // SHARES)
-        sample, cut, share = at.sample_of(problems, state), 0.01, task % SHARES
-        count = sample.length if state[at.STATUS] == at.SEARCHING else 0
+        state = state_of(spec, problems, task // SHARES)
+        sample, cut, share = sample_of(problems, state), 0.01, task % SHARES
+        count = sample.length if state.status == SEARCHING else 0
         least = min(_LEAST, 3 + count // 8)
         for point in range(count * share // SHARES, count * (share + 1) // SHARES):
             measure_from_row(sample, _SPACE, point, scratch.distances)
@@ -76,10 +86,10 @@ def _agreement(
         terms[k], sums[k] = 1.0, 0.0
     for chunk in range(chunks_of(size)):
         present = read_pool(sample, spec.columns, scratch.pool, size, chunk, row)
-        spec.residual(scratch.current + at.PARAMS, row, here)
+        spec.residual(scratch.current.params, row, here)
         for k in range(3):
             row[k] += _STEP
-            spec.residual(scratch.current + at.PARAMS, row, there)
+            spec.residual(scratch.current.params, row, there)
             row[k] -= _STEP
             terms[5 + k] = (there[0] - here[0]) * (1 / _STEP)
         normal = unit(vector_at(row + spec.width))
@@ -98,7 +108,7 @@ def _agreement(
 
 
 @kl.routine
-def heed_normals(spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Scratch) -> None:
+def heed_normals(spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch) -> None:
     """Lower the current candidate's score if its inliers' normals disagree with it.
 
     By distances alone, a strip of a table is a better cylinder than the mug that stands on it.
@@ -106,16 +116,17 @@ def heed_normals(spec: ModelSpec, sample: Sample, state: kl.Pointer, scratch: Sc
     """
     if spec.columns == spec.width:
         return
-    score, width = scratch.current[at.SCORE], scratch.current[at.WIDTH]
-    measure(spec, sample, scratch.current + at.PARAMS, state + at.GATE, scratch.distances)
+    score, width = scratch.current.score, scratch.current.width
+    measure(spec, sample, scratch.current.params, state.gate, scratch.distances)
     size = select(scratch.distances, sample.length, width * width, _ROWS_ASKED, scratch.pool)
     whole = _agreement(spec, sample, scratch, size, Vector(0.0, 0.0, 0.0), 0.0)
     alike = whole
     for step in range(2):
         alike = _agreement(spec, sample, scratch, size, unit(alike.own), 0.8 + 0.1 * step)
-    trust, sure = whole.cosine * whole.cosine, min(score, state[at.LEAST_SCORE])
+    trust, sure = whole.cosine * whole.cosine, min(score, state.least_score)
     score = sure + (score - sure) * trust * trust
     together = alike.cosine - dot(alike.own, alike.modelled)
     if 2 * alike.rows > whole.rows and 4 * together < 1 - dot(alike.modelled, alike.modelled):
         score = 0.0
-    note(scratch.current, at.SCORE, score)
+    with kl.as_leader():
+        scratch.current.score = score

@@ -7,12 +7,24 @@ import numpy as np
 
 from ...backend import language as kl
 from ...backend.hashing import scramble
-from .. import state as at
 from ..distances import cut_holding
 from ..limits import LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
 from ..model import ModelSpec
 from ..rows import Rows, is_finite
-from ..state import FAR, Problems, Sample, Scratch, ScratchPool, chunks_of, note, scratch_of
+from ..state import (
+    DEGENERATE,
+    FAR,
+    TOO_FEW,
+    Problems,
+    Sample,
+    Scratch,
+    ScratchPool,
+    chunks_of,
+    sample_of,
+    scratch_of,
+    state_of,
+    turns_of,
+)
 from .evidence import least_evidence
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -31,25 +43,26 @@ def pitch_for(rows: Any) -> Any:
 def draw_samples(
     team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems, rows: Rows,
     places: kl.Pointer, most: int, least: int, epsilon: float, limits: kl.Pointer, seed: int,
+    words: int,
 ) -> None:  # fmt: skip
-    """`limits` holds the caller's, and then none."""
+    """`limits` holds the caller's, and then none. A state is so many `words` long."""
     scratch = scratch_of(spec, scratches, team)
-    for turn in range(at.turns_of(team, scratches.teams, problems.length)):
+    for turn in range(turns_of(team, scratches.teams, problems.length)):
         task = team + turn * scratches.teams
-        state, start = at.state_of(spec, problems, task), rows.starts[problems.chosen[task]]
+        state, start = state_of(spec, problems, task), rows.starts[problems.chosen[task]]
         total = rows.starts[problems.chosen[task] + 1] - start
         if kl.leader():
-            for k in range(at.state_size(spec.size)):
-                state[k] = 0.0
-            state[at.SAMPLE_AT], state[at.PITCH] = places[task], pitch_for(min(total, most))
+            for k in range(words):
+                problems.states[problems.chosen[task] * words + k] = 0.0
+            state.sample_at, state.pitch = places[task], pitch_for(min(total, most))
         kl.block_sync()
-        _fill(spec, rows, start, total, most, seed, at.sample_of(problems, state), scratch, state)
-        if state[at.FINITE] < least:
-            note(state, at.STATUS, at.TOO_FEW)
-        elif state[at.COUNT] < least or not _frame(
-            spec, at.sample_of(problems, state), scratch, state
-        ):
-            note(state, at.STATUS, at.DEGENERATE)
+        _fill(spec, rows, start, total, most, seed, sample_of(problems, state), scratch, state)
+        if state.finite < least:
+            with kl.as_leader():
+                state.status = TOO_FEW
+        elif state.count < least or not _frame(spec, sample_of(problems, state), scratch, state):
+            with kl.as_leader():
+                state.status = DEGENERATE
         elif kl.leader():
             _begin(spec, epsilon, limits, state)
 
@@ -73,7 +86,7 @@ def _stride(total: int) -> int:
 @kl.routine
 def _fill(
     spec: ModelSpec, rows: Rows, start: int, total: int, most: int, seed: int, sample: Sample,
-    scratch: Scratch, state: kl.Pointer,
+    scratch: Scratch, state: kl.Record,
 ) -> None:  # fmt: skip
     row = kl.local(spec.columns, np.float64)
     stride, places, slots = _stride(total), kl.lanes(0, np.int64), 2 * kl.LANES
@@ -104,9 +117,10 @@ def _fill(
         visited += kl.LANES
         places += kl.LANES * stride % total
         places = kl.where(places >= total, places - total, places)
-    note(state, at.COMPLETE, visited >= total and count <= most)
-    note(state, at.FINITE, finite)
-    note(state, at.COUNT, min(count, most))
+    with kl.as_leader():
+        state.complete = visited >= total and count <= most
+        state.finite = finite
+        state.count = min(count, most)
     for k in range(spec.columns):
         padding = kl.lanes(math.nan, np.float64)
         kl.store(sample.columns + k * sample.pitch, min(count, most), sample.pitch, padding)
@@ -154,19 +168,21 @@ def _median(values: kl.Pointer, count: int) -> float:
 
 
 @kl.element
-def _spread(spec: ModelSpec, sample: Sample, state: kl.Pointer, chunk: int) -> kl.Lanes:
+def _spread(spec: ModelSpec, sample: Sample, state: kl.Record, chunk: int) -> kl.Lanes:
     total = kl.lanes(0, np.float64)
     for k in range(spec.spanned_from, spec.width):
-        step = kl.as_lanes(sample.columns + k * sample.pitch)[chunk] - state[at.CENTRE + k]
+        step = kl.as_lanes(sample.columns + k * sample.pitch)[chunk] - state.centre[k]
         total += step * step
     return total
 
 
 @kl.routine
-def _frame(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Pointer) -> bool:
+def _frame(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Record) -> bool:
     """Centre on a median, and scale so that three quarters of the points lie within 1."""
     for k in range(spec.width):
-        note(state, at.CENTRE + k, _median(sample.columns + k * sample.pitch, sample.length))
+        middle = _median(sample.columns + k * sample.pitch, sample.length)
+        with kl.as_leader():
+            state.centre[k] = middle
     first = _spread(spec, sample, state, 0)
     kl.as_lanes(scratch.staging)[0] = first
     kl.block_sync()
@@ -181,29 +197,30 @@ def _frame(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Pointer)
         cut = cut_holding(scratch.distances, sample.length, least, least + sample.length // 32, 2.0)
         points = (spec.width - spec.spanned_from) // spec.dimension
         scale = math.sqrt(usual * (max(cut, 1.0) if cut < _WILD else 2.0) / points)
-        note(state, at.SCALE, scale)
+        with kl.as_leader():
+            state.scale = scale
         for k in range(spec.width):
             column = kl.as_lanes(sample.columns + k * sample.pitch)
             for chunk in range(chunks_of(sample.length)):
-                column[chunk] = (column[chunk] - state[at.CENTRE + k]) * (1 / scale)
+                column[chunk] = (column[chunk] - state.centre[k]) * (1 / scale)
     kl.block_sync()
     return usual > 0
 
 
 @kl.element
-def _begin(spec: ModelSpec, epsilon: float, limits: kl.Pointer, state: kl.Pointer) -> None:
+def _begin(spec: ModelSpec, epsilon: float, limits: kl.Pointer, state: kl.Record) -> None:
     # Only the finest column sets the floor: a coarser one's rounding shows in the residuals.
-    nearest = abs(state[at.CENTRE])
+    nearest = abs(state.centre[0])
     for k in range(1, spec.width):
-        nearest = min(nearest, abs(state[at.CENTRE + k]))
-    precision = epsilon * (1 + nearest / state[at.SCALE]) + _ARITHMETIC
-    state[at.PRECISION], state[at.REACH], state[at.CROWD], state[at.PARTS] = precision, 1, 1, 1
-    state[at.LEAST_SCORE] = least_evidence(spec, int(state[at.COUNT]))
-    for k in range(2 * LIMIT_COUNT):
-        state[at.LIMITS + k] = limits[k]
+        nearest = min(nearest, abs(state.centre[k]))
+    precision = epsilon * (1 + nearest / state.scale) + _ARITHMETIC
+    state.precision, state.reach, state.crowd, state.parts = precision, 1, 1, 1
+    state.least_score = least_evidence(spec, state.count)
+    for k in range(LIMIT_COUNT):
+        state.limits[k], state.no_limits[k] = limits[k], limits[LIMIT_COUNT + k]
     for k in range(LEAST_RADIUS, MOST_RADIUS + 1):
-        state[at.LIMITS + k] /= state[at.SCALE]
+        state.limits[k] /= state.scale
     for k in range(spec.width):
-        state[at.FLOORS + k] = precision * precision
+        state.floors[k] = precision * precision
     for k in range(spec.residuals):
-        state[at.GATE + 3 + k * spec.residuals + k] = 1.0
+        state.gate.whitening[k * spec.residuals + k] = 1.0

@@ -4,7 +4,6 @@ import numpy as np
 
 from ...backend import language as kl
 from ...backend.hashing import random_bits
-from .. import state as at
 from ..distances import cut_holding, measure_from_row, read_places, select
 from ..model import ModelSpec
 from ..state import Sample, Scratch
@@ -28,11 +27,11 @@ def _one_below(limit: int, key: int, stream: int) -> int:
 
 @kl.element
 def way_of(
-    spec: ModelSpec, sampler: int, state: kl.Pointer, turn: int, members: int, fresh: bool
+    spec: ModelSpec, sampler: int, state: kl.Record, turn: int, members: int, fresh: bool
 ) -> int:
     """How to draw in this round. `fresh`: a true model has just become the best."""
     ample = members >= 2 * spec.sample_size
-    if state[at.DEPTH] > 0 or (sampler == AUTO and turn % 4 == 1 and ample and fresh):
+    if state.depth > 0 or (sampler == AUTO and turn % 4 == 1 and ample and fresh):
         return AMONG_MEMBERS
     if sampler == AUTO:
         return NAPSAC if turn % 4 == 1 else UNIFORM
