@@ -9,10 +9,10 @@ import numpy as np
 from ..backend import Origin, choose
 from ..change import detection
 from ..change.detection import Method
-from ..change.scene import Window
 from ..pipelines.tiles_dask import Chunks
 from ..pipelines.tiles_results import Result
 from ..regions import Region, RegionFinder, rank
+from ..windows import Window
 from .change_results import Changes, Part
 from .foreign import stand_in
 from .images import Stack, check_sizes, valid_stack

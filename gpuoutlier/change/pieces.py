@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Device, to_host
+from ..windows import Window
 from . import detection
 from .detection import Detection, Method
 from .fitted import Fitted
-from .scene import Piece, Scene, Window
+from .scene import Piece, Scene
 
 
 class Strips:
@@ -32,9 +33,9 @@ class Strips:
             spans = self.device.spans(self.height, row)
             windows = [Window(rows.start, 0, rows.stop, self.width) for rows in spans]
         for core in windows:
-            held = core.grown(halo, self.height, self.width)
+            held = core.grown(halo).clipped(self.height, self.width)
             references, images, valid = (
-                None if array is None else self.device.put(array[:, *held.within()])
+                None if array is None else self.device.put(array[:, *held.slices])
                 for array in self.arrays
             )
             yield Piece(references, images, valid, core, held.top, held.left)
@@ -77,6 +78,6 @@ class PiecewiseDetection(Detection):
             values = field(*detection.apply(self.device, self.fitted, piece, self._method))
             if whole is None:
                 whole = np.empty((*values.shape[:-2], scene.height, scene.width), values.dtype)
-            core = values[..., *piece.core.within(piece.top, piece.left)]
-            whole[..., *piece.core.within()] = to_host(core)
+            core = values[..., *piece.inner]
+            whole[..., *piece.core.slices] = to_host(core)
         return whole

@@ -23,10 +23,11 @@ from ..regression.observations import Observations, Place, frames, weight_at
 from ..regression.powers import chebyshev_to_powers
 from ..regression.solve import DEPENDENT, regress, whiten_residuals
 from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
+from ..windows import Window
 from . import joint_histogram
 from .fitted import Marks, Report, keep_score, mark
 from .methods import Rerun
-from .scene import Scene, Window
+from .scene import Scene
 
 STRIP_VALUES = 1 << 25
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backend import Array, Device, Strided, language as kl
 from ..regression.observations import LARGEST, Observations
+from ..windows import Window
 from .sampling_region import (
     BLOCK,
     BORDER_SLOTS,
@@ -17,7 +18,7 @@ from .sampling_region import (
     shuffled,
     suits_patches,
 )
-from .scene import Piece, Scene, Window
+from .scene import Piece, Scene
 
 CELL = 4  # pixels a side; a block has four cells
 FULL_16_BITS = 65535.0

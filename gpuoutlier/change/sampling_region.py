@@ -6,7 +6,7 @@ A slot's block depends on the scene alone, not on the pieces in which it arrives
 from typing import NamedTuple
 
 from ..backend import language as kl
-from .scene import Window
+from ..windows import Window
 
 BLOCK = 8  # pixels a side
 PATCHES = 16  # down and across

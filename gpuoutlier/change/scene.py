@@ -5,25 +5,7 @@ from typing import NamedTuple, Protocol
 
 from ..backend import Array, Device
 from ..regression.observations import Observations
-
-
-class Window(NamedTuple):
-    top: int
-    left: int
-    bottom: int
-    right: int
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.bottom - self.top, self.right - self.left
-
-    def grown(self, halo: int, height: int, width: int) -> "Window":
-        top, left = max(self.top - halo, 0), max(self.left - halo, 0)
-        return Window(top, left, min(self.bottom + halo, height), min(self.right + halo, width))
-
-    def within(self, top: int = 0, left: int = 0) -> tuple[slice, slice]:
-        """Its place in an array whose corner lies there."""
-        return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
+from ..windows import Window
 
 
 class Piece(NamedTuple):
@@ -35,6 +17,11 @@ class Piece(NamedTuple):
     core: Window
     top: int = 0
     left: int = 0
+
+    @property
+    def inner(self) -> tuple[slice, slice]:
+        """The core's rows and columns in the arrays."""
+        return self.core.moved(-self.top, -self.left).slices
 
     def observations(self, device: Device) -> Observations:
         arrays = self.images, self.references, self.valid
@@ -66,7 +53,7 @@ class Whole:
 
     def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
         for window in windows:
-            rows, columns = window.within()
+            rows, columns = window.slices
             references, images, valid = (
                 None if array is None else array[:, rows, columns] for array in self.piece[:3]
             )

@@ -17,8 +17,9 @@ import numpy as np
 
 from ..backend import Array, Device
 from ..backend.cpu.threads import thread_count
-from ..change.scene import Piece, Whole, Window
+from ..change.scene import Piece, Whole
 from ..errors import InputError
+from ..windows import Window
 
 if TYPE_CHECKING:
     from ..io.rasters import Pair
@@ -99,7 +100,7 @@ class Tiles:
                 for window, part in zip(windows, parts, strict=True):
                     if part is not None:
                         valid = np.ones(everything.shape, bool) if valid is None else valid
-                        valid[window.within()] = part
+                        valid[window.slices] = part
         return Whole(*_as_piece(self._upload(buffers, valid), everything, everything)[:3])
 
     def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
@@ -109,7 +110,7 @@ class Tiles:
         if windows is None:
             yield from self._stitched(halo)
             return
-        held = [window.grown(halo, self.height, self.width) for window in windows]
+        held = [window.grown(halo).clipped(self.height, self.width) for window in windows]
         with contextlib.closing(self._fetched(zip(held, held, strict=True))) as fetched:
             for core, around, planes in zip(windows, held, fetched, strict=True):
                 yield _as_piece(planes, core, around)
@@ -170,7 +171,7 @@ class Tiles:
         ]
 
     def _read(self, tile: Window, held: Window, buffers: list[np.ndarray]) -> np.ndarray | None:
-        views = (buffer[:, *tile.within(held.top, held.left)] for buffer in buffers)
+        views = (buffer[:, *tile.within(held)] for buffer in buffers)
         return self.pair.read(tile.top, tile.left, *views)
 
     def _upload(self, buffers: list[np.ndarray], valid: np.ndarray | None) -> Planes:

@@ -14,7 +14,8 @@ from ..backend import Array, Device, Origin, adopt, choose
 from ..change import detection
 from ..change.detection import Method
 from ..change.fitted import Fitted
-from ..change.scene import Piece, Window
+from ..change.scene import Piece
+from ..windows import Window
 
 _BYTES_AT_ONCE = 128 << 20
 
@@ -62,8 +63,8 @@ class Chunks:
             zip(windows, ends, strict=True), lambda one: one[1] // _BYTES_AT_ONCE
         ):
             cores = [core for core, _ in batch]
-            held = [core.grown(halo, self.height, self.width) for core in cores]
-            parts = dask.compute(*([array[one.within()] for array in self.arrays] for one in held))
+            held = [core.grown(halo).clipped(self.height, self.width) for core in cores]
+            parts = dask.compute(*([array[one.slices] for array in self.arrays] for one in held))
             for core, around, blocks in zip(cores, held, parts, strict=True):
                 yield _piece(self.device(), blocks, core, around)
 
@@ -115,4 +116,4 @@ class _Scan:
                 found.canvas.unpack(bits) if self.field == "mask" else getattr(found, self.field)
             )[0]
             values = values.transpose(1, 2, 0) if values.ndim == 3 else values
-            return Origin.of(blocks[1]).restore(values[core.within(held.top, held.left)].copy())
+            return Origin.of(blocks[1]).restore(values[core.within(held)].copy())

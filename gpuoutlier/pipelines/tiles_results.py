@@ -15,7 +15,7 @@ class Result:
 
     def __init__(self, device: Device, fitted: Fitted, piece: Piece, method: Method) -> None:
         self.detection, bits = detection.apply(device, fitted, piece, method)
-        self.core, (self.rows, self.columns) = piece.core, piece.core.within(piece.top, piece.left)
+        self.core, (self.rows, self.columns) = piece.core, piece.inner
         self.on_device = self.cropped(self.detection.canvas.unpack(bits))
         self.mask = to_host(self.on_device)
         floats = piece.references.dtype.kind == "f" or piece.images.dtype.kind == "f"

@@ -12,7 +12,7 @@ from ..conftest import SHARED_DATA
 
 rasterio = pytest.importorskip("rasterio")
 from gpuoutlier.io.rasters.file import RasterFile  # noqa: E402
-from gpuoutlier.io.rasters.windows import Window  # noqa: E402
+from gpuoutlier.windows import Window  # noqa: E402
 
 FOLDER = SHARED_DATA / "formats"
 

@@ -19,7 +19,7 @@ from rasterio.control import GroundControlPoint  # noqa: E402
 from rasterio.warp import transform as project  # noqa: E402
 
 from gpuoutlier.io.rasters import files_of, open_pair, shortcuts, warp  # noqa: E402
-from gpuoutlier.io.rasters.windows import Window  # noqa: E402
+from gpuoutlier.windows import Window  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:Use `@`")
 UTM, EAST, NORTH = "EPSG:32633", 700_000, 5_400_000

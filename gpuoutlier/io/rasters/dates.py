@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...errors import InputError
+from ...windows import Window
 from .bands import Choice
 from .environment import gdal_errors
 from .file import RasterFile
+from .nodata import both
 from .placement import Base, Piece, both_grids, place, warp_of
 from .warp import VALID, Warp
-from .windows import Window, both
 
 
 class Layer:
@@ -33,7 +34,7 @@ class Layer:
         self.warp = next((warp for _, warp in self._pieces if warp), None)
         spans = np.array([piece.covered.ranges for piece in pieces])
         (top, left), (bottom, right) = spans.min((0, 2)).tolist(), spans.max((0, 2)).tolist()
-        self.covered = Window(top, left, bottom - top, right - left)
+        self.covered = Window(top, left, bottom, right)
 
     def read(self, window: Window, out: np.ndarray) -> np.ndarray | None:
         if len(self._pieces) == 1:

@@ -11,17 +11,17 @@ import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 
 from ...errors import FileError, InputError
+from ...windows import Window
 from . import shortcuts
 from .environment import gdal_errors
 from .formats import has_raw_tiles, identify, open_dataset, open_raw_tiles, sidecar_options
 from .grid import Grid
 from .handles import Handles
 from .jpeg_quirks import has_only_quirks
-from .nodata import as_stored, differs
+from .nodata import as_stored, both, differs
 from .orientation import as_stored_view, read_orientation, stored_corner
 from .parts import choose_part
 from .strangers import refuse_stranger, require_plain_name
-from .windows import Window, both
 
 MOST_PIXELS, MOST_BANDS = 1 << 40, 512
 COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -173,7 +173,7 @@ class RasterFile:
         stored = as_stored_view(out, self._orientation)
         corner = stored_corner(window, self.grid.height, self.grid.width, self._orientation)
         pixels = np.empty(stored.shape, out.dtype)
-        found = self._read_stored(numbers, Window(*corner, *stored.shape[1:]), pixels)
+        found = self._read_stored(numbers, Window.sized(*corner, *stored.shape[1:]), pixels)
         stored[...] = pixels
         if found is None:
             return None
@@ -232,7 +232,7 @@ class RasterFile:
         # GDAL's resampling depends on the request, so the requests are always the same.
         for top in range(window.top // _CELL * _CELL, window.bottom, _CELL):
             for left in range(window.left // _CELL * _CELL, window.right, _CELL):
-                cell = Window(top, left, _CELL, _CELL).meet(self._whole)
+                cell = Window.sized(top, left, _CELL, _CELL).meet(self._whole)
                 if cell and (part := cell.meet(window)):
                     pixels = read(numbers, window=cell.ranges)
                     out[:, *part.within(window)] = pixels[:, *part.within(cell)]
@@ -252,7 +252,7 @@ def _is_measured(dataset: Any, number: int) -> bool:
         return False
     side = _ALPHA_PATCH
     tops, lefts = ({max(size - side, 0) * k // 4 for k in range(5)} for size in dataset.shape)
-    patches = (Window(top, left, side, side).ranges for top in sorted(tops) for left in lefts)
+    patches = (Window.sized(top, left, side, side).ranges for top in sorted(tops) for left in lefts)
     values = np.concatenate([dataset.read(number, window=one).ravel() for one in patches])
     counts = np.unique(values[values != 0], return_counts=True)[1]
     return len(counts) > 2 and 2 * counts.max() < counts.sum()

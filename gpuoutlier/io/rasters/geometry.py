@@ -6,8 +6,8 @@ import numpy as np
 import rasterio.warp
 from rasterio._err import CPLE_BaseError
 
+from ...windows import Window
 from .grid import Grid
-from .windows import Window
 
 Box = tuple[float, float, float, float]  # least x and y, greatest x and y
 

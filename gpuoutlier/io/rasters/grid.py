@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...windows import Window
+
 _ALIGNED = 0.01  # pixels; tools round the same origin differently
 
 
@@ -58,10 +60,13 @@ class Grid:
             return None
         left, top = (round(place) for place in self.pixels_to(other)[[2, 5]].tolist())
         return (
-            (top, left) if self.matches(other.cropped(top, left, self.height, self.width)) else None
+            (top, left)
+            if self.matches(other.cropped(Window.sized(top, left, self.height, self.width)))
+            else None
         )
 
-    def cropped(self, top: int, left: int, height: int, width: int) -> "Grid":
+    def cropped(self, window: Window) -> "Grid":
+        top, left, height, width = window.top, window.left, *window.shape
         if (top, left, height, width) == (0, 0, self.height, self.width):
             return self
         transform = self.transform

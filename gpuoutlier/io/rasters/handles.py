@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .windows import Window
+from ...windows import Window
 
 
 class Handles:

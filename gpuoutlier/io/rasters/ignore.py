@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import morphology
 from ...errors import InputError
+from ...windows import Window
 from .file import RasterFile
 from .geojson import is_geojson
 from .masks import Mask
@@ -16,7 +17,6 @@ from .parts import split_part
 from .placement import Base
 from .polygons import Polygons
 from .sources import Source, expand, names_of, split_selector
-from .windows import Window
 
 WIDEST_BUFFER = 1000
 _OTHER_VECTORS = (".shp", ".kml", ".kmz", ".gml", ".fgb")

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...windows import Window
 from .environment import gdal_errors
 from .file import RasterFile
+from .nodata import both
 from .placement import Base, place, warp_of
 from .warp import INVALID
-from .windows import Window, both
 
 
 class Mask:

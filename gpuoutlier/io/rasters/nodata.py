@@ -27,3 +27,10 @@ def differs(pixels: np.ndarray, nodata: Any) -> np.ndarray:
         low, high = (low, high) if nodata > 0 else (-high, -low)
         return ~((pixels >= low) & (pixels <= high))
     return pixels != nodata
+
+
+def both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    """Valid in both, where None is valid everywhere. The first may be overwritten."""
+    if first is None or second is None:
+        return second if first is None else first
+    return np.logical_and(first, second, out=first)

@@ -1,8 +1,8 @@
 """What the summary says about how the files were read."""
 
+from ...windows import Window
 from .dates import Layer
 from .placement import Base
-from .windows import Window
 
 
 def notes_on(layers: list[Layer], base: Base, crop: Window) -> list[str]:

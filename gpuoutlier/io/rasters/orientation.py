@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
+from ...windows import Window
+
 _HEADER_READERS: dict[str, Any] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
@@ -33,11 +35,8 @@ def as_stored_view(array: np.ndarray, orientation: int) -> np.ndarray:
     return array.swapaxes(-1, -2) if orientation > 4 else array
 
 
-def stored_corner(
-    window: tuple[int, int, int, int], height: int, width: int, orientation: int
-) -> tuple[int, int]:
-    """Where (top, left, rows, columns) of an upright picture of this size starts in the file."""
-    top, left, rows, columns = window
-    top = height - top - rows if orientation in (3, 4, 7, 8) else top
-    left = width - left - columns if orientation in (2, 3, 6, 7) else left
+def stored_corner(window: Window, height: int, width: int, orientation: int) -> tuple[int, int]:
+    """Where a window of an upright picture of this size starts in the file."""
+    top = height - window.bottom if orientation in (3, 4, 7, 8) else window.top
+    left = width - window.right if orientation in (2, 3, 6, 7) else window.left
     return (left, top) if orientation > 4 else (top, left)

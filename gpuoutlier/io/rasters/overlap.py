@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ...windows import Window
 from . import geometry
 from .grid import Grid
-from .windows import Window
 
 _SAMPLES = 33
 
@@ -38,4 +38,4 @@ def overlap(source: Grid, target: Grid, within: Window) -> Window | None:
         return None
     left, top = np.ceil(points.min(1) - slack - 0.500001).astype(int).tolist()
     right, bottom = np.ceil(points.max(1) + slack - 0.500001).astype(int).tolist()
-    return Window(top, left, bottom - top, right - left).meet(within)
+    return Window(top, left, bottom, right).meet(within)

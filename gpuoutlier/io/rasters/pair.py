@@ -9,15 +9,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...errors import InputError
+from ...windows import Window
 from .bands import Choice, choose, shown_bands
 from .dates import Date, Layer, finest
 from .file import RasterFile
 from .ignore import Ignored, check_buffer
+from .nodata import both
 from .notes import notes_on
 from .parts import split_part
 from .placement import Base, both_grids
 from .sources import Source, expand, names_of
-from .windows import Window, both
 
 _WIDEST_BLOCK = 4096  # Sizes with no common multiple below it are not worth aligning.
 
@@ -51,7 +52,7 @@ class Pair:
         self._crop = _common_window(layers, base)
         self._ignored = Ignored(ignore, buffer, base, self._crop, stack)
 
-        self.grid = leader.grid.cropped(*self._crop)
+        self.grid = leader.grid.cropped(self._crop)
         self.notes = notes_on(layers, base, self._crop) + self._ignored.notes
         read = [path for file in opened for path in file.files]
         self.files = list(dict.fromkeys(read + self._ignored.files))
@@ -81,7 +82,7 @@ class Pair:
                     f"the array to fill must be {dtype} of shape {(bands, *size)}, "
                     f"not {out.dtype} of shape {out.shape}"
                 )
-        window = Window(int(top) + self._crop.top, int(left) + self._crop.left, *size)
+        window = Window.sized(int(top) + self._crop.top, int(left) + self._crop.left, *size)
         if window.meet(self._crop) != window:
             raise InputError(
                 f"{size[1]} x {size[0]} pixels at column {left}, row {top} are not within "

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from ...errors import InputError
+from ...windows import Window
 from .environment import gdal_errors
 from .file import RasterFile
 from .geometry import reprojects, turns
 from .grid import Grid
 from .overlap import overlap
 from .warp import Warp
-from .windows import Window
 
 
 class Base(NamedTuple):
@@ -42,7 +42,7 @@ def place(file: RasterFile, base: Base, within: Window) -> list[Piece]:
         if offset is None:
             covered = _overlap(file, grid, base, within)
         else:
-            covered = Window(*offset, grid.height, grid.width).meet(within)
+            covered = Window.sized(*offset, grid.height, grid.width).meet(within)
         if covered == within:
             return [Piece(grid, covered, offset)]
         if covered:

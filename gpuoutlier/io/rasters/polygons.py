@@ -11,12 +11,12 @@ from rasterio.crs import CRS
 from rasterio.features import geometry_mask
 
 from ...errors import InputError
+from ...windows import Window
 from . import geometry
 from .environment import gdal_errors
 from .geojson import Polygon, read_polygons
 from .grid import Grid
 from .placement import Base
-from .windows import Window
 
 _FRACTIONS = 1024  # of a pixel. Corners on them move exactly to any window's origin.
 

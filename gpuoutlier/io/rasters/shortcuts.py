@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import JpegImagePlugin
 
-from .windows import Window
+from ...windows import Window
 
 MOST_PIXELS = 52_000_000  # A larger picture is streamed, to keep within the memory budget.
 _BASELINE, _RESTARTS, _SCAN, _END = 0xC0, 0xDD, 0xDA, b"\xff\xd9"

@@ -13,9 +13,9 @@ import numpy as np
 from rasterio.crs import CRS
 from rasterio.warp import Resampling, reproject
 
+from ...windows import Window
 from . import geometry
 from .grid import Grid
-from .windows import Window
 
 # Fills an array of (bands, rows, columns) with a window, and returns where it is valid.
 Reader: TypeAlias = Callable[[Window, np.ndarray], np.ndarray | None]
@@ -62,7 +62,7 @@ class Warp:
         state = np.empty(window.shape, np.uint8)
         for top in range(window.top // _ROWS * _ROWS, window.bottom, _ROWS):
             for left in range(window.left // _COLUMNS * _COLUMNS, window.right, _COLUMNS):
-                cell = Window(top, left, _ROWS, _COLUMNS)
+                cell = Window.sized(top, left, _ROWS, _COLUMNS)
                 part = cell.meet(window) or cell
                 if not (found := self._kept.get(cell)):
                     found = np.zeros((len(out), *cell.shape), dtype), np.zeros(cell.shape, np.uint8)
@@ -108,7 +108,7 @@ class Warp:
 
     def _warp(self, planes: np.ndarray, needed: Window, part: Window) -> np.ndarray:
         warped = np.zeros((len(planes), *part.shape), planes.dtype)
-        source, target = self._source.cropped(*needed), self._target.cropped(*part)
+        source, target = self._source.cropped(needed), self._target.cropped(part)
         plane = None if self._reprojects else CRS.from_wkt(_PLANE)
         reproject(
             planes, warped, src_transform=source.transform, src_crs=plane or source.crs,
@@ -133,7 +133,7 @@ class Warp:
         reach = np.array(self._boxes) / 2 + 2 + self._reprojects * np.ptp(points, 1) / 16
         left, top = map(math.floor, points.min(1) - reach)
         right, bottom = map(math.ceil, points.max(1) + reach)
-        wanted = Window(top, left, bottom - top, right - left)
+        wanted = Window(top, left, bottom, right)
         needed = wanted.meet(Window(0, 0, self._source.height, self._source.width))
         return needed, needed == wanted and not is_cut
 
