@@ -1,6 +1,7 @@
 """What changed between two images, or between many pairs."""
 
 import collections
+import dataclasses
 import functools
 import warnings
 from typing import Any
@@ -11,14 +12,14 @@ from ..backend import CPU, Array, Origin, choose, follows_the_caller
 from ..change import detection
 from ..change.camera import shift
 from ..change.camera.background import prepare_scene
-from ..change.detection import Method, cost_of
+from ..change.detection import Detection, Detector, Method, cost_of
 from ..change.methods import Adaptive, Rerun
 from ..change.pieces import PiecewiseDetection, Strips
 from ..change.scene import Scene, Whole
 from ..errors import InputError, ReliabilityWarning
 from ..morphology.bits import new_masks
 from ..options import flag, shown
-from .change_results import Changes, ChangesBatch, Part
+from .change_results import Changes, ChangesBatch, ChangesGroup
 from .foreign import is_labelled, is_lazy
 from .images import (
     Stack,
@@ -89,7 +90,8 @@ def detect_changes(
         return LazyChanges(reference, image, method, valid, channel_axis, device)
     notes: list[str] = []
     options = channel_axis, align, device, notes
-    result = _compare(reference, image, method, valid, *options, batch=False)[0]
+    (group,) = _compare(reference, image, method, valid, *options, batch=False).groups
+    result = Changes(group)
     if result.error:
         raise InputError(result.error)
     _warn(notes, 1)
@@ -147,15 +149,17 @@ def detect_changes_batch(
         return result
 
     masks = image_masks(valid, len(images), "images")
-    parts: list[Part | str] = []
+    groups, refused = [], {}
     for index, (image, own) in enumerate(zip(images, masks, strict=True)):
         reference = references[index % len(references)]
         try:
-            parts += _compare(reference, image, method, own, *options, batch=False).parts
+            (group,) = _compare(reference, image, method, own, *options, batch=False).groups
         except InputError as error:
-            parts.append(str(error))
+            refused[index] = str(error)
+        else:
+            groups.append(dataclasses.replace(group, positions=np.array([index])))
     _warn(notes, len(images))
-    return ChangesBatch(parts)
+    return ChangesBatch(len(images), groups, refused)
 
 
 def check_method(method: Any) -> None:
@@ -198,7 +202,7 @@ def _compare(
         cost = cost_of(method, images.values.size // bands[1], *bands)
         device = choose(request, arrays, cost, 4 * align / len(images.values)).device
 
-    count, parts, hidden = len(images.values), [], [references.hidden, images.hidden]
+    count, groups, hidden = len(images.values), [], [references.hidden, images.hidden]
 
     def open_scene(some: slice) -> tuple[Scene, np.ndarray | None, list[str]]:
         before, after = (take(array, some) for array in arrays)
@@ -223,16 +227,19 @@ def _compare(
         for start in range(0, count, at_once):
             some = slice(start, start + at_once)
             scene, shifts, remarks = open_scene(some)
-            fitted = detection.fit(device, scene, method)
+            detector = Detector.fit(device, scene, method)
+            found: Detection | PiecewiseDetection
             if resident and isinstance(scene, Whole):
-                found, bits = detection.apply(device, fitted, scene.piece, method)
+                scan = detector.scan(scene.piece)
                 del scene  # The masks are allocated only now, to keep the peak low.
                 masks = new_masks(device, images.values.shape[:3]) if masks is None else masks
-                found.canvas.unpack(bits, masks[some])
+                found = scan.detection
+                found.canvas.unpack(scan.bits, masks[some])
             else:
                 again = functools.partial(open_scene, some)
-                found = PiecewiseDetection(device, fitted, method, take(arrays[0], some), again)
+                found = PiecewiseDetection(detector, take(arrays[0], some), again)
                 found.draw_masks(scene, masks[some])
-            parts.append(Part(found, masks[some], origin, references.band_axis, shifts))
+            own = masks[some], np.arange(start, min(start + at_once, count))
+            groups.append(ChangesGroup(found, *own, origin, references.band_axis, shifts))
             notes += remarks
-    return ChangesBatch(parts, masks)
+    return ChangesBatch(count, groups, {}, masks)

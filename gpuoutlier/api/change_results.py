@@ -1,88 +1,85 @@
 """What change detection returns."""
 
-import bisect
 import functools
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..backend import CPU, Array, Origin, to_host
-from ..change.detection import Detection
+from ..backend import CPU, Array, Device, Origin, to_host
 from ..errors import InputError
 from ..regions import Region, RegionFinder, rank
-from .batch import Batch, count_true, item_field, stacked_field
+from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
 
 
 @dataclass(frozen=True)
-class Part:
-    """Consecutive pairs of a batch that were processed together."""
+class ChangesGroup(ResultGroup):
+    """Consecutive pairs of a batch that were compared together."""
 
-    detection: Detection
-    masks: Array
+    detection: Any  # a `Detection`, or what stands for one where the pixels are not on the device
+    mask: Array
+    positions: np.ndarray
     origin: Origin
     band_axis: int | None  # of one reference
     shifts: np.ndarray | None = None  # (items, 2), if they were aligned
 
+    @property
+    def device(self) -> Device:
+        return self.detection.detector.device
+
     @functools.cached_property
-    def usable(self) -> np.ndarray:
-        with self.detection.device.active():
-            return to_host(self.detection.fitted.usable)
+    def errors(self) -> dict[int, str]:
+        unusable = np.flatnonzero(~self.detection.detector.usable)
+        return dict.fromkeys(unusable.tolist(), NO_VALID_PIXEL)
 
-    def stacked(self, name: str) -> Array:
-        """A field of all the pairs, on the device."""
-        detection = self.detection
-        if name == "mask":
-            return self.masks
-        values = getattr(detection if hasattr(Detection, name) else detection.report, name)
-        if name in ("sigma", "coefficients", "compensated") and self.band_axis is None:
+    valid = property(lambda self: self.detection.valid)
+    score = property(lambda self: self.detection.score)
+    threshold = property(lambda self: self.detection.detector.report.threshold)
+    converged = property(lambda self: self.detection.detector.report.converged)
+    sigma = property(lambda self: self._by_band(self.detection.detector.report.sigma))
+    coefficients = property(lambda self: self._by_band(self.detection.detector.coefficients))
+
+    @functools.cached_property
+    def history(self) -> Array:
+        return self.detection.detector.report.history(self.device.xp)
+
+    @property
+    def compensated(self) -> Array:
+        values = self.detection.compensated
+        if self.band_axis is None:
             return values[:, 0]
-        if name == "compensated" and self.band_axis is not None:
-            return values.transpose(0, *[(1, 2, 3), (2, 1, 3), (2, 3, 1)][self.band_axis])
-        return values
+        return values.transpose(0, *[(1, 2, 3), (2, 1, 3), (2, 3, 1)][self.band_axis])
+
+    def _by_band(self, values: Array) -> Array:
+        """A reference that came with no axis of bands gets none back."""
+        return values[:, 0] if self.band_axis is None else values
 
 
-class Changes:
+class Changes(Result[ChangesGroup]):
     """The changes between two images. Arrays are of the caller's kind.
 
     `score` and `compensated` are computed from the two images when first asked for, so ask
     before writing to the images.
     """
 
-    def __init__(self, part: Part | None, index: int = 0, error: str | None = None) -> None:
-        self._part, self._index, self._error = part, index, error
-
-    @property
-    def error(self) -> str | None:
-        """Why this pair of a batch could not be compared; None if it was."""
-        unusable = self._part is not None and not self._part.usable[self._index]
-        return NO_VALID_PIXEL if unusable else self._error
-
-    @property
-    def device(self) -> str | None:
-        """Where the pair was compared: "cpu" or "gpu:N"."""
-        return self._part.detection.device.name if self._part else None
+    _LACKS = "this pair has no {}"
 
     @property
     def shift(self) -> tuple[float, float] | None:
         """How far the image's content lay from the reference's: (rows, columns), with `align`."""
-        if self._part is None:
-            raise InputError(f"this pair has no shift: {self.error}")
-        shifts = self._part.shifts
+        shifts = self._computed("shift").shifts
         return None if shifts is None else tuple(shifts[self._index].tolist())
 
     def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
-        if self._part is None:
-            raise InputError(f"this pair has no {name}: {self.error}")
-        with self._part.detection.device.active():
-            value = self._part.stacked(name)[self._index]
+        group = self._computed(name)
+        with group.device.active():
+            value = group.read(name)[self._index]
             if convert is not None:
                 return convert(to_host(value[None])[0])
-            return self._part.origin.restore(value) if value.ndim else float(value)
+            return group.origin.restore(value) if value.ndim else float(value)
 
     mask = item_field("mask", "Boolean (height, width): true where the scene changed.")
     valid = item_field(
@@ -124,19 +121,18 @@ class Changes:
                 With None, everything is in pixels, or in a DataArray's coordinates.
             crs: Of the map. If it is geographic, areas and `min_area` are in square metres.
         """
-        if self._part is None:
-            raise InputError(f"this pair has no regions: {self.error}")
-        detection, index = self._part.detection, self._index
-        with detection.device.active():
-            mask = self._part.masks[index]
+        group, index = self._computed("regions"), self._index
+        detection, device = group.detection, group.device
+        with device.active():
+            mask = group.mask[index]
             finder = RegionFinder(*mask.shape, transform=transform, crs=crs, min_area=min_area)
             if not mask.any():
                 return []
             reference = detection.references[index % len(detection.references)].transpose(2, 0, 1)
             values = detection.score[index], reference, detection.compensated[index]
             regions = []
-            for rows, strips in detection.device.pieces([mask, *values], -2):
-                regions += finder.add(detection.device, rows.start, 0, *strips)
+            for rows, strips in device.pieces([mask, *values], -2):
+                regions += finder.add(device, rows.start, 0, *strips)
             return sorted(regions, key=rank)
 
     def __repr__(self) -> str:
@@ -145,62 +141,43 @@ class Changes:
         return f"Changes({count_true(self.mask)} pixels, threshold={self.threshold:.3g})"
 
 
-class ChangesBatch(Batch[Changes]):
+class ChangesBatch(Batch[Changes, ChangesGroup]):
     """A list of `Changes` that also offers their fields stacked."""
 
-    def __init__(self, parts: Sequence[Part | str], masks: Array | None = None) -> None:
-        self.parts, self._masks = parts, masks
-        sizes = [1 if isinstance(part, str) else len(part.masks) for part in parts]
-        self._starts = [0, *itertools.accumulate(sizes)]
+    _ITEM = Changes
 
-    def __len__(self) -> int:
-        return self._starts[-1]
+    def __init__(
+        self, count: int, groups: list[ChangesGroup], refused: dict[int, str], masks: Array = None
+    ) -> None:
+        """`masks` is the array of which the groups' masks are parts, if there is one."""
+        super().__init__(count, groups, refused)
+        self._masks = masks
 
-    def _item(self, position: int) -> Changes:
-        number = bisect.bisect_right(self._starts, position) - 1
-        part = self.parts[number]
-        if isinstance(part, str):
-            return Changes(None, error=part)
-        return Changes(part, position - self._starts[number])
-
-    @property
-    def errors(self) -> dict[int, str]:
-        errors = {}
-        for start, part in zip(self._starts, self.parts, strict=False):
-            if isinstance(part, str):
-                errors[start] = part
-            else:
-                errors |= {start + int(k): NO_VALID_PIXEL for k in np.flatnonzero(~part.usable)}
-        return errors
+    def _stacking_origin(self, name: str) -> Origin:
+        if not self.groups or self._refused:
+            raise InputError(f"{name} cannot be stacked: the batch is empty or has a bad pair")
+        return self.groups[0].origin
 
     @functools.cached_property
     def shift(self) -> Any:
         """`Changes.shift` of all the pairs, of shape (pairs, 2); None without `align`."""
-        parts = [part for part in self.parts if isinstance(part, Part)]
-        if not parts or len(parts) < len(self.parts):
-            raise InputError("shift cannot be stacked: the batch is empty or has a bad pair")
-        shifts = [part.shifts for part in parts if part.shifts is not None]
-        if 0 < len(shifts) < len(parts):
+        origin = self._stacking_origin("shift")
+        shifts = [group.shifts for group in self.groups if group.shifts is not None]
+        if 0 < len(shifts) < len(self.groups):
             raise InputError("shift cannot be stacked: only some of the pairs were aligned")
-        return parts[0].origin.restore(np.concatenate(shifts)) if shifts else None
+        return origin.restore(np.concatenate(shifts)) if shifts else None
 
     def _stack(self, name: str) -> Any:
-        parts = [part for part in self.parts if isinstance(part, Part)]
+        origin = self._stacking_origin(name)
         if name == "mask" and self._masks is not None:
-            return parts[0].origin.restore(self._masks)
-        if not parts or len(parts) < len(self.parts):
-            raise InputError(f"{name} cannot be stacked: the batch is empty or has a bad pair")
-        device, pieces = parts[0].detection.device, []
-        for part in parts:
-            with part.detection.device.active():
-                pieces.append(part.stacked(name))
+            return origin.restore(self._masks)
+        pieces = [group.read(name) for group in self.groups]
         if len({piece.shape[1:] for piece in pieces}) > 1:
             raise InputError(f"{name} cannot be stacked: the pairs differ in shape")
-        device = CPU if parts[0].origin.gpu is None else device
+        device = CPU if origin.gpu is None else self.groups[0].device
         with device.active():
             pieces = [device.put(piece) for piece in pieces]
-            whole = pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces)
-            return parts[0].origin.restore(whole)
+            return origin.restore(pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces))
 
     mask = stacked_field("mask")
     valid = stacked_field("valid")

@@ -137,12 +137,8 @@ class _Labelled(Changes):
     """The images among the results are DataArrays, with the reference's coordinates."""
 
     def __init__(self, plain: Changes, plane: Any, reference: Any) -> None:
+        super().__init__(plain._group)
         self._plain, self._plane, self._reference = plain, plane, reference
-        self._index, self._error = 0, None
-
-    @property
-    def _part(self) -> Any:  # type: ignore[override]
-        return self._plain._part
 
     mask, valid, score = _on_plane("mask"), _on_plane("valid"), _on_plane("score")
 

@@ -7,13 +7,10 @@ import dask.array as da
 import numpy as np
 
 from ..backend import Origin, choose
-from ..change import detection
+from ..change.chunks import ChunkedDetection, Chunks
 from ..change.detection import Method
-from ..pipelines.tiles_dask import Chunks
-from ..pipelines.tiles_results import Result
 from ..regions import Region, RegionFinder, rank
-from ..windows import Window
-from .change_results import Changes, Part
+from .change_results import Changes, ChangesGroup
 from .foreign import stand_in
 from .images import Stack, check_sizes, valid_stack
 from .masks import as_mask
@@ -42,49 +39,35 @@ class LazyChanges(Changes):
         )
         chunks = (after if isinstance(image, da.Array) else before).chunks[:2]
         self._chunks = Chunks(before, after, valid, chunks, method, device)
-        self._fitted, self._band_axis = self._chunks.fitted(), stacks[0].band_axis
-        self._index, self._error = 0, None
-
-    @functools.cached_property
-    def _fit(self) -> Any:
-        return self._fitted.compute()
-
-    @functools.cached_property
-    def _part(self) -> Part:  # type: ignore[override]
-        """The result for one pixel, which has all that is known of the fit."""
-        device, fitted = self._fit
-        with device.active():
-            (piece,) = self._chunks.cut([Window(0, 0, 1, 1)])
-            found, bits = detection.apply(device, fitted, piece, self._chunks.method)
-            origin = Origin.of(self._chunks.arrays[1]._meta)
-            return Part(found, found.canvas.unpack(bits), origin, self._band_axis)
+        self._detection, self._band_axis = ChunkedDetection(self._chunks), stacks[0].band_axis
+        origin = Origin.of(self._chunks.arrays[1]._meta)
+        super().__init__(ChangesGroup(self._detection, None, np.arange(1), origin, self._band_axis))
 
     @functools.cached_property
     def mask(self) -> Any:
-        return self._chunks.scanned(self._fitted, "mask", bool)
+        return self._detection.scanned("mask", bool)
 
     @functools.cached_property
     def valid(self) -> Any:
-        return self._chunks.scanned(self._fitted, "valid", bool)
+        return self._detection.scanned("valid", bool)
 
     @functools.cached_property
     def score(self) -> Any:
-        return self._chunks.scanned(self._fitted, "score", np.float32)
+        return self._detection.scanned("score", np.float32)
 
     @functools.cached_property
     def compensated(self) -> Any:
         reference = self._chunks.arrays[0]
         dtype = np.result_type(reference.dtype, np.float32)
-        bands = self._chunks.scanned(self._fitted, "compensated", dtype, reference.shape[2])
+        bands = self._detection.scanned("compensated", dtype, reference.shape[2])
         return bands[..., 0] if self._band_axis is None else da.moveaxis(bands, 2, self._band_axis)
 
     def regions(self, **options: Any) -> list[Region]:
         """As for arrays in memory. The chunks come to this process, a few at a time."""
-        chunks, (device, fitted), found = self._chunks, self._fit, []
+        chunks, detector, found = self._chunks, self._detection.detector, list[Region]()
         finder = RegionFinder(chunks.height, chunks.width, **options)
-        with device.active():
-            for piece in chunks.cover(detection.halo(chunks.method)):
-                found += Result(device, fitted, piece, chunks.method).regions(finder)
+        with detector.device.active():
+            detector.scan_all(chunks, lambda scan: found.extend(finder.add(*scan.as_tile())))
         return sorted(found, key=rank)
 
     def __repr__(self) -> str:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Origin, follows_the_caller, to_host
+from ..backend import Array, Device, Origin, follows_the_caller, to_host
 from ..covariance.estimator import McdFits
 from ..covariance.redundant import WithinPlane
 from ..errors import InputError
-from .batch import GroupedBatch, count_true, item_field, stacked_field
+from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
 from .tables import as_table
 
 _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(ResultGroup):
     """Tables of a batch that were fitted together."""
 
     fits: McdFits
@@ -26,32 +26,26 @@ class Group:
     origin: Origin
     _fields: dict[str, Array] = field(default_factory=dict)
 
-    def stacked(self, name: str) -> Array:
+    @property
+    def device(self) -> Device:
+        return self.fits.device
+
+    def read(self, name: str) -> Array:
+        """The fields are those of `fits`, which keeps none of them."""
         if name not in self._fields:
-            with self.fits.device.active():
+            with self.device.active():
                 self._fields[name] = getattr(self.fits, name)
         return self._fields[name]
 
 
-class Mcd:
+class Mcd(Result[Group]):
     """The MCD of one table. Arrays are of the caller's kind, and distances are squared."""
 
-    def __init__(self, group: Group | None, index: int = 0, error: str | None = None) -> None:
-        self._group, self._index, self.error = group, index, error
-
-    def _fitted(self) -> tuple[Group, int]:
-        if self._group is None:
-            raise InputError(f"this table was not fitted: {self.error}")
-        return self._group, self._index
-
-    @property
-    def device(self) -> str | None:
-        """Where the table was fitted: "cpu" or "gpu:N"."""
-        return self._group.fits.device.name if self._group else None
+    _LACKS = "this table was not fitted"
 
     def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
-        group, index = self._fitted()
-        values = group.stacked(name)
+        group, index = self._computed(), self._index
+        values = group.read(name)
         if convert is not None:
             return convert(values[index])
         return group.origin.restore(
@@ -76,22 +70,22 @@ class Mcd:
         """Of an exact fit: a unit normal and d, with `normal @ row + d = 0` on the plane."""
         if not self.exact_fit:
             return None
-        group, index = self._fitted()
+        group, index = self._computed(), self._index
         whitening, frames = group.fits.scatter.whitening[index], group.fits.rows.frames[index]
         normal = to_host(whitening)[self.dependent_columns[0]] * to_host(frames)[:, 1]
         normal /= np.linalg.norm(normal)
-        return np.append(normal, -normal @ to_host(group.stacked("location")[index]))
+        return np.append(normal, -normal @ to_host(group.read("location")[index]))
 
     @property
     def dependent_columns(self) -> list[int]:
         """Those that, on an exact fit's plane, are constant or follow from earlier columns."""
-        group, index = self._fitted()
+        group, index = self._computed(), self._index
         return np.flatnonzero(to_host(group.fits.flat[index])).tolist()
 
     @property
     def caveat(self) -> str | None:
         """What a reader of `outliers` should know, if anything."""
-        group, index = self._fitted()
+        group, index = self._computed(), self._index
         fits, notes = group.fits, []
         if isinstance(fits, WithinPlane):
             notes.append(
@@ -118,10 +112,10 @@ class Mcd:
 
     @follows_the_caller
     def _of_new_rows(self, rows: Any, finish: Callable[[McdFits, Array], Array]) -> Any:
-        (group, index), table = self._fitted(), as_table(rows, "rows")
+        group, index, table = self._computed(), self._index, as_table(rows, "rows")
         if table.shape[1] != (columns := group.fits.flat.shape[1]):
             raise InputError(f"rows must have the shape (rows, {columns}), not {table.shape}")
-        with group.fits.device.active():
+        with group.device.active():
             fits = group.fits.only(np.array([index]))
             distances = fits.distances_of(table[None])
             return Origin.of(rows).restore(finish(fits, distances)[0])
@@ -132,11 +126,10 @@ class Mcd:
         return f"Mcd({count_true(self.outliers)} outliers in {len(self.outliers)} rows)"
 
 
-class McdBatch(GroupedBatch[Mcd]):
+class McdBatch(Batch[Mcd, Group]):
     """A list of `Mcd` that also offers their fields stacked, padded with NaN or false."""
 
-    def _item(self, position: int) -> Mcd:
-        return Mcd(*self._place(position), self.errors.get(position))
+    _ITEM = Mcd
 
     def _stack(self, name: str) -> Any:
         groups = self.groups
@@ -144,13 +137,13 @@ class McdBatch(GroupedBatch[Mcd]):
             raise InputError(
                 f"{name} cannot be stacked: no table was fitted, or their widths differ"
             )
-        device, first = groups[0].fits.device, groups[0].stacked(name)
+        device, first = groups[0].device, groups[0].read(name)
         longest = max(int(group.lengths.max()) for group in groups)
         with device.active():
             shape = (len(self), longest) if name in _BY_ROW else (len(self), *first.shape[1:])
             whole = device.xp.full(shape, np.nan if first.dtype.kind == "f" else False, first.dtype)
             for group in groups:
-                values, positions = device.put(group.stacked(name)), device.put(group.positions)
+                values, positions = device.put(group.read(name)), device.put(group.positions)
                 if name in _BY_ROW:
                     whole[positions, : values.shape[1]] = values[:, :longest]
                 else:

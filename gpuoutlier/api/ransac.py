@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
 from .masks import listed_masks
 from .points import Points, as_points, is_pair, joined
-from .ransac_results import Fit, FitBatch, Group, origin_of
+from .ransac_results import Fit, FitBatch, FitGroup, origin_of
 from .shapes import resolve
 
 # Problems that can be fitted together: their model, rows, positions and masks' shapes.
@@ -155,7 +155,7 @@ def _jobs_of_list(
 
 def _fit_all(
     jobs: list[_Job], limits: Limits, settings: Settings, origin: Origin, request: str
-) -> list[Group]:
+) -> list[FitGroup]:
     for job in jobs:
         limits.check_dimension(job[0].dimension)
     stacks = [job[1] for job in jobs]
@@ -164,6 +164,6 @@ def _fit_all(
     device = choose(request, arrays, cost).device
     with device.active():
         return [
-            Group(pieces.fit(device, stack, model, limits, settings), positions, shapes, origin)
+            FitGroup(pieces.fit(device, stack, model, limits, settings), positions, shapes, origin)
             for model, stack, positions, shapes in jobs
         ]

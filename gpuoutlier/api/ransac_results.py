@@ -2,17 +2,18 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..backend import Origin, follows_the_caller
+from ..backend import Device, Origin, follows_the_caller
 from ..consensus import state as at
 from ..consensus.estimator import RansacFits
 from ..errors import InputError
-from .batch import GroupedBatch, count_true, stacked_field
 from .points import as_points
+from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
 
 _REASONS = {
     at.DEGENERATE: "no sample of the rows determines one {name} within the limits: they may be "
@@ -27,13 +28,17 @@ _UNFITTED = {"found": False, "threshold": np.nan, "sigma": np.nan, "trials": 0, 
 
 
 @dataclass(frozen=True)
-class Group:
+class FitGroup(ResultGroup):
     """Problems of a batch that were fitted together."""
 
     fits: RansacFits
     positions: np.ndarray
     shapes: list[tuple[int, ...]]  # of the masks
     origin: Origin
+
+    @property
+    def device(self) -> Device:
+        return self.fits.device
 
     @functools.cached_property
     def params(self) -> np.ndarray:
@@ -62,61 +67,45 @@ class Group:
         text = _REASONS.get(int(state["status"]))
         return text and text.format(name=model.name)
 
+    @functools.cached_property
     def errors(self) -> dict[int, str]:
-        short = np.flatnonzero(self.fits.states["status"] == at.TOO_FEW)
-        return {int(self.positions[index]): str(self.reason(index)) for index in short.tolist()}
+        short = np.flatnonzero(self.fits.states[:, at.STATUS] == at.TOO_FEW)
+        return {index: str(self.reason(index)) for index in short.tolist()}
 
 
-def _scalar(name: str, doc: str) -> Any:
-    def get(self: Any) -> Any:
-        return self._group.fields[name][self._index].item() if self._group else _UNFITTED[name]
-
-    return property(get, doc=doc)
-
-
-class Fit:
+class Fit(Result[FitGroup]):
     """One model, or none; it is true if one was found. Arrays are of the caller's kind."""
 
-    def __init__(self, group: Group | None, index: int = 0, error: str | None = None) -> None:
-        self._group, self._index, self.error = group, index, error
+    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+        return self._group.fields[name][self._index].item() if self._group else _UNFITTED[name]
 
-    found = _scalar("found", "Whether the data hold a model that chance cannot explain.")
-    threshold = _scalar("threshold", "The distance within which a row is an inlier.")
-    sigma = _scalar("sigma", "The inliers' deviation, in each direction of a residual.")
-    trials = _scalar("trials", "How many minimal samples were drawn.")
-    capped = _scalar("capped", "Whether `max_trials` came before the confidence asked for.")
-
-    def _fitted(self) -> Group:
-        if self._group is None:
-            raise InputError(f"this item was not fitted: {self.error}")
-        return self._group
+    found = item_field("found", "Whether the data hold a model that chance cannot explain.")
+    threshold = item_field("threshold", "The distance within which a row is an inlier.")
+    sigma = item_field("sigma", "The inliers' deviation, in each direction of a residual.")
+    trials = item_field("trials", "How many minimal samples were drawn.")
+    capped = item_field("capped", "Whether `max_trials` came before the confidence asked for.")
 
     @property
     def model(self) -> str:
         """Its name, such as "plane"."""
-        return self._fitted().fits.model.name
-
-    @property
-    def device(self) -> str | None:
-        """Where it was fitted: "cpu" or "gpu:N"."""
-        return self._group.fits.device.name if self._group else None
+        return self._computed().fits.model.name
 
     @property
     def reason(self) -> str | None:
         """Why there is no model."""
-        return self.error or self._fitted().reason(self._index)
+        return self.error or self._computed().reason(self._index)
 
     @property
     def params(self) -> Any:
         """float64, laid out as docs/ransac.md says; None if there is no model."""
         if not self.found:
             return None
-        return self._fitted().origin.restore(self._fitted().params[self._index])
+        return self._computed().origin.restore(self._computed().params[self._index])
 
     @property
     def inliers(self) -> Any:
         """Boolean, in the points' shape and order; all false if there is no model."""
-        group = self._fitted()
+        group = self._computed()
         start, stop = group.fits.starts[self._index : self._index + 2].tolist()
         return group.inliers[start:stop].reshape(group.shapes[self._index])
 
@@ -125,7 +114,7 @@ class Fit:
         """The distances of any points or matches from the model; NaN for a missing one."""
         if not self.found:
             raise InputError(f"there is no model to measure from: {self.reason}")
-        fits = self._fitted().fits
+        fits = self._computed().fits
         points = as_points(data, [fits.model])
         with fits.device.active():
             distances = fits.judge(self._index, points.stack(), float).reshape(points.shape)
@@ -147,19 +136,16 @@ def origin_of(data: Any) -> Origin:
     return Origin.of(data)
 
 
-class FitBatch(GroupedBatch[Fit]):
+class FitBatch(Batch[Fit, FitGroup]):
     """A list of `Fit` that also offers their fields stacked."""
 
-    def __init__(
-        self, count: int, groups: list[Group], errors: dict[int, str], origin: Origin
-    ) -> None:
-        for group in groups:
-            errors |= group.errors()
-        super().__init__(count, groups, errors)
-        self._origin = origin
+    _ITEM = Fit
 
-    def _item(self, position: int) -> Fit:
-        return Fit(*self._place(position), self.errors.get(position))
+    def __init__(
+        self, count: int, groups: list[FitGroup], refused: dict[int, str], origin: Origin
+    ) -> None:
+        super().__init__(count, groups, refused)
+        self._origin = origin
 
     def _stack(self, name: str) -> Any:
         whole = np.full(len(self), _UNFITTED[name])

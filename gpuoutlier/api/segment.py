@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..options import seed_of, whole_number
 from .extents import extent_of
 from .points import Points, as_points, model_for
-from .ransac_results import Fit, Group, origin_of
+from .ransac_results import Fit, FitGroup, origin_of
 from .shapes import resolve
 
 _SAME = 0.8  # the overlap at which a lone structure is the one that `ransac` finds
@@ -23,14 +23,14 @@ _SAME = 0.8  # the overlap at which a lone structure is the one that `ransac` fi
 class Structure(Fit):
     """A `Fit` whose inliers are the rows with its label."""
 
-    def __init__(self, group: Group, points: Points, labels: Array, label: int) -> None:
+    def __init__(self, group: FitGroup, points: Points, labels: Array, label: int) -> None:
         super().__init__(group)
         self._points, self._labels, self._label = points, labels, label
 
     @property
     def inliers(self) -> Any:
         """Boolean, in the points' shape and order."""
-        group = self._fitted()
+        group = self._computed()
         with group.fits.device.active():
             return group.origin.restore((self._labels == self._label).reshape(self._points.shape))
 
@@ -40,7 +40,7 @@ class Structure(Fit):
 
         For other models, the least and greatest coordinates of the points, or of the sources.
         """
-        group = self._fitted()
+        group = self._computed()
         with (device := group.fits.device).active():
             own = device.put(self._points.first)[self._labels == self._label].astype(np.float64)
             return group.origin.restore(extent_of(device, self.model, group.params[0], own))
@@ -98,7 +98,7 @@ def segment(
         if len(groups) == 1:
             alone, limits = choices[found[0].choice]
             fitted = estimator.fit(chosen, points.stack(), alone, limits, Settings(seed=seed))
-            whole = Group(fitted, np.arange(1), [points.shape], origin)
+            whole = FitGroup(fitted, np.arange(1), [points.shape], origin)
             inliers, mine = whole.fits.inliers, labels == 0
             if 2 * int((inliers & mine).sum()) > _SAME * int(inliers.sum() + mine.sum()):
                 labels, groups = inliers.astype(np.int32) - 1, [whole]
@@ -113,6 +113,6 @@ def segment(
         return Segments(origin.restore(labels.reshape(points.shape).copy()), fits, chosen.name)
 
 
-def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> Group:
-    fits = RansacFits(device, found.model, np.array([found.state]), points.stack().starts, None)
-    return Group(fits, np.arange(1), [points.shape], origin)
+def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> FitGroup:
+    fits = RansacFits(device, found.model, found.state[None], points.stack().starts, None)
+    return FitGroup(fits, np.arange(1), [points.shape], origin)

@@ -1,12 +1,10 @@
 """How many processes a job takes on this machine, and what each may use."""
 
-import contextlib
-import os
 import sys
-from pathlib import Path
 
 from ..backend import CPU, choose
 from ..backend.cpu.threads import thread_count
+from ..pipelines.image_files import usable_memory
 
 # Opening thousands of files to learn their true sizes would cost more than it saves.
 _EXPANSION = 16  # from a compressed file to its arrays, generously
@@ -30,13 +28,3 @@ def plan_workers(
     if on_cpu:  # With one thread each, every worker would find the GPU worth its while.
         environment["GPUOUTLIER_DEVICE"] = "cpu"
     return workers, environment
-
-
-def usable_memory() -> int:
-    """The machine's, or the container's share of it."""
-    known = hasattr(os, "sysconf")
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 8 << 30
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            total = min(total, int(Path("/sys/fs/cgroup", name).read_text()))
-    return total

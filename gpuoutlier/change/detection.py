@@ -1,11 +1,14 @@
 """Runs a method on a stack of pairs: fit, scan, clean up."""
 
+import contextlib
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device
+from ..backend import Array, Device, to_host
 from ..errors import InputError
 from ..morphology import packed
 from ..morphology.bits import Canvas, Layout, new_plane
@@ -27,51 +30,134 @@ RERUN_HAS_ONE_NOISE = (
 
 
 @dataclass
-class Detection:
-    """What is worth keeping of a run. Its arrays have the items on their first axis."""
+class Detector:
+    """A method that is fitted to a scene, and then scans it: whole, in strips, tiles or chunks.
 
-    references: Array
-    images: Array
+    Its arrays have the items on their first axis. It can be pickled.
+    """
+
+    device: Device
+    method: Method
     fitted: Fitted
-    canvas: Canvas
-    corner: tuple[int, int]  # within the scene
 
-    @property
-    def device(self) -> Device:
-        return self.canvas.device
+    @classmethod
+    def fit(cls, device: Device, scene: Scene, method: Method) -> "Detector":
+        if isinstance(method, Adaptive):
+            return cls(device, method, adaptive.fit(device, scene, method))
+        if isinstance(scene, NoisyScene):
+            raise InputError(RERUN_HAS_ONE_NOISE)
+        return cls(device, method, rerun.fit(device, scene, method))
+
+    def scan(self, piece: Piece) -> "Scan":
+        """Mark and clean up. Within its core, a piece with a `halo` gets the whole scene's mask."""
+        device, method = self.device, self.method
+        data, footprint = piece.observations(device), method.checked_footprint
+        layout = Layout.of((data.items, data.height, data.width), footprint.reach)
+        canvas = Canvas.blank(device, layout)
+        bits = new_plane(device, layout)
+        planes = bits.view(np.uint32), canvas.inside.view(np.uint32)
+        self.fitted.scan(data, layout, Marks(*planes, device.xp.empty(1, np.float32), 0))
+        if method.cleanup == "majority":
+            bits = packed.majority(canvas, bits, footprint)
+        elif method.cleanup == "open-close":
+            bits = packed.closing(canvas, packed.opening(canvas, bits, footprint), footprint)
+        found = Detection(self, piece.references, piece.images, canvas, (piece.top, piece.left))
+        return Scan(found, bits, piece)
+
+    def scan_all(self, scene: Scene, receive: Callable[["Scan"], None]) -> None:
+        """Piece by piece. Each scan is freed before the next is made."""
+        with contextlib.closing(scene.cover(halo(self.method))) as pieces:
+            for piece in pieces:
+                receive(self.scan(piece))
+
+    @functools.cached_property
+    def usable(self) -> np.ndarray:
+        """On the host: whether each item has a valid pixel."""
+        with self.device.active():
+            return to_host(self.fitted.usable)
 
     @functools.cached_property
     def report(self) -> Report:
         return self.fitted.report()
 
     @functools.cached_property
-    def valid(self) -> Array:
-        return self.canvas.unpack(self.canvas.inside)
-
-    @functools.cached_property
     def coefficients(self) -> Array:
         report = self.report
         return in_input_units(self.device, report.powers, report.x_frames, report.y_frames)
 
+
+@dataclass
+class Detection:
+    """What is worth keeping of a scan, to compute the other fields of its pixels on request."""
+
+    detector: Detector
+    references: Array
+    images: Array
+    canvas: Canvas
+    corner: tuple[int, int]  # within the scene
+
     @functools.cached_property
-    def history(self) -> Array:
-        return self.report.history(self.device.xp)
+    def valid(self) -> Array:
+        return self.canvas.unpack(self.canvas.inside)
 
     @functools.cached_property
     def score(self) -> Array:
-        layout = self.canvas.layout
-        scores = self.device.xp.empty(layout[:3], np.float32)
-        unused = new_plane(self.device, layout).view(np.uint32)
-        self.fitted.scan(self._pixels(), layout, Marks(unused, unused, scores, 1))
+        device, layout = self.detector.device, self.canvas.layout
+        scores = device.xp.empty(layout[:3], np.float32)
+        unused = new_plane(device, layout).view(np.uint32)
+        self.detector.fitted.scan(self._pixels(), layout, Marks(unused, unused, scores, 1))
         return scores
 
     @functools.cached_property
     def compensated(self) -> Array:
-        return compensate(self.device, self._pixels(), self.canvas.layout, self.report)
+        detector = self.detector
+        return compensate(detector.device, self._pixels(), self.canvas.layout, detector.report)
 
     def _pixels(self) -> Observations:
-        valid = self.valid[..., None]
-        return Observations.of(self.device, self.images, self.references, valid, *self.corner)
+        arrays = self.images, self.references, self.valid[..., None]
+        return Observations.of(self.detector.device, *arrays, *self.corner)
+
+
+class Scan:
+    """The fields of one piece, within its core: (items, rows, columns), or with bands second."""
+
+    def __init__(self, detection: Detection, bits: Array, piece: Piece) -> None:
+        self.detection, self.bits, self.core, self._inner = detection, bits, piece.core, piece.inner
+        floats = piece.references.dtype.kind == "f" or piece.images.dtype.kind == "f"
+        self._has_gaps = floats or piece.valid is not None
+
+    @property
+    def surely_valid(self) -> bool:
+        """Whether `valid` is known to be all true without unpacking it."""
+        return not (self._has_gaps or self.detection.detector.fitted.notes())  # They tell of fill.
+
+    @functools.cached_property
+    def mask(self) -> Array:
+        return self.detection.canvas.unpack(self.bits)[..., *self._inner]
+
+    @property
+    def valid(self) -> Array:
+        return self.detection.valid[..., *self._inner]
+
+    @property
+    def score(self) -> Array:
+        return self.detection.score[..., *self._inner]
+
+    @property
+    def compensated(self) -> Array:
+        return self.detection.compensated[..., *self._inner]
+
+    @property
+    def images(self) -> Array:
+        return self.detection.images.transpose(0, 3, 1, 2)[..., *self._inner]
+
+    def as_tile(self) -> tuple[Any, ...]:
+        """The first item, as the arguments of `RegionFinder.add`."""
+        measures = None, None, None
+        if self.mask.any():
+            reference = self.detection.references[0, *self._inner].transpose(2, 0, 1)
+            measures = self.score[0], reference, self.compensated[0]
+        return self.detection.detector.device, *self.core[:2], self.mask[0], *measures
 
 
 def cost_of(method: Method, pixels: int, reference_bands: int, image_bands: int) -> float:
@@ -89,32 +175,9 @@ def items_at_once(device: Device, method: Method, references: Array, images: Arr
     return max(1, device.workspace // needed)
 
 
-def fit(device: Device, scene: Scene, method: Method) -> Fitted:
-    if isinstance(method, Adaptive):
-        return adaptive.fit(device, scene, method)
-    if isinstance(scene, NoisyScene):
-        raise InputError(RERUN_HAS_ONE_NOISE)
-    return rerun.fit(device, scene, method)
-
-
 def halo(method: Method) -> int:
     """How far from a pixel lie the others that its mask depends on."""
     steps = {"none": 0, "majority": 1, "open-close": 4}[method.cleanup]
     return REACH * isinstance(method, Adaptive) + max(
         steps * max(method.checked_footprint.reach), 1
     )
-
-
-def apply(device: Device, fitted: Fitted, piece: Piece, method: Method) -> tuple[Detection, Array]:
-    """Scan and clean up. Within its core, a piece with that halo gets the whole scene's mask."""
-    data, footprint = piece.observations(device), method.checked_footprint
-    layout = Layout.of((data.items, data.height, data.width), footprint.reach)
-    canvas = Canvas.blank(device, layout)
-    bits = new_plane(device, layout)
-    planes = bits.view(np.uint32), canvas.inside.view(np.uint32)
-    fitted.scan(data, layout, Marks(*planes, device.xp.empty(1, np.float32), 0))
-    if method.cleanup == "majority":
-        bits = packed.majority(canvas, bits, footprint)
-    elif method.cleanup == "open-close":
-        bits = packed.closing(canvas, packed.opening(canvas, bits, footprint), footprint)
-    return Detection(piece.references, piece.images, fitted, canvas, (piece.top, piece.left)), bits

@@ -1,20 +1,19 @@
 """Pairs that stay in host memory because the card is too small, and their results."""
 
 import functools
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Device, to_host
 from ..windows import Window
-from . import detection
-from .detection import Detection, Method
-from .fitted import Fitted
+from .detection import Detector, Scan
 from .scene import Piece, Scene
 
 
-class Strips:
+class Strips(Scene):
     """A scene that goes to the device some rows at a time."""
 
     def __init__(
@@ -23,9 +22,6 @@ class Strips:
         self.device, self.arrays = device, (references, images, valid)
         self.height, self.width = images.shape[1:3]
         self.bands = references.shape[3] + images.shape[3]
-
-    def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
-        return self.cover(0, windows)
 
     def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         if windows is None:
@@ -41,43 +37,41 @@ class Strips:
             yield Piece(references, images, valid, core, held.top, held.left)
 
 
-class PiecewiseDetection(Detection):
-    """Keeps only the fit on the device. A field of pixels is a pass over the scene, to the host."""
+@dataclass
+class PiecewiseDetection:
+    """Stands for a `Detection`, but keeps only the fit on the device.
 
-    def __init__(
-        self, device: Device, fitted: Fitted, method: Method, references: Array,
-        open_scene: Callable[[], tuple[Scene, Any, Any]],
-    ) -> None:  # fmt: skip
-        """The first of what `open_scene` gives is the scene that was fitted."""
-        self.references, self.fitted = references, fitted
-        self._device, self._method, self._open_scene = device, method, open_scene
+    A field of pixels is a pass over the scene, to the host.
+    """
 
-    @property
-    def device(self) -> Device:
-        return self._device
+    detector: Detector
+    references: Array
+    open_scene: Callable[[], tuple[Scene, Any, Any]]  # It gives first the scene that was fitted.
 
     def draw_masks(self, scene: Scene, into: np.ndarray) -> None:
-        self._assembled(scene, lambda found, bits: found.canvas.unpack(bits), into)
+        self._assembled(scene, lambda scan: scan.mask, into)
 
     @functools.cached_property
     def valid(self) -> Array:
-        return self._assembled(self._open_scene()[0], lambda found, _: found.valid)
+        return self._assembled(self.open_scene()[0], lambda scan: scan.valid)
 
     @functools.cached_property
     def score(self) -> Array:
-        return self._assembled(self._open_scene()[0], lambda found, _: found.score)
+        return self._assembled(self.open_scene()[0], lambda scan: scan.score)
 
     @functools.cached_property
     def compensated(self) -> Array:
-        return self._assembled(self._open_scene()[0], lambda found, _: found.compensated)
+        return self._assembled(self.open_scene()[0], lambda scan: scan.compensated)
 
     def _assembled(
-        self, scene: Scene, field: Callable[[Detection, Array], Array], whole: Array = None
-    ) -> np.ndarray:
-        for piece in scene.cover(detection.halo(self._method)):
-            values = field(*detection.apply(self.device, self.fitted, piece, self._method))
+        self, scene: Scene, field: Callable[[Scan], Array], whole: Array = None
+    ) -> Array:
+        def place(scan: Scan) -> None:
+            nonlocal whole
+            values = field(scan)
             if whole is None:
                 whole = np.empty((*values.shape[:-2], scene.height, scene.width), values.dtype)
-            core = values[..., *piece.inner]
-            whole[..., *piece.core.slices] = to_host(core)
+            whole[..., *scan.core.slices] = to_host(values)
+
+        self.detector.scan_all(scene, place)
         return whole

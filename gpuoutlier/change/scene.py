@@ -1,7 +1,8 @@
 """A stack of pairs as a fit sees it: in memory, or as pieces that come and go."""
 
+import abc
 from collections.abc import Generator, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ..backend import Array, Device
 from ..regression.observations import Observations
@@ -28,19 +29,21 @@ class Piece(NamedTuple):
         return Observations.of(device, *arrays, self.top, self.left)
 
 
-class Scene(Protocol):
+class Scene(abc.ABC):
     height: int
     width: int
     bands: int  # of both images
 
+    @abc.abstractmethod
     def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         """Whichever pieces suit the scene. Their cores hold each pixel, or each window, once."""
 
     def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
         """Exactly these windows, in order."""
+        return self.cover(0, windows)
 
 
-class Whole:
+class Whole(Scene):
     """A scene in memory."""
 
     def __init__(self, references: Array, images: Array, valid: Array | None) -> None:

@@ -8,18 +8,14 @@ from typing import Any
 
 from ..api.change import check_method
 from ..api.change_results import NO_VALID_PIXEL
-from ..backend import Device, choose, to_host
+from ..backend import choose, to_host
 from ..backend.cpu.threads import at_most, thread_count
-from ..batch.sizing import usable_memory
-from ..change import detection
 from ..change.camera.background import MOST_FRAMES, prepare_scene
-from ..change.detection import Method, cost_of
-from ..change.fitted import Fitted
+from ..change.detection import Detector, Method, cost_of
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
 from ..errors import InputError
 from ..options import byte_count, non_negative_number, whole_number
-from .tiles_results import Result
 
 _DEFAULT = Adaptive()
 _STREAMING_BYTES = 512_000_000
@@ -108,21 +104,30 @@ def detect_changes_in_files(
             prepared = prepare_scene(chosen, scene, more, align, isinstance(method, Adaptive))
             scene, shifts = prepared[:2]
             notes = prepared.warnings + prepared.fill_notes
-        fitted = detection.fit(chosen, scene, method)
-        if not to_host(fitted.usable)[0]:
+        detector = Detector.fit(chosen, scene, method)
+        if not detector.usable[0]:
             raise InputError(NO_VALID_PIXEL)
         with outputs.opened(streamed=not tiles.fits):
-            for piece in enter(contextlib.closing(scene.cover(detection.halo(method)))):
-                outputs.add(Result(chosen, fitted, piece, method))
+            detector.scan_all(scene, outputs.add)
         return {
             "width": pair.grid.width,
             "height": pair.grid.height,
             **outputs.counts(),
-            **_describe(chosen, method, fitted),
+            **_describe(detector),
             "shift": None if shifts is None else shifts[0].tolist(),
-            "notes": pair.notes + notes + fitted.notes(),
+            "notes": pair.notes + notes + detector.fitted.notes(),
             "outputs": {kind: str(path) for kind, path in paths.items()},
         }
+
+
+def usable_memory() -> int:
+    """The machine's, or the container's share of it."""
+    known = hasattr(os, "sysconf")
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 8 << 30
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            total = min(total, int(Path("/sys/fs/cgroup", name).read_text()))
+    return total
 
 
 def _frames(background: Any, reference: Any) -> list[Path]:
@@ -136,12 +141,12 @@ def _frames(background: Any, reference: Any) -> list[Path]:
     return frames[:: len(frames) // MOST_FRAMES + 1]
 
 
-def _describe(device: Device, method: Method, fitted: Fitted) -> dict[str, Any]:
-    report = fitted.report()
+def _describe(detector: Detector) -> dict[str, Any]:
+    report = detector.report
     return {
-        "method": type(method).__name__.lower(),
+        "method": type(detector.method).__name__.lower(),
         "threshold": float(to_host(report.threshold)[0]),
         "sigma": to_host(report.sigma)[0].tolist(),
         "converged": bool(to_host(report.converged)[0]),
-        "device": device.name,
+        "device": detector.device.name,
     }

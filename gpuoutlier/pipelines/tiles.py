@@ -17,7 +17,7 @@ import numpy as np
 
 from ..backend import Array, Device
 from ..backend.cpu.threads import thread_count
-from ..change.scene import Piece, Whole
+from ..change.scene import Piece, Scene, Whole
 from ..errors import InputError
 from ..windows import Window
 
@@ -48,7 +48,7 @@ def read_frame(
         return Tiles(device, other, 1 << 60, None, 0).whole().piece[1:3]
 
 
-class Tiles:
+class Tiles(Scene):
     def __init__(
         self, device: Device, pair: "Pair", memory: int, side: int | None, output_bytes: int
     ) -> None:
@@ -102,9 +102,6 @@ class Tiles:
                         valid = np.ones(everything.shape, bool) if valid is None else valid
                         valid[window.slices] = part
         return Whole(*_as_piece(self._upload(buffers, valid), everything, everything)[:3])
-
-    def cut(self, windows: Sequence[Window]) -> Iterator[Piece]:
-        return self.cover(0, windows)
 
     def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         if windows is None:

@@ -1,4 +1,4 @@
-"""What is made of each tile's result: files, pictures and counts."""
+"""What is made of each tile's scan: files, pictures and counts."""
 
 import contextlib
 import functools
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backend import Array, Device, to_host
+from ..change.detection import Scan
 from ..io.outputs import check_suffix
 from ..io.plots import pictures
 from ..io.rasters.band_files import (
@@ -25,7 +26,6 @@ from ..io.region_files import REGION_SUFFIXES, area_unit, region_writer
 from ..regions import RegionFinder
 from ..regions.ground import Georeference
 from ..regions.runs import find_runs
-from .tiles_results import Result
 
 if TYPE_CHECKING:
     from ..io.rasters import Pair
@@ -70,17 +70,17 @@ class _Picture:
         self.bands = np.empty((len(pair.shown_bands), *shape), pair.dtypes[1])
         self.mask, self.valid = np.zeros(shape, bool), np.ones(shape, bool)
 
-    def add(self, result: Result) -> None:
-        core, step = result.core, self.step
+    def add(self, scan: Scan, mask: np.ndarray, valid: np.ndarray | None) -> None:
+        core, step = scan.core, self.step
         taken = slice(-core.top % step, None, step), slice(-core.left % step, None, step)
         top, left, bottom, right = (-(-edge // step) for edge in core)
-        pixels = result.cropped(result.detection.images)[taken]
+        pixels = scan.images[0, :, *taken]
         for small, band in zip(self.bands, self.pair.shown_bands, strict=True):
-            small[top:bottom, left:right] = to_host(pixels[..., band])
-        if result.valid is not None:
-            self.valid[top:bottom, left:right] = result.valid[taken]
-        if result.mask.any():
-            cells = _in_cells(_in_cells(result.mask, core.top, step).T, core.left, step).T
+            small[top:bottom, left:right] = to_host(pixels[band])
+        if valid is not None:
+            self.valid[top:bottom, left:right] = valid[taken]
+        if mask.any():
+            cells = _in_cells(_in_cells(mask, core.top, step).T, core.left, step).T
             self.mask[core.top // step : bottom, core.left // step : right] |= cells
 
     def write(self, path: Path) -> None:
@@ -152,18 +152,18 @@ class Outputs:
         for path, picture in self.pictures.items():
             picture.write(path)
 
-    def add(self, result: Result) -> None:
-        score = to_host(result.score) if "score" in self.paths else None
-        regions = result.regions(self.finder) if "regions" in self.paths else []
-        if self.ground.ellipsoid and result.mask.any():  # Pixels shrink towards the poles.
-            top, left = result.core[:2]
-            runs = to_host(find_runs(self.device, result.on_device)) + np.array([top, left, left])
+    def add(self, scan: Scan) -> None:
+        mask = to_host(scan.mask[0])
+        valid = None if scan.surely_valid else to_host(scan.valid[0])
+        score = to_host(scan.score[0]) if "score" in self.paths else None
+        regions = self.finder.add(*scan.as_tile()) if "regions" in self.paths else []
+        if self.ground.ellipsoid and mask.any():  # Pixels shrink towards the poles.
+            top, left = scan.core[:2]
+            runs = to_host(find_runs(self.device, scan.mask[0])) + np.array([top, left, left])
             self.area += float(self.ground.areas(runs, np.zeros(len(runs), int), 1)[0])
         for picture in self.pictures.values():
-            picture.add(result)
-        work = functools.partial(
-            self._write, result.core[:2], result.mask, result.valid, score, regions
-        )
+            picture.add(scan, mask, valid)
+        work = functools.partial(self._write, scan.core[:2], mask, valid, score, regions)
         if self.pool is None:
             return work()
         self.writing.append(self.pool.submit(work))

@@ -9,9 +9,9 @@ from scipy import ndimage
 
 import gpuoutlier as go
 from gpuoutlier.backend import CPU, choose, to_host
-from gpuoutlier.change import detection
 from gpuoutlier.change.camera.background import prepare_scene
 from gpuoutlier.change.camera.resample import resample
+from gpuoutlier.change.detection import Detector
 from gpuoutlier.change.scene import Whole
 
 from ..scenes import block, f1
@@ -405,14 +405,12 @@ def test_a_scene_can_be_prepared_from_loose_frames():
     more = [(frame[None], None) for frame in frames[1:]]
     pair = Whole(frames[0][None], image[None], None)
     scene, shifts, notes, _ = prepare_scene(CPU, pair, more, align=True, infer_fill=True)
-    found, bits = detection.apply(
-        CPU, detection.fit(CPU, scene, go.Adaptive()), scene.piece, go.Adaptive()
-    )
+    scan = Detector.fit(CPU, scene, go.Adaptive()).scan(scene.piece)
     wanted = go.detect_changes(go.Reference(frames, align=True), image)
-    assert np.array_equal(found.canvas.unpack(bits)[0], wanted.mask)
+    assert np.array_equal(scan.mask[0], wanted.mask)
     assert (tuple(shifts[0]), notes) == (wanted.shift, [])
     with pytest.raises(go.InputError, match="Rerun"):
-        detection.fit(CPU, scene, go.Rerun())
+        Detector.fit(CPU, scene, go.Rerun())
 
 
 def test_labelled_arrays_are_aligned_and_lazy_ones_refused():
