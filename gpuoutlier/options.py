@@ -1,11 +1,13 @@
 """Checks on options, with messages that name the option, the value and what is allowed."""
 
+import contextlib
+import contextvars
 import functools
 import math
 import numbers
 import re
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,30 @@ import numpy as np
 from .errors import InputError
 
 _UNLIMITED = 1 << 62
+_FLAGS = {"columns": "column", "pair_list": "list"}  # those that differ from their keywords
+AS_FLAGS = contextvars.ContextVar("AS_FLAGS", default=False)
+
+
+def spelled(keyword: str, value: Any = None) -> str:
+    """An option as the reader of a message would type it: `overwrite=True`, or `--overwrite`.
+
+    A message calls this as it is written, so no finished text, with its file names, is rewritten.
+    A value of `...` stands for any.
+    """
+    if not AS_FLAGS.get():
+        return keyword if value is None else f"{keyword}={'...' if value is ... else repr(value)}"
+    name = "--" + _FLAGS.get(keyword, keyword).replace("_", "-")
+    return name if value is None or value is True or value is ... else f"{name} {value}"
+
+
+@contextlib.contextmanager
+def spelling(*, as_flags: bool) -> Iterator[None]:
+    """For the messages that this thread writes."""
+    token = AS_FLAGS.set(as_flags)
+    try:
+        yield
+    finally:
+        AS_FLAGS.reset(token)
 
 
 def shown(value: Any) -> str:

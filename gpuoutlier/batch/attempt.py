@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..errors import GpuOutlierError
 from ..io.outputs import DRAFT_PREFIX
+from ..options import spelling
 from .items import OUTPUTS
 
 _NO_ROOM = errno.ENOSPC, errno.EFBIG, errno.EDQUOT
@@ -33,7 +34,11 @@ Work = Callable[[Task], Outcome]
 
 
 def attempt(
-    function: Callable[..., dict[str, Any]], keywords: dict[str, Any], drafts: str, task: Task
+    function: Callable[..., dict[str, Any]],
+    keywords: dict[str, Any],
+    drafts: str,
+    as_flags: bool,
+    task: Task,
 ) -> Outcome:
     """Raises only if no item could succeed here, as on a full disk."""
     folder = os.path.join(drafts, DRAFT_PREFIX + secrets.token_hex(8))
@@ -43,7 +48,8 @@ def attempt(
         for kind, suffix in task.suffixes.items()
     }
     try:
-        summary = function(**keywords | task.inputs | outputs)
+        with spelling(as_flags=as_flags):  # A worker does not inherit it.
+            summary = function(**keywords | task.inputs | outputs)
         with os.scandir(folder) as entries:
             sizes = sorted((entry.name, entry.stat().st_size) for entry in entries)
     except Exception as error:  # Whatever a bad file provokes in a reader, it fails alone.

@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from ..errors import GpuOutlierError, InputError
+from ..options import spelled
 from .attempt import Outcome, Task, Work, lacks_room
 
 
@@ -16,7 +17,9 @@ def run_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise InputError('--scheduler needs Dask: pip install "dask[array,distributed]"') from None
+        raise InputError(
+            f'{spelled("scheduler")} needs Dask: pip install "dask[array,distributed]"'
+        ) from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

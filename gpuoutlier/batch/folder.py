@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from ..errors import FileError
 from ..io.outputs import DRAFT_PREFIX, sidecars_of, staged
+from ..options import spelled
 from .attempt import Outcome, lacks_room
 from .items import OUTPUTS, folded
 from .page import is_page
@@ -37,13 +38,15 @@ class OutputFolder:
         for name, is_ours in ((REPORT, is_report), (PAGE, is_page)):
             file = path / name
             if not overwrite and file.exists() and not is_ours(file.read_bytes()):
-                raise FileError(f"{file} is not a batch's; pass --overwrite to replace it")
+                raise FileError(
+                    f"{file} is not a batch's; pass {spelled('overwrite', True)} to replace it"
+                )
         self.load()
         others = {record["command"] for record in self.records.values()} - {command}
         if others and not overwrite:
             raise FileError(
                 f"{path} holds the outputs of batch {others.pop()}; choose another folder, or pass "
-                "--overwrite to replace them"
+                f"{spelled('overwrite', True)} to replace them"
             )
 
     def load(self) -> None:
@@ -170,7 +173,10 @@ class OutputFolder:
             filecmp.cmp(draft, target, shallow=False) or (self._resumes and not self._size(name))
         )
         if not (ours or self.overwrite):
-            raise FileError(f"{name} exists and is not this job's; pass --overwrite to replace it")
+            raise FileError(
+                f"{name} exists and is not this job's; pass {spelled('overwrite', True)} to "
+                "replace it"
+            )
 
 
 def _append(report: BinaryIO, record: Record) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from ..change.methods import Adaptive
 from ..errors import GpuOutlierError, InputError
 from ..io.rasters import files_of, open_pair
-from ..options import byte_count, non_negative_number, whole_number
+from ..options import byte_count, non_negative_number, spelled, whole_number
 from . import pairs
 from .finding import Finder, is_pattern, source_of, within
 from .items import Item, Job
@@ -40,16 +40,16 @@ def changes_job(
     from ..pipelines.image_files import detect_changes_in_files
 
     for name in options.keys() & {"min_area", "buffer"}:
-        non_negative_number(options[name], f"--{name.replace('_', '-')}")
+        non_negative_number(options[name], spelled(name))
     if "tile" in options:
-        whole_number(options["tile"], "--tile", 1, 1 << 20)
+        whole_number(options["tile"], spelled("tile"), 1, 1 << 20)
     shared: dict[str, Any] = {
         name: _absolute(options[name]) for name in ("ignore", "background") if name in options
     }
     for source in shared.values():
         files_of(source)
     if "background" in shared and not isinstance(options["method"], Adaptive):
-        raise InputError("--background needs --method adaptive")
+        raise InputError(f"{spelled('background')} needs {spelled('method')} adaptive")
     reading = {k: v for k, v in (options | shared).items() if k in ("bands", "nodata", "ignore")}
 
     def try_options(item: Item) -> None:
@@ -139,6 +139,6 @@ def _job(
         raise InputError("there is nothing to compare")
     settings = {name: options[name] for name in _SETTINGS if name in options}
     if "memory" in settings:
-        settings["memory"] = byte_count(settings["memory"], "--memory")
+        settings["memory"] = byte_count(settings["memory"], spelled("memory"))
     rest = {name: value for name, value in options.items() if name not in settings | shared}
     return Job(command, function, items, suffixes, shared, rest, settings)

@@ -17,6 +17,7 @@ from collections.abc import Generator, Mapping, Sequence
 from multiprocessing.connection import wait
 from typing import Any
 
+from ..options import spelled
 from .attempt import Outcome, Task, Work
 
 _COMPILING = "compiling"
@@ -101,7 +102,8 @@ def run_locally(
 
 def _cause_of_death(code: int) -> str:
     if code == -9:
-        return "its process was killed, perhaps for lack of memory; try --memory or --workers 1"
+        remedy = f"{spelled('memory', ...)} or {spelled('workers', 1)}"
+        return f"its process was killed, perhaps for lack of memory; try {remedy}"
     cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
     return f"its process crashed: {cause}"
 

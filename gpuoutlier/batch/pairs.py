@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from ..errors import InputError
 from ..io.names import natural
 from ..io.rasters import files_of
+from ..options import spelled
 from .finding import Found
 from .items import Item
 
@@ -32,7 +33,8 @@ def matched(references: Sequence[Found], images: Sequence[Found]) -> list[Item]:
             items.append(image.item("image", reference=same[0].path))
         elif same:
             names = " and ".join(file.name for file in same)
-            items.append(image.item("image", f"{names} could each be its reference; use --list"))
+            problem = f"{names} could each be its reference; use {spelled('pair_list')}"
+            items.append(image.item("image", problem))
         else:
             items.append(image.item("image", f"no reference is named like {image.path}"))
     return items + [
@@ -81,6 +83,6 @@ def _in_time(frames: list[Found]) -> list[Found]:
     if len({date[0] for frame in frames if (date := _YEAR_LAST.search(frame.name))}) > 1:
         raise InputError(
             f"cannot put {frames[0].name} and the rest of its series in order, as their dates end "
-            "in the year; name them like 2024-03-31, or use --list"
+            f"in the year; name them like 2024-03-31, or use {spelled('pair_list')}"
         )
     return frames

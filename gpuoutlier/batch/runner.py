@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from ..errors import FileError
 from ..io.names import natural
 from ..io.outputs import DRAFT_PREFIX
+from ..options import AS_FLAGS
 from .attempt import Outcome, Task, Work, attempt, lacks_room
 from .cluster import run_on_cluster
 from .fingerprints import Stamps, as_json, digest
@@ -116,7 +117,8 @@ def _run(
 ) -> None:
     # A new name for each run, so that a worker left over from another can write nothing.
     drafts = os.path.abspath(folder.path / (DRAFT_PREFIX + secrets.token_hex(8)))
-    work = functools.partial(attempt, job.function, job.shared | job.options | job.settings, drafts)
+    keywords = job.shared | job.options | job.settings
+    work = functools.partial(attempt, job.function, keywords, drafts, AS_FLAGS.get())
     runnable = [task for task in left if not plan.problems[task.number]]
     refused = [Outcome(t.number, problem) for t in left if (problem := plan.problems[t.number])]
     with contextlib.ExitStack() as stack:

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..errors import GpuOutlierError
+from ..options import spelling
 from .batch import batch
 from .changes import changes
 from .demo import demo
@@ -35,7 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
     compiler_log.setLevel(logging.INFO)
     compiler_log.addHandler(notice)
     try:
-        app(arguments, prog_name="gpuoutlier")
+        with spelling(as_flags=True):
+            app(arguments, prog_name="gpuoutlier")
     except (GpuOutlierError, OSError, MemoryError) as error:
         typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
         sys.exit(1)

@@ -8,9 +8,9 @@ import typer
 
 from ..consensus.models import MODELS
 from ..errors import InputError
-from ..options import positive_number
+from ..options import positive_number, spelled
 from .fit_words import in_words
-from .limits import flag, limited_models
+from .limits import limited_models
 from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption, taking
 from .words import show
 
@@ -103,7 +103,7 @@ def fit_options(
 def _refuse(why: str, **options: Any) -> None:
     for option, value in options.items():
         if value is not None:
-            raise InputError(f"{flag(option)} {why}")
+            raise InputError(f"{spelled(option)} {why}")
 
 
 def _cell_size(text: str) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any
 from ..api.shapes import Circle, Cylinder, Line, Plane, Shape, Sphere
 from ..consensus.models import MODELS
 from ..errors import InputError
-from ..options import one_of
+from ..options import one_of, spelled
 
 _SHAPES = {kind.name: kind for kind in (Line, Circle, Plane, Sphere, Cylinder)}
 _AXES = ("normal", "parallel_to", "direction", "perpendicular_to")
@@ -24,7 +24,7 @@ def limited_models(names: list[str], **limits: str | None) -> list[str | Shape]:
     for option in given:
         if set(names).isdisjoint(takers := _takers(option)):
             raise InputError(
-                f"{flag(option)} does not apply to {' or '.join(names)}, only to "
+                f"{spelled(option)} does not apply to {' or '.join(names)}, only to "
                 f"{', '.join(takers)}"
             )
     owns = [{key: text for key, text in given.items() if name in _takers(key)} for name in names]
@@ -42,7 +42,7 @@ def _limited(name: str, given: dict[str, str], limits: Iterable[str]) -> str | S
     try:
         return _SHAPES[name](**values)
     except InputError as error:
-        message = re.sub("|".join(limits), lambda found: flag(found[0]), str(error))
+        message = re.sub("|".join(limits), lambda found: spelled(found[0]), str(error))
         raise InputError(message) from None
 
 
@@ -54,15 +54,11 @@ def _takers(option: str) -> list[str]:
     ]
 
 
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
-
-
 def _numbers(option: str, text: str) -> float | tuple[float, ...]:
     try:
         numbers = tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError(
-            f"{flag(option)} takes only numbers, with a comma between two, not {text!r}"
+            f"{spelled(option)} takes only numbers, with a comma between two, not {text!r}"
         ) from None
     return numbers if len(numbers) > 1 else numbers[0]

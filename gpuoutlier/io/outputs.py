@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..errors import FileError
+from ..options import spelled
 
 DRAFT_PREFIX = ".gpuoutlier-"  # of a folder that holds unfinished outputs
 _SIDECARS = (".aux.xml", ".ovr", ".msk")  # GDAL would apply an old file's to the new one
@@ -61,7 +62,7 @@ def _check(targets: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> 
         if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
             raise FileError(f"cannot write {target}: it is one of the inputs")
         if os.path.lexists(target) and not overwrite:
-            raise FileError(f"{target} exists; pass --overwrite to replace it")
+            raise FileError(f"{target} exists; pass {spelled('overwrite', True)} to replace it")
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from ..api.terrain import find_ground
 from ..backend import choose
 from ..consensus.model import Model
 from ..io.clouds import Cloud
+from ..options import spelled
 from .cloud_outputs import Finding, process_cloud
 
 # The parts of `Fit.params`, by the model's name and dimension.
@@ -42,7 +43,7 @@ def fit_cloud(path: Path, model: Any, **options: Any) -> dict[str, Any]:
         }  # fmt: skip
         capped = (
             f"the search stopped at its cap of {fit.trials:,} trials, so it may have missed a "
-            f"{'better ' * fit.found}model; raise --max-trials to search longer"
+            f"{'better ' * fit.found}model; raise {spelled('max_trials')} to search longer"
         )
         return Finding(
             fit.inliers.astype(np.int8) - 1, summary, [capped] * fit.capped,

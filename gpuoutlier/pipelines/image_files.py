@@ -15,7 +15,7 @@ from ..change.detection import Detector, Method, cost_of
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
 from ..errors import InputError
-from ..options import byte_count, non_negative_number, whole_number
+from ..options import byte_count, non_negative_number, spelled, whole_number
 
 _DEFAULT = Adaptive()
 _STREAMING_BYTES = 512_000_000
@@ -72,11 +72,12 @@ def detect_changes_in_files(
     paths = checked_paths(
         mask=mask, overlay=overlay, score=score, thumbnail=thumbnail, regions=regions
     )
-    min_area, frames = non_negative_number(min_area, "min_area"), _frames(background, reference)
-    side = None if tile is None else whole_number(tile, "tile", 1, 1 << 20)
+    min_area = non_negative_number(min_area, spelled("min_area"))
+    frames = _frames(background, reference)
+    side = None if tile is None else whole_number(tile, spelled("tile"), 1, 1 << 20)
     in_memory = align or bool(frames)
     usual = usable_memory() // 2 if in_memory else _STREAMING_BYTES
-    budget = usual if memory is None else byte_count(memory, "memory")
+    budget = usual if memory is None else byte_count(memory, spelled("memory"))
     choose(device, [], 0)
     reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
     with contextlib.ExitStack() as stack:
@@ -92,8 +93,9 @@ def detect_changes_in_files(
         tiles = Tiles(chosen, pair, budget, None if in_memory else side, extra)
         if in_memory and not tiles.fits:
             raise InputError(
-                f"--align and --background hold whole frames, and {pair.grid.width} x "
-                f"{pair.grid.height} pixels need more than {budget / 1e6:.0f} MB; raise --memory"
+                f"{spelled('align')} and {spelled('background')} hold whole frames, and "
+                f"{pair.grid.width} x {pair.grid.height} pixels need more than "
+                f"{budget / 1e6:.0f} MB; raise {spelled('memory')}"
             )
         if not tiles.fits:
             enter(tiles.block_cache(ample=isinstance(method, Rerun) or bool(side)))

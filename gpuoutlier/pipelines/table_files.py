@@ -18,6 +18,7 @@ from ..io.plots.pictures import PICTURE_SUFFIXES
 from ..io.tables.closing_rows import ends_in_sums
 from ..io.tables.columns import measurements
 from ..io.tables.delimited import read_table, write_table
+from ..options import spelled
 
 ADDED = ("distance", "p_value", "outlier")
 
@@ -104,7 +105,9 @@ def _drop_uninformative(
             skipped[index] = "constant, or follows from the others"
             del values[index]
     if not values:
-        raise InputError("no column holds measurements; name the columns with --column")
+        raise InputError(
+            f"no column holds measurements; name the columns with {spelled('columns', ...)}"
+        )
 
 
 def _free_names(taken: list[str]) -> list[str]:

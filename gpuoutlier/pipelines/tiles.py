@@ -19,6 +19,7 @@ from ..backend import Array, Device
 from ..backend.cpu.threads import thread_count
 from ..change.scene import Piece, Scene, Whole
 from ..errors import InputError
+from ..options import spelled
 from ..windows import Window
 
 if TYPE_CHECKING:
@@ -67,7 +68,8 @@ class Tiles(Scene):
             if not self.fits and rows * columns * each > memory:
                 raise InputError(
                     f"the files are stored in blocks of {columns} x {rows} pixels, which need "
-                    f"{rows * columns * each / 1e6:.0f} MB; raise --memory, or tile the files"
+                    f"{rows * columns * each / 1e6:.0f} MB; raise {spelled('memory')}, or tile "
+                    "the files"
                 )
             pixels = min(memory // 3 // each, device.workspace // pixel)
             across = min(max(pixels // max(rows, _ROWS) // columns, 1) * columns, self.width)

@@ -342,7 +342,7 @@ def test_text_keeps_its_cells_and_gains_a_free_name(tmp_path):
         ("x,y,z\n1,2,\n3,5,\n", {}, "column 'z' is empty"),
         ("7 2 3 4 5 6\n", {"width": 4}, "2-D or 3-D matches"),
         ("7 2\n", {"width": 3}, "but it has 2"),
-        ("x;y\n1,234;2,500\n", {}, "--decimal"),
+        ("x;y\n1,234;2,500\n", {}, "decimal=','"),
         ("x,y\n1,2\n3,oops\n5,6\n", {}, "line 3, column 'y', holds 'oops'"),
         (typed(XYZ) + "1.5 2", {}, f"line {ROWS + 1} has 2 of the 3"),
         ("x,y\n1,2\n", {"columns": ["x", "w"]}, "no column is named 'w'"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ...errors import InputError
+from ...options import spelled
 from ..tables.columns import index_of
 
 AXES = {
@@ -61,12 +62,14 @@ def normal_columns(names: Sequence[str]) -> list[int]:
 def given_columns(names: list[str], columns: Sequence[str], widths: Sequence[int]) -> list[int]:
     if len(columns) not in widths:
         needed = " or ".join(map(str, widths))
-        raise InputError(f"{needed} columns are needed, but --column gives {len(columns)}")
+        raise InputError(
+            f"{needed} columns are needed, but {spelled('columns')} gives {len(columns)}"
+        )
     folded = {name.lower(): name for name in names}
-    spelled = (name if name in names else folded.get(name.lower(), name) for name in columns)
-    indices = [index_of(names, name) for name in spelled]
+    matched = (name if name in names else folded.get(name.lower(), name) for name in columns)
+    indices = [index_of(names, name) for name in matched]
     if len(set(indices)) < len(indices):
-        raise InputError(f"--column gives a column twice: {', '.join(columns)}")
+        raise InputError(f"{spelled('columns')} gives a column twice: {', '.join(columns)}")
     return indices
 
 
@@ -88,7 +91,9 @@ def named_columns(names: list[str], widths: Sequence[int]) -> list[int]:
             return rest
         missing = [axis for axis, indices in zip(axes, found, strict=True) if not indices]
         problem = f"no column is named {' or '.join(missing)}"
-    raise InputError(f"{problem}; choose {' '.join(axes)} with --column from {names}")
+    raise InputError(
+        f"{problem}; choose {' '.join(axes)} with {spelled('columns', ...)} from {names}"
+    )
 
 
 def leading_columns(count: int, widths: Sequence[int]) -> list[int]:
@@ -100,6 +105,6 @@ def leading_columns(count: int, widths: Sequence[int]) -> list[int]:
     if width == 4 and count >= 6:
         raise InputError(
             f"its {count} columns have no names, and could be 2-D or 3-D matches; choose "
-            "x1 y1 x2 y2 with --column"
+            f"x1 y1 x2 y2 with {spelled('columns', ...)}"
         )
     return list(range(width))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FileError, GpuOutlierError, InputError
+from ...options import spelled
 from ..inputs import require_file
 from ..outputs import staged
 from ..tables.column_roles import is_distinct, is_whole, numbers_rows
@@ -107,7 +108,7 @@ def _cloud(path: Path, source: Source, widths: list[int], columns: Sequence[str]
     if not columns and not source.named and len(names) > count and _names_rows(values[:count]):
         raise InputError(
             "its first column has no name, and seems to number the rows; choose "
-            f"{' '.join(AXES[count])} with --column"
+            f"{' '.join(AXES[count])} with {spelled('columns', ...)}"
         )
     points, chosen = _stacked(values[:count]), tuple(names[index] for index in indices)
     if not columns and len(points) > 1 and np.isnan(points[0]).any():

@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import morphology
 from ...errors import InputError
+from ...options import spelled
 from ...windows import Window
 from .file import RasterFile
 from .geojson import is_geojson
@@ -24,7 +25,9 @@ _OTHER_VECTORS = (".shp", ".kml", ".kmz", ".gml", ".fgb")
 
 def check_buffer(buffer: float) -> None:
     if not (isinstance(buffer, numbers.Real) and 0 <= float(buffer) <= WIDEST_BUFFER):
-        raise InputError(f"buffer must be from 0 to {WIDEST_BUFFER} pixels, not {buffer!r}")
+        raise InputError(
+            f"{spelled('buffer')} must be from 0 to {WIDEST_BUFFER} pixels, not {buffer!r}"
+        )
 
 
 class Ignored:

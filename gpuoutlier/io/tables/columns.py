@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
+from ...options import spelled
 from .column_roles import role
 from .delimited import Table
 from .numerals import MARKS, parse_column, usual_unit
@@ -77,7 +78,7 @@ def _possible_marks(
     row = int(min((bad for _, bad in readings.values()), key=np.count_nonzero).argmax())
     raise InputError(
         f"{_cell(table, index, row)}, which is not a number like the others. Correct or empty it, "
-        "or choose the columns with --column"
+        f"or choose the columns with {spelled('columns', ...)}"
     )
 
 
@@ -90,8 +91,8 @@ def _either_way(
             return by_point
     row = int(np.argmax(abs(by_point - by_comma) > 0))
     raise InputError(
-        f"{_cell(table, index, row)}, which could be a decimal or thousands; pass --decimal . "
-        "or --decimal ,"
+        f"{_cell(table, index, row)}, which could be a decimal or thousands; pass "
+        f"{spelled('decimal', '.')} or {spelled('decimal', ',')}"
     )
 
 
