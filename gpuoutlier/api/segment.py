@@ -6,18 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
-from ..consensus import estimator
-from ..consensus.estimator import RansacFits, Settings
-from ..consensus.multimodel import segmentation
+from ..backend import Array, choose, follows_the_caller
+from ..consensus.multimodel.selection import largest_structures
 from ..errors import InputError
 from ..options import seed_of, whole_number
 from .extents import extent_of
 from .points import Points, as_points, model_for
 from .ransac_results import Fit, FitGroup, origin_of
 from .shapes import resolve
-
-_SAME = 0.8  # the overlap at which a lone structure is the one that `ransac` finds
 
 
 class Structure(Fit):
@@ -93,26 +89,7 @@ def segment(
         limits.check_dimension(own.dimension)
     chosen = choose(device, [points.first], 1e7 + 20.0 * len(points.first), copies=4).device
     with chosen.active():
-        labels, found = segmentation.segment(chosen, points.stack(), choices, least, seed)
-        groups = [_group(chosen, one, points, origin) for one in found]
-        if len(groups) == 1:
-            alone, limits = choices[found[0].choice]
-            fitted = estimator.fit(chosen, points.stack(), alone, limits, Settings(seed=seed))
-            whole = FitGroup(fitted, np.arange(1), [points.shape], origin)
-            inliers, mine = whole.fits.inliers, labels == 0
-            if 2 * int((inliers & mine).sum()) > _SAME * int(inliers.sum() + mine.sum()):
-                labels, groups = inliers.astype(np.int32) - 1, [whole]
-        sizes = to_host(chosen.xp.bincount(labels + 1, minlength=len(groups) + 1))[1:]
-        # A fit that holds for its sampled rows alone has met a quirk of the sensor.
-        needed = [max(least, 1, one.sampled * sizes.sum() / 4) for one in found]
-        order = [k for k in np.argsort(-sizes, kind="stable") if sizes[k] >= needed[k]][:most]
-        numbers = np.full(len(groups) + 1, -1, np.int32)
-        numbers[order] = range(len(order))
-        labels = chosen.put(numbers)[labels]
-        fits = [Structure(groups[k], points, labels, label) for label, k in enumerate(order)]
+        labels, found = largest_structures(chosen, points.stack(), choices, least, most, seed)
+        groups = [FitGroup(one, np.arange(1), [points.shape], origin) for one in found]
+        fits = [Structure(group, points, labels, label) for label, group in enumerate(groups)]
         return Segments(origin.restore(labels.reshape(points.shape).copy()), fits, chosen.name)
-
-
-def _group(device: Device, found: segmentation.Found, points: Points, origin: Origin) -> FitGroup:
-    fits = RansacFits(device, found.model, found.state[None], points.stack().starts, None)
-    return FitGroup(fits, np.arange(1), [points.shape], origin)
