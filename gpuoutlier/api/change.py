@@ -22,7 +22,7 @@ from ..options import flag, shown
 from .change_results import Changes, ChangesBatch, ChangesGroup
 from .foreign import is_labelled, is_lazy
 from .images import (
-    Stack,
+    ImageStack,
     check_sizes,
     checked_axis,
     refuse_one_image,
@@ -187,8 +187,8 @@ def _compare(
     """Adds to `notes` what the caller should be warned of."""
     plural, known = "s" if batch else "", None
     if not isinstance(reference, Reference):
-        references = Stack.of(reference, f"reference{plural}", axis, batch=batch)
-    images = Stack.of(image, f"image{plural}", axis, batch=batch)
+        references = ImageStack.of(reference, f"reference{plural}", axis, batch=batch)
+    images = ImageStack.of(image, f"image{plural}", axis, batch=batch)
     if isinstance(reference, Reference):
         references, known = reference._stack(axis), reference._background
     check_sizes(references, images)

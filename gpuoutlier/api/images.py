@@ -15,13 +15,13 @@ MOST_BANDS = 512
 
 
 @dataclass(frozen=True)
-class Stack:
+class ImageStack:
     values: Array
     hidden: np.ndarray | None  # the mask of a masked array, with the same axes
     band_axis: int | None  # in one image, as the caller gave it
 
     @classmethod
-    def of(cls, value: Any, name: str, channel_axis: int, *, batch: bool) -> "Stack":
+    def of(cls, value: Any, name: str, channel_axis: int, *, batch: bool) -> "ImageStack":
         value = pixels_of(value)
         array = adopt(value, name)
         shape = array.shape[1:] if batch else array.shape
@@ -78,7 +78,7 @@ def _band_axis(shape: tuple[int, ...], name: str, channel_axis: int) -> int | No
     return axis
 
 
-def check_sizes(reference: Stack, image: Stack) -> None:
+def check_sizes(reference: ImageStack, image: ImageStack) -> None:
     if reference.size != image.size:
         raise InputError(
             "the images differ in size: the reference is {} x {} (height x width) and the image "
@@ -86,7 +86,7 @@ def check_sizes(reference: Stack, image: Stack) -> None:
         )
 
 
-def valid_stack(valid: Any, image: Stack) -> Array | None:
+def valid_stack(valid: Any, image: ImageStack) -> Array | None:
     """One mask for all the items, or one for each."""
     if valid is None:
         return None

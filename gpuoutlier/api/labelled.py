@@ -10,7 +10,7 @@ import xarray
 from ..errors import InputError
 from .change_results import Changes
 from .foreign import stand_in
-from .images import Stack
+from .images import ImageStack
 
 _BAND_NAMES = {"band", "bands", "channel", "channels", "c", "variable", "wavelength", "rgb"}
 _LONGITUDES, _LATITUDES = {"lon", "longitude"}, {"lat", "latitude"}
@@ -53,7 +53,9 @@ def _band_dimension(array: Any, channel_axis: int) -> Any:
     ):
         if len(candidates) == 1:
             return candidates[0]
-    Stack.of(stand_in(array), "an image", channel_axis, batch=False)  # It refuses a doubtful shape.
+    ImageStack.of(
+        stand_in(array), "an image", channel_axis, batch=False
+    )  # It refuses a doubtful shape.
     return array.dims[channel_axis]
 
 

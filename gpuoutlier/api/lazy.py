@@ -12,7 +12,7 @@ from ..change.detection import Method
 from ..regions import Region, RegionFinder, rank
 from .change_results import Changes, ChangesGroup
 from .foreign import stand_in
-from .images import Stack, check_sizes, valid_stack
+from .images import ImageStack, check_sizes, valid_stack
 from .masks import as_mask
 
 
@@ -25,7 +25,7 @@ class LazyChanges(Changes):
         choose(device, [], 0)
         given = [_lazy(reference), _lazy(image)]
         stacks = [
-            Stack.of(stand_in(array), name, axis, batch=False)
+            ImageStack.of(stand_in(array), name, axis, batch=False)
             for array, name in zip(given, ("reference", "image"), strict=True)
         ]
         check_sizes(*stacks)

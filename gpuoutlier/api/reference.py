@@ -9,7 +9,7 @@ from ..change.detection import cost_of
 from ..change.methods import Adaptive
 from ..errors import InputError, ReliabilityWarning
 from ..options import flag
-from .images import Stack, refuse_one_image, usable_pixels, valid_stack
+from .images import ImageStack, refuse_one_image, usable_pixels, valid_stack
 from .masks import image_masks
 
 
@@ -49,7 +49,8 @@ class Reference:
     ) -> None:
         self._align, self._count = flag(align, "align"), _count(frames, channel_axis)
         stacks = [
-            Stack.of(frames[k], f"frame {k}", channel_axis, batch=False) for k in range(self._count)
+            ImageStack.of(frames[k], f"frame {k}", channel_axis, batch=False)
+            for k in range(self._count)
         ]
         first, bands = stacks[0], stacks[0].values.shape[3]
         self._banded, self._origin = first.band_axis is not None, Origin.of(frames[0])
@@ -79,9 +80,9 @@ class Reference:
         frames = f"{self._count} frame{'s' * (self._count > 1)}"
         return f"Reference({frames} of {height} x {width}, align={self._align}, on {self.device})"
 
-    def _stack(self, channel_axis: int) -> Stack:
+    def _stack(self, channel_axis: int) -> ImageStack:
         """As if it had been passed beside an image with this axis, already checked."""
-        return Stack(self._background.pixels, None, channel_axis % 3 if self._banded else None)
+        return ImageStack(self._background.pixels, None, channel_axis % 3 if self._banded else None)
 
     def _device_for(self, request: str) -> Device:
         own = self._background.device
@@ -106,7 +107,7 @@ def _count(frames: Any, channel_axis: int) -> int:
     return len(frames)
 
 
-def _on_device(device: Device, stacks: list[Stack], valid: Any) -> list[Frame]:
+def _on_device(device: Device, stacks: list[ImageStack], valid: Any) -> list[Frame]:
     frames = []
     for stack, mask in zip(stacks, image_masks(valid, len(stacks), "frames"), strict=True):
         wanted = valid_stack(mask, stack)

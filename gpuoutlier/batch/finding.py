@@ -22,7 +22,7 @@ _CLUTTER = re.compile(r"^(thumbs\.db|desktop\.ini|__macosx|@eadir)$|^\.")
 _OUTPUT_FOLDERS = {kind.folder for kind in OUTPUTS.values()}
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     path: str  # absolute
     name: str  # within the folder that was searched, with forward slashes
 
@@ -65,7 +65,7 @@ class Finder:
         self.suffixes, self.output = tuple(suffixes), os.path.realpath(output)
         self.passed_over: dict[str, None] = {}  # files of other kinds, in order
 
-    def find(self, texts: Sequence[str]) -> list[Found]:
+    def find(self, texts: Sequence[str]) -> list[FoundFile]:
         """The files in these folders, patterns and files, named from the folder they share."""
         roots, paths = [], []
         for text in texts:
@@ -76,7 +76,9 @@ class Finder:
             shared = len(os.path.join(os.path.commonpath(roots), ""))
         except ValueError:  # They are on different drives, whose letters are one character long.
             shared = len("C:/")
-        found = (Found(path, path[shared:].replace(os.sep, "/")) for path in dict.fromkeys(paths))
+        found = (
+            FoundFile(path, path[shared:].replace(os.sep, "/")) for path in dict.fromkeys(paths)
+        )
         return sorted(found, key=lambda file: natural(file.name))
 
     def _search(self, text: str) -> tuple[str, list[str]]:

@@ -1,6 +1,5 @@
 """Tells whether an item's inputs or options have changed, without reading the inputs."""
 
-import collections
 import dataclasses
 import hashlib
 import json
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import GpuOutlierError
-from ..io.names import owner_of
+from ..io.names import sidecars_by_owner
 from ..io.rasters import files_of
 from ..io.rasters.formats import identify
 from .listings import Listings
@@ -88,12 +87,10 @@ class Stamps:
         """One listing of a folder costs less than asking after each sidecar that might be there."""
         folder, name = os.path.split(path)
         if folder not in self._sidecars:
-            self._sidecars[folder] = collections.defaultdict(list)
-            for other in self._listings.names(folder):
-                if owner := owner_of(other):
-                    self._sidecars[folder][owner].append(os.path.join(folder, other))
+            self._sidecars[folder] = sidecars_by_owner(self._listings.names(folder))
         by_owner, name = self._sidecars[folder], name.lower()
-        return [*by_owner.get(name, ()), *by_owner.get(os.path.splitext(name)[0], ())]
+        owners = name, os.path.splitext(name)[0]
+        return [os.path.join(folder, one) for owner in owners for one in by_owner.get(owner, ())]
 
 
 def _parts_of_vrt(path: str) -> list[str]:

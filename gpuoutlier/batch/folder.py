@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import FileError
-from ..io.outputs import DRAFT_PREFIX, sidecars_of, staged
+from ..io.names import sidecars_of
+from ..io.outputs import DRAFT_PREFIX, staged
 from ..options import spelled
 from .attempt import Outcome, lacks_room
 from .items import OUTPUTS, folded

@@ -27,21 +27,21 @@ class Job(NamedTuple):
     lists: tuple[str, ...] = ()  # that named the items; no output may replace one
 
 
-class Kind(NamedTuple):
+class OutputKind(NamedTuple):
     folder: str
     keyword: str
 
 
 OUTPUTS = {
-    "mask": Kind("masks", "mask"),
-    "thumbnail": Kind("thumbnails", "thumbnail"),
-    "overlay": Kind("overlays", "overlay"),
-    "score": Kind("scores", "score"),
-    "regions": Kind("regions", "regions"),
-    "labelled": Kind("labelled", "output"),
-    "inliers": Kind("inliers", "inliers"),
-    "outliers": Kind("outliers", "outliers"),
-    "plot": Kind("plots", "plot"),
+    "mask": OutputKind("masks", "mask"),
+    "thumbnail": OutputKind("thumbnails", "thumbnail"),
+    "overlay": OutputKind("overlays", "overlay"),
+    "score": OutputKind("scores", "score"),
+    "regions": OutputKind("regions", "regions"),
+    "labelled": OutputKind("labelled", "output"),
+    "inliers": OutputKind("inliers", "inliers"),
+    "outliers": OutputKind("outliers", "outliers"),
+    "plot": OutputKind("plots", "plot"),
 }
 
 

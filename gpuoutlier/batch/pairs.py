@@ -12,14 +12,14 @@ from ..errors import InputError
 from ..io.names import natural
 from ..io.rasters import files_of
 from ..options import spelled
-from .finding import Found
+from .finding import FoundFile
 from .items import Item
 
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_./]?(0\d|1[0-2])[-_./]?([0-3]\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)\d\d?[-_.]\d\d?[-_.](?:19|20)\d\d(?!\d)")
 
 
-def matched(references: Sequence[Found], images: Sequence[Found]) -> list[Item]:
+def matched(references: Sequence[FoundFile], images: Sequence[FoundFile]) -> list[Item]:
     """Each image with the reference of its name. Whatever is left over is an item that fails."""
     by_stem = collections.defaultdict(list)
     for reference in references:
@@ -48,13 +48,13 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)  # Names that passed through macOS are decomposed.
 
 
-def against(reference: str | list[str], images: Sequence[Found]) -> list[Item]:
+def against(reference: str | list[str], images: Sequence[FoundFile]) -> list[Item]:
     """The reference may lie among the images."""
     own = set(map(os.path.abspath, files_of(reference)))
     return [image.item("image", reference=reference) for image in images if image.path not in own]
 
 
-def consecutive(frames: Sequence[Found], *, by_folder: bool) -> list[Item]:
+def consecutive(frames: Sequence[FoundFile], *, by_folder: bool) -> list[Item]:
     """Each frame against the one before, in one series or in one for each folder."""
     series = collections.defaultdict(list)
     for frame in frames:
@@ -71,7 +71,7 @@ def consecutive(frames: Sequence[Found], *, by_folder: bool) -> list[Item]:
     return items
 
 
-def _in_time(frames: list[Found]) -> list[Found]:
+def _in_time(frames: list[FoundFile]) -> list[FoundFile]:
     """By date if all have one: S2A and S2B, or LC08 and LC09, would otherwise sort apart."""
     keys = {}
     for frame in frames:

@@ -8,7 +8,7 @@ import typer
 
 from ..options import one_of
 from .changes import change_options
-from .fit import NO_MODEL, Task, fit_options
+from .fit import NO_MODEL, FitCall, fit_options
 from .shared import JsonOption, taking
 from .words import Lines, printable, show
 
@@ -93,7 +93,7 @@ def changes(
 @batch.command()
 @taking(task=fit_options, running=_job_options)
 def fit(
-    task: Task,
+    task: FitCall,
     inputs: Annotated[list[str], typer.Argument(help="Folders, patterns or files.")],
     labelled: Annotated[bool, typer.Option(help="Copies with the labels added.")] = True,
     inliers: Annotated[bool, typer.Option("--inliers", help="Write the inliers too.")] = False,

@@ -17,7 +17,7 @@ from .words import show
 NO_MODEL = 3  # the exit status; 1 is an error and 2 a mistyped command
 
 
-class Task(NamedTuple):
+class FitCall(NamedTuple):
     function: Callable[..., dict[str, Any]]
     options: dict[str, Any]  # its keywords that do not name files
 
@@ -67,7 +67,7 @@ def fit_options(
     perpendicular_to: Annotated[str | None, _limit("X,Y,Z", "Line, cylinder: across this.")] = None,
     max_angle: Annotated[str | None, _limit("DEGREES", "Leeway for those; 10 by default.")] = None,
     radius: Annotated[str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder.")] = None,
-) -> Task:
+) -> FitCall:
     from ..pipelines import cloud_files, cloud_outputs
 
     limits = {
@@ -85,7 +85,7 @@ def fit_options(
         models = limited_models(names, **limits)
         cloud_outputs.shared_widths(models)
         own = {"models": models, "max_structures": max_structures, "min_size": min_size or 0}
-        return Task(cloud_files.segment_cloud, own | common)
+        return FitCall(cloud_files.segment_cloud, own | common)
     _refuse("needs --all", max_structures=max_structures, min_size=min_size)
     if len(names) > 1:
         raise InputError("a list of models needs --all")
@@ -93,11 +93,11 @@ def fit_options(
         if names != ["plane"]:
             raise InputError(f"--cell does not apply to {model}, only to plane")
         _refuse("does not apply with --cell", **search, **limits)
-        return Task(cloud_files.ground_cloud, {"cell": _cell_size(cell), **common})
+        return FitCall(cloud_files.ground_cloud, {"cell": _cell_size(cell), **common})
     (chosen,) = limited_models(names, **limits)
     search["confidence"] = 0.999 if confidence is None else confidence
     search["sampler"] = "auto" if sampler is None else sampler
-    return Task(cloud_files.fit_cloud, {"model": chosen, **search, **common})
+    return FitCall(cloud_files.fit_cloud, {"model": chosen, **search, **common})
 
 
 def _refuse(why: str, **options: Any) -> None:
@@ -115,7 +115,7 @@ def _cell_size(text: str) -> float | None:
 
 @taking(task=fit_options)
 def fit(
-    task: Task,
+    task: FitCall,
     file: Annotated[Path, typer.Argument(help="LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A copy with the labels added.")

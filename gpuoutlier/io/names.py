@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 # These change what is read from the file beside them: masks, nodata and georeferencing.
 SIDECARS = (
@@ -9,16 +10,25 @@ SIDECARS = (
     ".pngw", ".jgw", ".jpgw", ".jpegw", ".j2w", ".bpw", ".gfw",
 )  # fmt: skip
 _INDEXES = (".ovr", ".lax", ".aux")  # These only make it quicker to read.
+_GDALS_OWN = (".aux.xml", ".ovr", ".msk")  # of both kinds, named after the whole name
 
 
 def is_companion(name: str) -> bool:
     return name.lower().endswith(SIDECARS + _INDEXES)
 
 
-def owner_of(name: str) -> str | None:
-    """Of a sidecar: the name or the stem of the file that it describes, in lower case."""
-    lower = name.lower()
-    return os.path.splitext(lower.removesuffix(".xml"))[0] if lower.endswith(SIDECARS) else None
+def sidecars_of(target: str | os.PathLike[str]) -> list[str]:
+    """Those that must go when it is replaced, or GDAL would apply them to the new file."""
+    return [f"{target}{suffix}" for suffix in _GDALS_OWN]
+
+
+def sidecars_by_owner(names: Iterable[str]) -> dict[str, list[str]]:
+    """By the name or the stem of the file that each describes, in lower case."""
+    owners: dict[str, list[str]] = {}
+    for name in names:
+        if (lower := name.lower()).endswith(SIDECARS):
+            owners.setdefault(os.path.splitext(lower.removesuffix(".xml"))[0], []).append(name)
+    return owners
 
 
 def natural(name: str) -> tuple[list[str | int], str]:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..errors import FileError
 from ..options import spelled
+from .names import sidecars_of
 
 DRAFT_PREFIX = ".gpuoutlier-"  # of a folder that holds unfinished outputs
-_SIDECARS = (".aux.xml", ".ovr", ".msk")  # GDAL would apply an old file's to the new one
 
 
 def check_suffix(path: Path, what: str, allowed: Collection[str]) -> None:
@@ -42,10 +42,6 @@ def staged(
                 for sidecar in set(draft.parent.iterdir()) - {draft}:
                     sidecar.replace(target.with_name(sidecar.name))
                 draft.replace(target)
-
-
-def sidecars_of(target: str | Path) -> list[str]:
-    return [f"{target}{suffix}" for suffix in _SIDECARS]
 
 
 def _is_draft(target: Path) -> bool:

@@ -59,7 +59,7 @@ def flag_table(
             if plot:
                 _draw(drafts[plot], x, fit, options["level"])
         if output:
-            write_table(drafts[output], table, _free_names(names), _cells(fit, mark))
+            write_table(drafts[output], table, _added_names(names), _cells(fit, mark))
     lines = np.array(table.lines)[table.body]
     notes = [f"line {table.lines[k]} holds totals or a note, not a row" for k in table.closing]
     return {
@@ -110,7 +110,7 @@ def _drop_uninformative(
         )
 
 
-def _free_names(taken: list[str]) -> list[str]:
+def _added_names(taken: list[str]) -> list[str]:
     suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
     options = ([name + suffix for name in ADDED] for suffix in suffixes)
     return next(names for names in options if set(names).isdisjoint(taken))

@@ -9,8 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from .joining import ranges
 
 _GAUSS = (0.5 - 12**-0.5, 0.5 + 12**-0.5)  # The mean at these two points is exact for a cubic.
+
+
+def affine(transform: Any, points: Any, axis: int = 0) -> np.ndarray:
+    """`points` is (x, y). The new x and y lie along `axis`."""
+    # Not a matrix product, whose rounding depends on the number of points.
+    (a, b, c, d, e, f), (x, y) = transform[:6], points
+    return np.stack([a * x + b * y + c, d * x + e * y + f], axis)
+
+
+def subdivided(starts: np.ndarray, edges: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Where the parts begin, if each edge is cut into so many. Points and edges are (n, 2)."""
+    shares = ranges(np.zeros_like(parts), parts) / np.repeat(parts, parts)
+    return np.repeat(starts, parts, 0) + np.repeat(edges, parts, 0) * shares[:, None]
 
 
 class Ellipsoid(NamedTuple):
@@ -67,9 +81,7 @@ class Georeference:
         return a * e - b * d
 
     def locate(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        # Not a matrix product, whose rounding may depend on the number of points.
-        a, b, c, d, e, f = self.terms
-        return np.stack([a * columns + b * rows + c, d * columns + e * rows + f], axis=1)
+        return affine(self.terms, (columns, rows), axis=1)
 
     def areas(self, runs: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
         rows, starts, stops = runs.T

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .ground import Georeference
-from .joining import ranges
+from .ground import Georeference, subdivided
 from .region import Outline
 
 _WGS84 = "EPSG:4326"
@@ -63,9 +62,7 @@ class LonLat:
         parts = np.maximum(1, -(-pixels // _LONGEST_EDGE))
         if parts.max() == 1:
             return vertices, sizes
-        shares = ranges(np.zeros_like(parts), parts) / np.repeat(parts, parts)
-        vertices = np.repeat(vertices, parts, 0) + np.repeat(steps, parts, 0) * shares[:, None]
-        return vertices, np.add.reduceat(parts, stops - sizes)
+        return subdivided(vertices, steps, parts), np.add.reduceat(parts, stops - sizes)
 
     def _within_range(self, outline: Outline) -> Outline:
         """With no jump in longitude, and with its middle from -180 to 180."""

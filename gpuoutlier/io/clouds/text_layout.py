@@ -18,12 +18,12 @@ _UNIT = re.compile(r"\(.*\)|\[.*\]")
 PROBED = 400  # lines
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     table: Table  # with the line numbers of the file, but not its comments
     counts: dict[int, int]  # by the index of the line that gives it
 
 
-def find_layout(path: Path, lines: list[str]) -> Layout:
+def find_layout(path: Path, lines: list[str]) -> TextLayout:
     bare, comments, counts, started = list(lines), {}, {}, False
     bare[:1] = [line.removeprefix("\N{BYTE ORDER MARK}") for line in lines[:1]]
     suffix = path.suffix.lower()
@@ -38,7 +38,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     if suffix not in (".csv", ".tsv") and any(" " in line for line in sample):
         bare = [line.replace("\t", " ") for line in bare]
     table = _without_false_header(path, _under_axes(parse_table(path, bare, _is_value)))
-    return Layout(table if table.header is not None else _named_by(comments, table), counts)
+    return TextLayout(table if table.header is not None else _named_by(comments, table), counts)
 
 
 def _is_value(cell: str) -> bool:

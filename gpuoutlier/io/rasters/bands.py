@@ -11,13 +11,15 @@ from .file import COLOURS, Band, RasterFile
 _VISIBLE = "b4", "b3", "b2"  # of Sentinel-2, and of Landsat 8 and 9
 
 
-class Choice(NamedTuple):
+class ChosenBand(NamedTuple):
     file: RasterFile
     band: Band
     name: str
 
 
-def choose(files: list[RasterFile], wanted: Sequence[int | str] | None, label: str) -> list[Choice]:
+def choose(
+    files: list[RasterFile], wanted: Sequence[int | str] | None, label: str
+) -> list[ChosenBand]:
     stack = _stack(files)
     if wanted is None:
         return stack
@@ -31,7 +33,7 @@ def choose(files: list[RasterFile], wanted: Sequence[int | str] | None, label: s
     return [stack[position] for position in positions]
 
 
-def shown_bands(chosen: list[Choice]) -> tuple[int, ...]:
+def shown_bands(chosen: list[ChosenBand]) -> tuple[int, ...]:
     """Red, green and blue, or one grey."""
     names = [_folded(choice.name) for choice in chosen]
     early_landsat = re.match(r"LT0[45]|LE07", chosen[0].file.path.name)
@@ -49,16 +51,16 @@ def shown_bands(chosen: list[Choice]) -> tuple[int, ...]:
     return (2, 1, 0) if len(chosen) > 3 else (0, 1, 2) if len(chosen) == 3 else (0,)
 
 
-def _stack(files: list[RasterFile]) -> list[Choice]:
+def _stack(files: list[RasterFile]) -> list[ChosenBand]:
     words = [_words(file.path.stem) for file in files]
     common = set.intersection(*map(set, words))
-    stack: list[Choice] = []
+    stack: list[ChosenBand] = []
     for file, own in zip(files, words, strict=True):
         distinct = [word for word in own if word not in common]
         likely = [word for word in distinct if re.fullmatch(r"[Bb]\d+[Aa]?", word)]
         name = "_".join(likely[-1:] or distinct) if len(file.bands) == 1 else ""
         for band in file.bands:
-            stack.append(Choice(file, band, band.description or name or str(len(stack) + 1)))
+            stack.append(ChosenBand(file, band, band.description or name or str(len(stack) + 1)))
     return stack
 
 
@@ -71,7 +73,7 @@ def _folded(text: str) -> str:
     return f" {' '.join(re.sub(r'(?<![0-9])0+(?=[0-9])', '', w) for w in _words(text.lower()))} "
 
 
-def _find(stack: list[Choice], key: int | str, label: str) -> int:
+def _find(stack: list[ChosenBand], key: int | str, label: str) -> int:
     everything = range(len(stack))
     if not isinstance(key, str) or key.strip().isdecimal():
         try:
@@ -96,7 +98,7 @@ def _find(stack: list[Choice], key: int | str, label: str) -> int:
     return found[0]
 
 
-def _listed(stack: list[Choice], positions: Sequence[int]) -> str:
+def _listed(stack: list[ChosenBand], positions: Sequence[int]) -> str:
     def describe(position: int) -> str:
         file, _, name = stack[position]
         facts = [name] if name != str(position + 1) else []

@@ -8,18 +8,18 @@ import numpy as np
 
 from ...errors import InputError
 from ...windows import Window
-from .bands import Choice
+from .bands import ChosenBand
 from .environment import gdal_errors
 from .file import RasterFile
 from .nodata import both
-from .placement import Base, Piece, both_grids, place, warp_of
+from .placement import Base, Placement, both_grids, place, warp_of
 from .warp import VALID, Warp
 
 
 class Layer:
     """Consecutive bands of one file and one type, on the base grid."""
 
-    def __init__(self, chosen: Sequence[Choice], base: Base) -> None:
+    def __init__(self, chosen: Sequence[ChosenBand], base: Base) -> None:
         self.file, self._dtype = chosen[0].file, chosen[0].band.dtype
         self.numbers = [choice.band.number for choice in chosen]
         pieces = place(self.file, base, base.whole)
@@ -50,7 +50,7 @@ class Layer:
         return valid
 
     def _read(
-        self, piece: Piece, warp: Warp | None, window: Window, out: np.ndarray
+        self, piece: Placement, warp: Warp | None, window: Window, out: np.ndarray
     ) -> np.ndarray | None:
         reader = functools.partial(self.file.read, self.numbers)
         if warp:
@@ -61,7 +61,7 @@ class Layer:
 
 
 class Date:
-    def __init__(self, chosen: list[Choice], base: Base) -> None:
+    def __init__(self, chosen: list[ChosenBand], base: Base) -> None:
         runs = itertools.groupby(chosen, lambda choice: (choice.file, choice.band.dtype))
         self.layers = [Layer(list(run), base) for _, run in runs]
         self.dtype = np.result_type(*{choice.band.dtype for choice in chosen})
@@ -74,7 +74,7 @@ class Date:
         return valid
 
 
-def finest(chosen: list[Choice]) -> RasterFile:
+def finest(chosen: list[ChosenBand]) -> RasterFile:
     """Pixels of different CRSs are in different units, so the first file's CRS decides."""
     files = list(dict.fromkeys(choice.file for choice in chosen))
     mapped = [file for file in files if file.grid.transform is not None]

@@ -1,6 +1,5 @@
 """Opens a dataset with drivers that stay on this machine."""
 
-import collections
 import contextlib
 import functools
 import os
@@ -13,7 +12,7 @@ import rasterio
 from rasterio.io import DatasetReader
 
 from ...errors import FileError
-from ..names import owner_of
+from ..names import sidecars_by_owner
 from .claims import check_size, pixel_bytes
 
 _SIGNATURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG": "PNG"}
@@ -70,12 +69,9 @@ def sidecar_options(path: Path) -> dict[str, object]:
 
 @functools.lru_cache(maxsize=16)
 def _sidecar_owners(folder: str, modified: int) -> dict[str, list[str]]:
-    owners = collections.defaultdict(list)
     with contextlib.suppress(OSError):
-        for name in os.listdir(folder):
-            if owner := owner_of(name):
-                owners[owner].append(name)
-    return owners
+        return sidecars_by_owner(os.listdir(folder))
+    return {}
 
 
 def has_raw_tiles(dataset: Any) -> bool:

@@ -6,16 +6,11 @@ import numpy as np
 import rasterio.warp
 from rasterio._err import CPLE_BaseError
 
+from ...regions.ground import affine, subdivided
 from ...windows import Window
 from .grid import Grid
 
 Box = tuple[float, float, float, float]  # least x and y, greatest x and y
-
-
-def apply(transform: Any, points: np.ndarray) -> np.ndarray:
-    # Not a matrix product, whose rounding depends on the number of points.
-    (a, b, c, d, e, f), (x, y) = transform[:6], points
-    return np.array([a * x + b * y + c, d * x + e * y + f])
 
 
 def project(points: np.ndarray, source: Any, target: Any) -> np.ndarray:
@@ -45,12 +40,12 @@ def turns(crs: Any) -> tuple[int, ...]:
 def carry(points: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     """From the pixels of one grid to those of another."""
     if not reprojects(source.crs, target.crs):
-        return apply(source.pixels_to(target), points)
-    points = project(apply(source.transform, points), source.crs, target.crs)
+        return affine(source.pixels_to(target), points)
+    points = project(affine(source.transform, points), source.crs, target.crs)
     if target.crs.is_geographic:  # Its longitudes may run past 180.
-        middle = apply(target.transform, np.array([target.width, target.height]) / 2)[0]
+        middle = affine(target.transform, np.array([target.width, target.height]) / 2)[0]
         points[0] -= 360 * np.round((points[0] - middle) / 360)
-    return apply(~target.transform, points)
+    return affine(~target.transform, points)
 
 
 def box_of(window: Window) -> Box:
@@ -79,9 +74,7 @@ def densify(ring: np.ndarray, longest: float) -> np.ndarray:
     """A straight edge bends in another CRS, so it is cut into short ones."""
     edges = np.roll(ring, -1, 1) - ring
     pieces = np.maximum(np.ceil(np.hypot(*edges) / longest), 1).astype(int)
-    edge = np.repeat(np.arange(len(pieces)), pieces)
-    piece = np.arange(len(edge)) - (np.cumsum(pieces) - pieces)[edge]
-    return ring[:, edge] + edges[:, edge] * (piece / pieces[edge])
+    return subdivided(ring.T, edges.T, pieces).T
 
 
 def clip(ring: np.ndarray, box: Box) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...windows import Window
-from .bands import Choice, choose, shown_bands
+from .bands import ChosenBand, choose, shown_bands
 from .dates import Date, Layer, finest
 from .file import RasterFile
 from .ignore import Ignored, check_buffer
@@ -40,7 +40,7 @@ class Pair:
     """
 
     def __init__(
-        self, reference: list[Choice], image: list[Choice], opened: list[RasterFile],
+        self, reference: list[ChosenBand], image: list[ChosenBand], opened: list[RasterFile],
         ignore: Source, buffer: float, stack: contextlib.ExitStack,
     ) -> None:  # fmt: skip
         first, second = finest(reference), finest(image)

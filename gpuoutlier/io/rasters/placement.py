@@ -23,7 +23,7 @@ class Base(NamedTuple):
         return Window(0, 0, self.grid.height, self.grid.width)
 
 
-class Piece(NamedTuple):
+class Placement(NamedTuple):
     """One place of a file on the base. Where longitudes wrap round, a file may have two."""
 
     grid: Grid  # of the file, in the base's longitudes
@@ -31,7 +31,7 @@ class Piece(NamedTuple):
     offset: tuple[int, int] | None  # of the file's corner, if it is on the base's lattice
 
 
-def place(file: RasterFile, base: Base, within: Window) -> list[Piece]:
+def place(file: RasterFile, base: Base, within: Window) -> list[Placement]:
     """Empty if the file misses the window. Where pieces overlap, the first counts."""
     grids = [file.grid]
     if file.grid.transform and base.grid.transform and not reprojects(file.grid.crs, base.grid.crs):
@@ -44,9 +44,9 @@ def place(file: RasterFile, base: Base, within: Window) -> list[Piece]:
         else:
             covered = Window.sized(*offset, grid.height, grid.width).meet(within)
         if covered == within:
-            return [Piece(grid, covered, offset)]
+            return [Placement(grid, covered, offset)]
         if covered:
-            pieces.append(Piece(grid, covered, offset))
+            pieces.append(Placement(grid, covered, offset))
     return pieces
 
 
@@ -63,7 +63,7 @@ def _overlap(file: RasterFile, grid: Grid, base: Base, within: Window) -> Window
     raise InputError(f"the images are on different grids. {both_grids(file, base)}. {reason}")
 
 
-def warp_of(file: RasterFile, base: Base, piece: Piece, *, smooth: bool) -> Warp:
+def warp_of(file: RasterFile, base: Base, piece: Placement, *, smooth: bool) -> Warp:
     with gdal_errors(f"bring {file.path} onto the grid of {base.label}"):
         return Warp(piece.grid, base.grid, piece.covered, smooth=smooth)
 

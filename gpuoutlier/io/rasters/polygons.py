@@ -11,6 +11,7 @@ from rasterio.crs import CRS
 from rasterio.features import geometry_mask
 
 from ...errors import InputError
+from ...regions.ground import affine
 from ...windows import Window
 from . import geometry
 from .environment import gdal_errors
@@ -85,7 +86,7 @@ def _in_pixels(polygons: list[Polygon], crs: Any, grid: Grid, frame: geometry.Bo
     if geometry.reprojects(crs, grid.crs):
         polygons = _projected(polygons, crs, grid, frame)
     inverses = [~grid.moved_east(turn).transform for turn in geometry.turns(grid.crs)]
-    return [[geometry.apply(t, ring) for ring in rings] for t in inverses for rings in polygons]
+    return [[affine(t, ring) for ring in rings] for t in inverses for rings in polygons]
 
 
 def _projected(polygons: list[Polygon], crs: Any, grid: Grid, frame: geometry.Box) -> list[Polygon]:
@@ -110,11 +111,11 @@ def _projected(polygons: list[Polygon], crs: Any, grid: Grid, frame: geometry.Bo
 
 
 def _surroundings(grid: Grid, frame: geometry.Box, crs: Any) -> list[geometry.Box]:
-    ground = geometry.apply(grid.transform, geometry.corners(frame))
+    ground = affine(grid.transform, geometry.corners(frame))
     bounds = rasterio.warp.transform_bounds(grid.crs, crs, *ground.min(1), *ground.max(1))
     west, south, east, north = bounds
     if not np.isfinite(bounds).all():  # The scene's corners are in space.
-        points = geometry.apply(grid.transform, geometry.lattice(frame, 65))
+        points = affine(grid.transform, geometry.lattice(frame, 65))
         points = geometry.project(points, grid.crs, crs)
         points = points[:, np.isfinite(points).all(0)]
         if not points.size:
