@@ -4,9 +4,13 @@ Each function takes the data, the threshold and the trials that this confidence 
 that cannot stop early. It prepares what the library needs and returns a call that gives a mask.
 """
 
+import math
+
 import cv2
 import numpy as np
 import pytest
+
+import gpuoutlier as go
 
 CONFIDENCE, MOST = 0.999, 1_000_000
 
@@ -100,3 +104,22 @@ PEERS = {
         "PoseLib": poselib("fundamental"),
     }),
 }  # fmt: skip
+
+
+OUTLIERS, THRESHOLD = 0.6, 4.0
+
+
+def prepared(who, kind, problem):
+    if who in ("ours", "given"):
+        threshold = THRESHOLD if who == "given" else None
+        return lambda: go.ransac(problem.data, problem.name, threshold=threshold).inliers
+    sample_size, peers = PEERS[kind]
+    trials = math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - (1 - OUTLIERS) ** sample_size))
+    return peers[who](problem.data, THRESHOLD, trials)
+
+
+def remove_and_repeat(rows, find, least):
+    labels, left = np.full(len(rows), -1), np.arange(len(rows))
+    while len(left) > least and (inliers := find(rows[left])).sum() >= least:
+        labels[left[inliers]], left = labels.max() + 1, left[~inliers]
+    return labels

@@ -5,7 +5,8 @@ import pytest
 
 import gpuoutlier as go
 from tests.conftest import SHARED_DATA
-from tests.scenes import f1, kappa, read_raster
+from tests.oracles import f1
+from tests.scenes import kappa, read_raster
 
 FOLDERS = pytest.mark.parametrize(
     "folder", sorted(SHARED_DATA.glob("change/*/")), ids=lambda folder: folder.name

@@ -18,7 +18,7 @@ import rasterio
 from PIL import Image
 
 from gpuoutlier.backend.cpu.threads import thread_count
-from tests.batch.test_batch import contents
+from tests.batch.folders import contents
 
 from . import scenes
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.change.test_cameras import Garden, error, moved, photograph, shot
+from tests.cameras import Garden, error, moved, photograph, shot
 from tests.conftest import SHARED_DATA
 
 pytestmark = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")

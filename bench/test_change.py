@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.scenes import f1
+from tests.oracles import f1
 
 from . import peers, scenes
 

@@ -1,17 +1,10 @@
 import numpy as np
 import pytest
-from sklearn.covariance import MinCovDet
 
 import gpuoutlier as go
 from tests.scenes import degrees_between, noisy_box
 
-
-def ours(x):
-    return (go.mcd_batch if x.ndim == 3 else go.mcd)(x).distances
-
-
-def scikit_learn(x):
-    return np.array([MinCovDet(random_state=0).fit(t).dist_ for t in x.reshape(-1, *x.shape[-2:])])
+from .mcd_peers import open3d_normals, ours, scikit_learn
 
 
 @pytest.mark.parametrize(
@@ -33,13 +26,6 @@ def test_mcd(shape, fit, benchmark):
     ours(x[:3000])
     distances = benchmark.pedantic(fit, (x,), rounds=10 if x.size < 10_000 else 2)
     assert np.mean(distances[..., :planted] > np.median(distances) * 5) > 0.99
-
-
-def open3d_normals(points):
-    open3d = pytest.importorskip("open3d")
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-    cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(30))
-    return np.asarray(cloud.normals)
 
 
 def our_normals(points):

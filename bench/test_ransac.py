@@ -1,6 +1,5 @@
 """Every model beside its peers. They are handed the threshold; we find it, unless "given"."""
 
-import math
 import re
 import subprocess
 import sys
@@ -10,21 +9,12 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.planted import f1, planted
+from tests.oracles import f1
+from tests.planted import planted
 
-from .ransac_peers import CONFIDENCE, PEERS, open3d_plane
+from .ransac_peers import OUTLIERS, PEERS, THRESHOLD, open3d_plane, prepared
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-OUTLIERS, THRESHOLD = 0.6, 4.0
-
-
-def prepared(who, kind, problem):
-    if who in ("ours", "given"):
-        threshold = THRESHOLD if who == "given" else None
-        return lambda: go.ransac(problem.data, problem.name, threshold=threshold).inliers
-    sample_size, peers = PEERS[kind]
-    trials = math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - (1 - OUTLIERS) ** sample_size))
-    return peers[who](problem.data, THRESHOLD, trials)
 
 
 def entrants(kinds):

@@ -9,16 +9,9 @@ from gpuoutlier.io.clouds import read_cloud
 from tests.conftest import SHARED_DATA
 from tests.planted import misclassified, panels
 
-from .ransac_peers import open3d_plane
+from .ransac_peers import open3d_plane, remove_and_repeat
 
 needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
-
-
-def remove_and_repeat(rows, find, least):
-    labels, left = np.full(len(rows), -1), np.arange(len(rows))
-    while len(left) > least and (inliers := find(rows[left])).sum() >= least:
-        labels[left[inliers]], left = labels.max() + 1, left[~inliers]
-    return labels
 
 
 def opencv_loop(rows, kind):

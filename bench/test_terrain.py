@@ -5,7 +5,8 @@ import pytest
 
 import gpuoutlier as go
 from tests.conftest import SHARED_DATA
-from tests.consensus.test_terrain import f1, isprs, landscape
+from tests.oracles import f1
+from tests.terrain import isprs, landscape
 
 
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")

@@ -77,3 +77,7 @@ def mahalanobis(x, location, covariance):
 def pca_normals(points, count):
     order = np.argsort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)[:, :count]
     return np.array([np.linalg.eigh(np.cov(points[near].T))[1][:, 0] for near in order])
+
+
+def f1(found, truth):
+    return 2 * np.sum(found & truth) / max(found.sum() + truth.sum(), 1)

@@ -22,10 +22,6 @@ class Planted(NamedTuple):
         return distances(self.name, self.params if params is None else params, self.data)
 
 
-def f1(found, truth):
-    return 2 * np.sum(found & truth) / max(found.sum() + truth.sum(), 1)
-
-
 def best_f1(distance, truth):
     hits = np.cumsum(truth[np.argsort(distance)])
     return np.max(2 * hits / (np.arange(1, len(hits) + 1) + truth.sum()))

@@ -39,10 +39,6 @@ def pair(shape=(72, 101), share=0.08, seed=0, dtype=np.uint8):
     )
 
 
-def f1(found, truth):
-    return 2 * np.sum(found & truth) / (found.sum() + truth.sum())
-
-
 def kappa(found, truth):
     found, changed = found[truth != 128], truth[truth != 128] == 255
     chance = found.mean() * changed.mean() + (1 - found.mean()) * (1 - changed.mean())

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.consensus.test_terrain import landscape
-from tests.planted import f1, misclassified, panels, planted
+from tests.oracles import f1
+from tests.planted import misclassified, panels, planted
 from tests.scenes import degrees_between, noisy_box
+from tests.terrain import landscape
 
-from ..ransac_peers import PEERS, open3d_plane
-from ..test_mcd import open3d_normals
-from ..test_ransac import OUTLIERS, prepared
-from ..test_segment import remove_and_repeat
+from ..mcd_peers import open3d_normals
+from ..ransac_peers import OUTLIERS, PEERS, open3d_plane, prepared, remove_and_repeat
 from .job import OURS, SEED, jobs
 
 LAYOUTS = {

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 import gpuoutlier as go
-from tests.scenes import f1
+from tests.oracles import f1
 
 from .. import peers, scenes
 from .job import OURS, SEED, jobs

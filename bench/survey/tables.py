@@ -6,7 +6,7 @@ import gpuoutlier as go
 from gpuoutlier.sklearn import MinCovDet
 
 from .. import peers
-from ..test_mcd import ours, scikit_learn
+from ..mcd_peers import ours, scikit_learn
 from .job import OURS, SEED, jobs
 
 

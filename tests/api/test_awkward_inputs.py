@@ -10,9 +10,10 @@ import pytest
 
 import gpuoutlier as go
 
-from ..planted import f1, misclassified, panels, planted
+from ..oracles import f1
+from ..planted import misclassified, panels, planted
 from ..scenes import pair, views
-from .test_invariants import JOBS, table
+from .jobs import JOBS, table
 
 CAMERAS = {
     "align": lambda before, after, **options: go.detect_changes(

@@ -5,45 +5,17 @@ import pytest
 
 import gpuoutlier as go
 
-from ..planted import f1, misclassified, panels, planted
+from ..oracles import f1
+from ..planted import misclassified
 from ..scenes import degrees_between, pair, texture
+from .jobs import JOBS, table
 
 SURVEY = np.array([5e5, 5.4e6, 300])
 OPERATIONS = ("erosion", "dilation", "opening", "closing", "majority")
 seeds = pytest.mark.parametrize("seed", range(3))
 
 
-def table(seed, n=300):
-    x = np.random.default_rng(seed).normal(size=(n, 3))
-    x[: n // 5] += 9
-    return x
-
-
-def hillside(seed, n=2500):
-    rng, side = np.random.default_rng(seed), n**0.5
-    points = rng.uniform(0, side, (n, 3))
-    roof = (abs(points[:, :2] - side / 2) < side / 8).all(axis=1)
-    points[:, 2] = np.sin(points[:, 0] / 15) + 6 * roof + rng.normal(0, 0.02, n)
-    return points
-
-
 # For each function of rows: its data from a seed and a count, and its label for each row.
-JOBS = {
-    "ransac": (
-        lambda seed, n: planted("plane", n, 0.4, seed=seed).data,
-        lambda rows, **options: go.ransac(rows, "plane", **options).inliers,
-    ),
-    "segment": (
-        lambda seed, n: panels(2, n, seed=seed)[0],
-        lambda rows, **options: go.segment(rows, "plane", **options).labels,
-    ),
-    "find_ground": (hillside, lambda rows, **options: go.find_ground(rows, **options).ground),
-    "mcd": (table, lambda rows, **options: go.mcd(rows, **options).outliers),
-    "estimate_normals": (
-        lambda seed, n: panels(2, n, seed=seed)[0],
-        lambda rows, **options: go.estimate_normals(rows, **options).outliers,
-    ),
-}
 jobs = pytest.mark.parametrize("job", JOBS)
 
 

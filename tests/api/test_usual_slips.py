@@ -8,7 +8,7 @@ from gpuoutlier.api.foreign import pixels_of
 
 from ..planted import planted
 from ..scenes import pair
-from .test_invariants import table
+from .jobs import table
 
 X, (BEFORE, AFTER, TRUTH) = table(0), pair((72, 101, 3))
 

@@ -10,8 +10,9 @@ from gpuoutlier.backend import choose, gpu
 from gpuoutlier.change import rerun
 from gpuoutlier.consensus import pieces
 
+from ..oracles import f1
 from ..planted import planted
-from ..scenes import f1, pair
+from ..scenes import pair
 
 FIELDS = ("mask", "valid", "score", "compensated", "sigma", "threshold", "coefficients")
 

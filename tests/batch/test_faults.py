@@ -1,7 +1,6 @@
 """A batch under kills, crashes and a full disk, on this machine and on a Dask cluster."""
 
 import contextlib
-import errno
 import importlib.util
 import logging
 import os
@@ -16,20 +15,16 @@ import pytest
 
 from gpuoutlier import FileError, GpuOutlierError
 
-from .test_batch import FOLDERS, contents, make_pairs, redone, report, statuses
+from .folders import FOLDERS, contents, make_pairs, redone, report, statuses
 
 pytest.importorskip("rasterio")
 pytest.importorskip("typer")
-from gpuoutlier.batch.items import Item, Job
-from gpuoutlier.batch.runner import run_batch
 from gpuoutlier.cli import progress
 
+from .folders import require
+from .orders import perform
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals and /proc")
-
-
-def require(present, what):
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 def wait_for(condition):
@@ -115,36 +110,6 @@ def test_a_full_disk_stops_the_job(limit, options, run):
     assert contents("out") == contents("undisturbed")
 
 
-def act(path, mask, thumbnail):
-    """Stands in for a comparison, and does as its input says."""
-    order, folder = Path(path).read_text(), Path(path).parent
-    mask.write_text("half")
-    if order == "crash":
-        os.kill(os.getpid(), signal.SIGKILL)
-    if order == "raise":
-        raise KeyError("odd")
-    if order == "fill":
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    if order == "hang":
-        (folder / f"{os.getpid()}.hangs").touch()
-        time.sleep(100)
-    if order == "compile" and not (folder / "cache").exists():
-        logging.getLogger("gpuoutlier.compile").info("compiling")
-        time.sleep(2)
-        (folder / f"{os.getpid()}.compiled").touch()
-        (folder / "cache").touch()
-    thumbnail.write_text(order)
-    return {"changed_area": 1, "area_unit": "pixel", "changed_share": 0.1, "sigma": float("nan")}
-
-
-def perform(orders, **running):
-    for k, order in enumerate(orders):
-        Path(f"{k}.order").write_text(order)
-    items = [Item(str(k), {"path": os.path.abspath(f"{k}.order")}) for k in range(len(orders))]
-    job = Job("changes", act, items, lambda _: {"mask": ".png", "thumbnail": ".jpg"}, {}, {}, {})
-    return run_batch(job, Path("out"), progress.Progress(), **running)
-
-
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -172,7 +137,7 @@ def test_one_worker_compiles_for_all(here):
 
 
 def test_busy_workers_die_with_their_parent(here):
-    code = "from tests.batch.test_faults import perform; perform(['hang'] * 2, workers=2)"
+    code = "from tests.batch.orders import perform; perform(['hang'] * 2, workers=2)"
     with subprocess.Popen([sys.executable, "-c", code]) as parent:
         try:
             wait_for(lambda: len(list(Path().glob("*.hangs"))) == 2)

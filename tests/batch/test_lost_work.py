@@ -13,7 +13,7 @@ import pytest
 import gpuoutlier as go
 
 from ..scenes import pair
-from .test_batch import FOLDERS, contents, make_pairs, redone, report, save, statuses
+from .folders import FOLDERS, contents, make_pairs, redone, report, save, statuses
 
 rasterio = pytest.importorskip("rasterio")
 from rasterio.env import get_gdal_config  # noqa: E402

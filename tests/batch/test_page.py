@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+import sys
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
@@ -10,8 +11,9 @@ import pytest
 
 from gpuoutlier.batch.page import page_of
 
-from .test_batch import FOLDERS, make_pairs, report
-from .test_faults import pytestmark, require  # noqa: F401
+from .folders import FOLDERS, make_pairs, report, require
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Chromium from apt")
 
 NAMES = [
     "<img src=x onerror=document.title=1>",

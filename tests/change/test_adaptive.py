@@ -10,7 +10,8 @@ from scipy import ndimage
 import gpuoutlier as go
 
 from .. import oracles
-from ..scenes import block, f1, kappa, pair, photograph, read_raster, texture
+from ..oracles import f1
+from ..scenes import block, kappa, pair, photograph, read_raster, texture
 
 SHAPE = (120, 160)
 

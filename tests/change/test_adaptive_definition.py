@@ -13,9 +13,9 @@ from gpuoutlier.change.adaptive import tuning
 from gpuoutlier.change.sample import draw_sample
 from gpuoutlier.change.scene import Whole
 
+from ..cameras import Garden, view
 from ..definition import decision
 from ..scenes import block, pair, photograph, read_raster, texture
-from .test_cameras import Garden, view
 
 SHAPE = (90, 141)
 

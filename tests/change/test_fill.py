@@ -5,7 +5,8 @@ import pytest
 
 import gpuoutlier as go
 
-from ..scenes import block, f1, pair, photograph, texture
+from ..oracles import f1
+from ..scenes import block, pair, photograph, texture
 
 SHAPE = (110, 130)
 NETCDF = 9.96921e36

@@ -7,7 +7,8 @@ import gpuoutlier as go
 from gpuoutlier.backend.device import Cpu
 from gpuoutlier.backend.gpu import Gpu
 
-from ..scenes import block, f1, pair, texture, views
+from ..oracles import f1
+from ..scenes import block, pair, texture, views
 
 
 @pytest.fixture(params=[go.Adaptive(), go.Rerun()], ids=["adaptive", "rerun"])

@@ -5,7 +5,8 @@ from scipy import optimize, stats
 import gpuoutlier as go
 
 from .. import oracles
-from ..scenes import block, f1, pair, texture
+from ..oracles import f1
+from ..scenes import block, pair, texture
 
 SQUARE = np.ones((5, 5))
 

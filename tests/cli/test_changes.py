@@ -9,7 +9,8 @@ import pytest
 
 import gpuoutlier as go
 
-from ..scenes import f1, pair, read_raster
+from ..oracles import f1
+from ..scenes import pair, read_raster
 
 rasterio = pytest.importorskip("rasterio")
 from PIL import ExifTags, Image, ImageOps  # noqa: E402

@@ -8,7 +8,7 @@ import pytest
 
 import gpuoutlier as go
 
-from ..covariance.test_mcd import table
+from ..tables import table
 
 pytest.importorskip("PIL")
 

@@ -10,7 +10,8 @@ import pytest
 
 import gpuoutlier as go
 
-from ..planted import f1, norms, planted
+from ..oracles import f1
+from ..planted import norms, planted
 
 UP = (0, 0, 1)
 

@@ -6,7 +6,8 @@ import pytest
 import gpuoutlier as go
 from gpuoutlier.covariance import cutoffs
 
-from ..planted import KINDS, best_f1, f1, norms, planted
+from ..oracles import f1
+from ..planted import KINDS, best_f1, norms, planted
 
 
 @pytest.mark.parametrize("kind", KINDS)

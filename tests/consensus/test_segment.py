@@ -6,7 +6,8 @@ import pytest
 import gpuoutlier as go
 from gpuoutlier.consensus.multimodel import segmentation
 
-from ..planted import KINDS, f1, misclassified, norms, panels, planted
+from ..oracles import f1
+from ..planted import KINDS, misclassified, norms, panels, planted
 
 
 def several(kind, sizes, clutter, noises=(1, 1, 1)):

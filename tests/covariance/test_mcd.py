@@ -11,15 +11,7 @@ from gpuoutlier.covariance import cutoffs, support
 
 from .. import oracles
 from ..scenes import views
-
-
-def table(n, p, outliers=0.2, seed=0):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(n, p))
-    x[: int(outliers * n)] += 9
-    x = x @ (np.eye(p) + 0.3 * rng.normal(size=(p, p)))
-    x.flags.writeable = False
-    return x
+from ..tables import table
 
 
 @pytest.mark.parametrize(("n", "p", "h"), [(15, 1, None), (14, 1, 11), (14, 2, None), (16, 3, 12)])

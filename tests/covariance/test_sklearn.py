@@ -3,7 +3,7 @@ import pytest
 
 import gpuoutlier as go
 
-from .test_mcd import table
+from ..tables import table
 
 pytest.importorskip("sklearn")
 from sklearn.pipeline import make_pipeline

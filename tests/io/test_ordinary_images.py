@@ -14,7 +14,12 @@ rasterio = pytest.importorskip("rasterio")
 from PIL import Image  # noqa: E402
 from rasterio.shutil import copy  # noqa: E402
 
-from .test_rasters import _in_an_empty_folder, at, noise, read, write  # noqa: E402, F401
+from .rasters import at, noise, read, write  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("water", [0, 70])

@@ -14,7 +14,7 @@ import resource, sys
 from pathlib import Path
 import numpy as np
 from gpuoutlier.errors import FileError
-from gpuoutlier.io.pictures import write_picture
+from gpuoutlier.io.plots.pictures import write_picture
 
 picture = np.random.default_rng(0).integers(0, 256, (100, 100, 3), np.uint8)
 paths = [Path(sys.argv[1], name) for name in ("a.jpg", "a.png", "a.tif")]

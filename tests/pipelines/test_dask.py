@@ -5,7 +5,7 @@ import pytest
 
 import gpuoutlier as go
 
-from .test_tiles import METHODS, scene
+from .cases import METHODS, scene
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")

@@ -31,7 +31,7 @@ def test_the_wheel_holds_the_package_and_nothing_else(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("dist/*-py3-none-any.whl"))) as wheel:
         held = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert held == expected
-    assert {"gpuoutlier/py.typed", "gpuoutlier/backend/primitives.cu"} <= held
+    assert {"gpuoutlier/py.typed", "gpuoutlier/backend/cuda/primitives.cu"} <= held
 
 
 def imported():

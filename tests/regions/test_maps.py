@@ -16,8 +16,8 @@ from gpuoutlier.io.rasters.grid import Grid
 from gpuoutlier.io.region_files import region_writer
 from gpuoutlier.regions import ranking
 
-from . import test_regions
-from .test_regions import SHEARED, assert_valid, batches, drawn, find, noise, values_for
+from . import masks
+from .masks import SHEARED, assert_valid, batches, drawn, find, noise, values_for
 
 pytest.importorskip("rasterio")
 from rasterio import features, warp
@@ -25,8 +25,12 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.transform import Affine
 
-UTM = Affine(*test_regions.UTM)
-shapely = test_regions.shapely
+UTM = Affine(*masks.UTM)
+
+
+@pytest.fixture
+def shapely():
+    return pytest.importorskip("shapely")
 
 
 @pytest.mark.parametrize("transform", [Affine.identity(), UTM, Affine(*SHEARED)])
@@ -197,7 +201,11 @@ def test_regions_that_do_not_fit_are_an_error_with_its_number(tmp_path):
     pytest.importorskip("resource")
     code = """
 import resource, sys
-from tests.regions.test_maps import Grid, Path, find, go, noise, region_writer
+from pathlib import Path
+import gpuoutlier as go
+from gpuoutlier.io.rasters.grid import Grid
+from gpuoutlier.io.region_files import region_writer
+from tests.regions.masks import find, noise
 regions = find(noise((60, 60), 0.2))
 resource.setrlimit(resource.RLIMIT_FSIZE, (50, resource.RLIM_INFINITY))
 for count in (1, len(regions)):
