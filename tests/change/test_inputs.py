@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
+from gpuoutlier.backend.cpu import memory
 from gpuoutlier.backend.device import Cpu
 from gpuoutlier.backend.gpu import Gpu
 
@@ -148,7 +149,7 @@ def test_what_memory_held_before_does_not_change_a_bit(method, monkeypatch):
         def filled(count, dtype, byte=byte):
             return np.full(count * np.dtype(dtype).itemsize, byte, np.uint8).view(dtype)
 
-        monkeypatch.setattr(go.backend.memory, "scratch", filled)
+        monkeypatch.setattr(memory, "scratch", filled)
         result = go.detect_changes(reference, image, method, device="cpu")
         results.append((result.mask, result.score, result.coefficients))
     for other in results[1:]:
