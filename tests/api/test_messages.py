@@ -58,7 +58,8 @@ def test_a_batchs_report_names_flags(workers, run):
 def test_only_the_commands_write_out_a_flag():
     source = Path(go.__file__).parent
     for file in source.rglob("*.py"):
-        if file.relative_to(source).parts[0] in ("cli", "backend"):  # That has the compilers'.
+        # The backend has the compilers' flags, and options.py spells ours.
+        if file.relative_to(source).parts[0] in ("cli", "backend", "options.py"):
             continue
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
