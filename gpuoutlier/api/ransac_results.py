@@ -69,7 +69,7 @@ class FitGroup(ResultGroup):
 
     @functools.cached_property
     def errors(self) -> dict[int, str]:
-        short = np.flatnonzero(self.fits.states[:, at.STATUS] == at.TOO_FEW)
+        short = np.flatnonzero(self.fits.states["status"] == at.TOO_FEW)
         return {index: str(self.reason(index)) for index in short.tolist()}
 
 

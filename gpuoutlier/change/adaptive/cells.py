@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from ...backend import language as kl
-from . import grid as plane, model as at, tuning
+from . import grid as plane, tuning
 from .evidence import logged
 from .grid import COARSE, Grid, Line, Rows, cells_at, coarse_line_at, line_at, read_cells, task_of
-from .model import CELL_INPUTS, CELL_UNITS
+from .model import CELL_INPUTS, CELL_UNITS, model_of
 
 
 @kl.element
@@ -54,15 +54,15 @@ def _far(above: Line, below: Line, part: kl.Lanes, which: int, column: int) -> k
 @kl.kernel(kl.Scope.WARP)
 def judge_cells(index: int, rows: Rows, grid: Grid, models: kl.Pointer) -> None:
     task, inputs = task_of(rows, index, grid.chunks), kl.local(CELL_INPUTS, np.float32)
-    item, model, shifted = task.item, models + task.item * at.SIZE, task.row - COARSE // 2
+    item, model, shifted = task.item, model_of(models, task.item), task.row - COARSE // 2
     a = line_at(grid, item, task.row - 1)
     b = line_at(grid, item, task.row)
     c = line_at(grid, item, task.row + 1)
     above = coarse_line_at(grid, item, shifted >> 3)
     below = coarse_line_at(grid, item, (shifted >> 3) + 1)
     part = (kl.lanes(shifted & 7, np.float32) + 0.5) * (1 / COARSE)
-    quarter = kl.lanes(model[at.DETAIL_UNIT], np.float32) * 0.25
-    per_line = 1 / kl.lanes(model[at.LINE_UNIT], np.float32)
+    quarter = kl.lanes(model.detail_unit, np.float32) * 0.25
+    per_line = 1 / kl.lanes(model.line_unit, np.float32)
     for chunk in range(task.start, task.stop):
         x = chunk * kl.LANES
         near = 1 / max(_near(a, b, c, plane.SHARE, x), 16e-6)
@@ -82,9 +82,9 @@ def judge_cells(index: int, rows: Rows, grid: Grid, models: kl.Pointer) -> None:
         far = 1 / max(_far(above, below, part, plane.SHARE, x), 1e-6)
         inputs[7] = _far(above, below, part, plane.RATIOS, x) * far
         inputs[8] = _far(above, below, part, plane.BACKWARD, x) * far
-        odds = log_odds(model + at.CELL_NETWORK, CELL_UNITS, CELL_INPUTS, inputs)
+        odds = log_odds(model.cell_network, CELL_UNITS, CELL_INPUTS, inputs)
         alone = (tuning.BACKED - inputs[8]) * (1 / (tuning.BACKED - tuning.LONE))
-        odds -= min(max(alone, 0), 1) * model[at.CAUTION]
+        odds -= min(max(alone, 0), 1) * model.caution
         kl.store(
             cells_at(b, plane.ODDS, x),
             0,

@@ -10,7 +10,16 @@ from ...regression.solve import whiten
 from ..columns import chunk_of, mean, products, total
 from ..lighting import GAIN, IN_USE, LIFTS, SHAPES, Pair, shape
 from . import model as at, tuning
-from .model import CELL_ROOM, GROUP_ROOM, MOST_TERMS, cell_size, group_count, means_at
+from .model import (
+    CELL_ROOM,
+    GROUP_ROOM,
+    MOST_TERMS,
+    cell_size,
+    curve_of,
+    group_count,
+    means_at,
+    whitening_of,
+)
 from .moments import grey
 from .residuals import covariate, energy, off_the_curve, precision, relight
 from .table import (
@@ -51,7 +60,7 @@ def _solve(numbers: kl.Pointer, size: int) -> None:
 
 
 @kl.subroutine
-def centre_covariates(fit: Fitting, model: kl.Pointer) -> None:
+def centre_covariates(fit: Fitting, model: kl.Record) -> None:
     """Leaves them in their columns, for `reweight`."""
     for k in range(3):
         for chunk in kl.spread(fit.table.chunks):
@@ -61,7 +70,7 @@ def centre_covariates(fit: Fitting, model: kl.Pointer) -> None:
         for chunk in kl.spread(fit.table.chunks):
             chunk_of(fit.table, chunk)[VALUES + k] -= usual
         if kl.leader():
-            model[at.USUAL + k] = usual
+            model.usual[k] = usual
 
 
 @kl.element
@@ -72,7 +81,7 @@ def _most_power(number: int) -> float:
 
 
 @kl.subroutine
-def reweight(fit: Fitting, model: kl.Pointer, trim: float) -> None:
+def reweight(fit: Fitting, model: kl.Record, trim: float) -> None:
     """One step for the noise's powers, then the weights. The misfit is about 1 in a usual cell."""
     table, gram, steps = fit.table, fit.numbers, fit.numbers + _VECTOR
     usual = median(fit, MISFIT) + 0.1
@@ -86,14 +95,14 @@ def reweight(fit: Fitting, model: kl.Pointer, trim: float) -> None:
     products(table, VALUES, 5, SPARE_WEIGHT, gram)
     if kl.leader():
         for k in range(4):
-            gram[6 * k] += tuning.NOISE_RIDGE * model[at.SAMPLED] if k < 3 else 0.0
+            gram[6 * k] += tuning.NOISE_RIDGE * model.sampled if k < 3 else 0.0
             steps[k] = gram[20 + k]
         whiten(gram, 5, 4, 0.0, fit.numbers + _FACTOR)
         _solve(fit.numbers, 4)
         for k in range(3):
-            power = min(max(model[at.POWERS + k] + steps[k], 0.0), _most_power(k))
-            steps[k] = power - model[at.POWERS + k]
-            model[at.POWERS + k] = power
+            power = min(max(model.powers[k] + steps[k], 0.0), _most_power(k))
+            steps[k] = power - model.powers[k]
+            model.powers[k] = power
     kl.block_sync()
     for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
@@ -103,7 +112,7 @@ def reweight(fit: Fitting, model: kl.Pointer, trim: float) -> None:
 
 
 @kl.subroutine
-def _solve_curve(fit: Fitting, model: kl.Pointer, side: int) -> None:
+def _solve_curve(fit: Fitting, model: kl.Record, side: int) -> None:
     """From the Gram matrix of a constant and the moments, drawn towards the line."""
     groups = fit.groups
     gram = fit.numbers
@@ -111,7 +120,7 @@ def _solve_curve(fit: Fitting, model: kl.Pointer, side: int) -> None:
     vector = fit.numbers + _VECTOR
     size, terms = 1 + cell_size(groups) - at.MOMENTS, 1 + 2 * group_count(groups, 1 - side)
     skip = means_at(groups, 1 - side) - at.MOMENTS
-    ridge = tuning.RIDGE * model[at.LINE_UNIT] * gram[0]
+    ridge = tuning.RIDGE * model.line_unit * gram[0]
     for i in range(terms):
         for j in range(i + 1):
             system[i * terms + j] = gram[
@@ -124,32 +133,32 @@ def _solve_curve(fit: Fitting, model: kl.Pointer, side: int) -> None:
         for i in range(terms):
             vector[i] = response[i + skip if i > 0 else 0]
         if groups.u == groups.v:
-            gain = float(model[at.GAIN + group])
+            gain = float(model.gain[group])
             vector[1 + group] += ridge * (gain if side == 0 else 1 / gain)
         _solve(fit.numbers, terms)
         for i in range(terms):
-            model[at.curve_at(side, group) + i] = vector[i]
+            curve_of(model, side, group)[i] = vector[i]
 
 
 @kl.element
-def rounding(model: kl.Pointer, side: int) -> float:
+def rounding(model: kl.Record, side: int) -> float:
     """Its variance in a cell, in that side's units."""
-    gain = float(model[at.MEAN_GAIN])
-    return model[at.ROUNDING] * (gain if side == 0 else 1 / gain)
+    gain = float(model.mean_gain)
+    return model.rounding * (gain if side == 0 else 1 / gain)
 
 
 @kl.element
-def whitened_rounding(model: kl.Pointer, side: int, count: int) -> float:
+def whitened_rounding(model: kl.Record, side: int, count: int) -> float:
     squares = 0.0
     for group in range(count):
         for k in range(group + 1):
-            weight = float(model[at.whitening_at(side, group) + k])
+            weight = float(whitening_of(model, side, group)[k])
             squares += weight * weight
     return rounding(model, side) * squares / count
 
 
 @kl.subroutine
-def _whiten_side(fit: Fitting, model: kl.Pointer, side: int) -> float:
+def _whiten_side(fit: Fitting, model: kl.Record, side: int) -> float:
     """So that the median energy is about 1. Adds half of it to the misfit; returns the variance."""
     table, count, gram = fit.table, group_count(fit.groups, side), fit.numbers
     first, weight = terms_at(fit.groups), total(table, WEIGHT) + 1e-30
@@ -171,7 +180,7 @@ def _whiten_side(fit: Fitting, model: kl.Pointer, side: int) -> float:
         fit.numbers[_VECTOR] = math.exp(whiten(gram, count, count, 0.0, factor) / count)
         fit.numbers[_VECTOR + 1] = variance + rounding(model, side)
         for k in range(count * count):
-            model[at.whitening_at(side, k // count) + k % count] = factor[k]
+            whitening_of(model, side, k // count)[k % count] = factor[k]
     kl.block_sync()
     determinant, floor = fit.numbers[_VECTOR], whitened_rounding(model, side, count)
     for chunk in kl.spread(table.chunks):
@@ -182,15 +191,15 @@ def _whiten_side(fit: Fitting, model: kl.Pointer, side: int) -> float:
         row = chunk_of(table, chunk)
         row[MISFIT] += row[SPARE_WEIGHT] * (0.5 / unit)
     if kl.leader():
-        model[at.NOISE] = unit * fit.numbers[_VECTOR + 1]
+        model.noise = unit * fit.numbers[_VECTOR + 1]
         for k in range(count * count):
-            model[at.whitening_at(side, k // count) + k % count] = factor[k] / math.sqrt(unit)
+            whitening_of(model, side, k // count)[k % count] = factor[k] / math.sqrt(unit)
     kl.block_sync()
     return unit * determinant
 
 
 @kl.subroutine
-def fit_curves(fit: Fitting, model: kl.Pointer, step: int) -> None:
+def fit_curves(fit: Fitting, model: kl.Record, step: int) -> None:
     """In both directions, from one Gram matrix."""
     table, groups = fit.table, fit.groups
     first = terms_at(groups) + at.MOMENTS - 1
@@ -207,15 +216,15 @@ def fit_curves(fit: Fitting, model: kl.Pointer, step: int) -> None:
     forward = _whiten_side(fit, model, 0)
     volume = math.sqrt(forward * _whiten_side(fit, model, 1))
     if kl.leader():
-        model[at.CONVERGED] = 1.0 if abs(model[at.VOLUME] - volume) < 0.3 * volume else 0.0
-        model[at.VOLUME], model[at.HISTORY + step] = volume, forward
+        model.converged = 1.0 if abs(model.volume - volume) < 0.3 * volume else 0.0
+        model.volume, model.history[step] = volume, forward
     kl.block_sync()
 
 
 @kl.subroutine
-def fit_light(fit: Fitting, model: kl.Pointer) -> float:
+def fit_light(fit: Fitting, model: kl.Record) -> float:
     """One step for a gain and an offset that vary over the scene. Returns the share explained."""
-    table, groups, gram, light = fit.table, fit.groups, fit.numbers, model + at.LIGHT
+    table, groups, gram, light = fit.table, fit.groups, fit.numbers, model.light
     lit, residuals = kl.local(CELL_ROOM, np.float32), kl.local(GROUP_ROOM, np.float32)
     lift, last, vector = 0.0, LIGHT_TERMS - 1, fit.numbers + _VECTOR
     for k in range(groups.v):

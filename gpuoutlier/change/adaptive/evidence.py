@@ -23,7 +23,12 @@ from .grid import (
     read_cells,
     task_of,
 )
-from .model import CELL_ROOM, Groups, cell_size
+from .model import (
+    CELL_ROOM,
+    Groups,
+    cell_size,
+    model_of,
+)
 from .moments import Reader, fetch_ahead, sum_columns, to_means
 from .residuals import (
     details,
@@ -72,7 +77,7 @@ def _sum_cells(data: Observations, reader: Reader, start: Place, cell: kl.Pointe
 
 @kl.element
 def _weigh_evidence(
-    model: kl.Pointer, groups: Groups, cell: kl.Pointer, line: Line, column: int
+    model: kl.Record, groups: Groups, cell: kl.Pointer, line: Line, column: int
 ) -> None:
     excuses, share, pixel_variance = (
         kl.local(CELL_ROOM, np.float32),
@@ -91,21 +96,21 @@ def _weigh_evidence(
     _write(line, plane.BACKWARD, column, share * logged(backward))
 
     ratios = ratio_moments(model, groups, cell, excuses)
-    per_unit = calm * (1 / kl.lanes(model[at.RATIO_UNIT], np.float32))
+    per_unit = calm * (1 / kl.lanes(model.ratio_unit, np.float32))
     _write(line, plane.RATIO, column, share * ratios.first * math.sqrt(per_unit))
     _write(line, plane.RATIOS, column, share * logged(ratios.second * per_unit))
-    per_unit = steady * (1 / kl.lanes(model[at.DETAIL_UNIT], np.float32))
+    per_unit = steady * (1 / kl.lanes(model.detail_unit, np.float32))
     _write(line, plane.DETAIL, column, share * logged(roughness(model, cell) * per_unit))
 
-    u, v = cell[at.GREY_U] * model[at.EVEN_U], cell[at.GREY_V] * model[at.EVEN_V]
+    u, v = cell[at.GREY_U] * model.even_u, cell[at.GREY_V] * model.even_v
     within = details(model, cell)
     _write(line, plane.U, column, share * u)
     _write(line, plane.V, column, share * v)
     _write(line, plane.UU, column, share * (within.first + u * u))
     _write(line, plane.VV, column, share * (within.second + v * v))
-    _write(line, plane.UV, column, share * (cell[at.COV] * model[at.SIGN] + u * v))
+    _write(line, plane.UV, column, share * (cell[at.COV] * model.sign + u * v))
 
-    per_pixel = 1 / kl.lanes(model[at.PIXEL_UNIT], np.float32)
+    per_pixel = 1 / kl.lanes(model.pixel_unit, np.float32)
     restless = 1 + (pixel_variance - 1) * min(per_pixel, 1)
     _write(line, plane.OWN, column, logged((forward + backward) * 0.5 * per_pixel))
     _write(line, plane.SCALE, column, scale * per_pixel / restless)
@@ -117,7 +122,7 @@ def measure_cells(
     pixel_variance: PixelVariance,
 ) -> None:  # fmt: skip
     task, cell = task_of(rows, index, grid.chunks), kl.local(CELL_ROOM, np.float32)
-    model = models + task.item * at.SIZE
+    model = model_of(models, task.item)
     line = line_at(grid, task.item, task.row)
     top = CELL * task.row - grid.top
     for chunk in range(task.start, task.stop):
@@ -128,7 +133,7 @@ def measure_cells(
             continue
         _sum_cells(data, reader, Place(task.item, top, left), cell)
         across = kl.cast(kl.lane_index() * CELL + (data.left + left + CELL // 2), np.float32)
-        there = position(model + at.LIGHT, across, kl.lanes(data.top + top + CELL // 2, np.float32))
+        there = position(model.light, across, kl.lanes(data.top + top + CELL // 2, np.float32))
         cell[at.X], cell[at.Y], cell[at.PIXEL_VARIANCE] = there.first, there.second, 1.0
         if pixel_variance.width != 0:
             factors = pixel_variance.factors + ((data.top + top) >> 2) * pixel_variance.width

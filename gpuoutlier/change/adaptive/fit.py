@@ -12,7 +12,15 @@ from ..sample import Sample
 from . import bands as trait, model as at, tuning
 from .curves import NUMBERS, centre_covariates, fit_curves, fit_light, reweight
 from .line import LINES, choose_line, fit_ratio, gain_of_detail
-from .model import CELL_ROOM, MOST_GROUPS, Groups, cell_size
+from .model import (
+    CELL_ROOM,
+    MODEL,
+    MODEL_CHUNKS,
+    MOST_GROUPS,
+    Groups,
+    cell_size,
+    model_of,
+)
 from .residuals import find_excuses
 from .summary import Networks, summarise
 from .table import CALM, CELLS, PLAIN_WEIGHT, TRUST, WEIGHT, Fitting, table_pitch
@@ -22,8 +30,8 @@ def fit_models(
     device: Device, sample: Sample, groups: Groups, traits: Array, table: Array, height: int,
     width: int,
 ) -> Array:  # fmt: skip
-    models = device.xp.empty((sample.items, at.SIZE), np.float32)
-    trials = device.scratch(sample.items * LINES * at.SIZE, np.float32)
+    models = device.records(sample.items, MODEL)
+    trials = device.scratch(sample.items * LINES * MODEL.itemsize, np.uint8)
     numbers = device.scratch(sample.items * NUMBERS, np.float64)
     device.run(
         fit_pair, sample.items, table, 4 * sample.chunks, groups, sample.reference_bands,
@@ -40,10 +48,10 @@ def _networks(device: Device) -> Networks:
 
 
 @kl.routine
-def _copy_model(source: kl.Pointer, target: kl.Pointer) -> None:
+def _copy_model(source: kl.Record, target: kl.Record) -> None:
     kl.block_sync()
-    for k in kl.spread(at.SIZE // kl.LANES):
-        kl.as_lanes(target)[k] = kl.as_lanes(source)[k]
+    for k in kl.spread(MODEL_CHUNKS):
+        kl.as_lanes(target.whole)[k] = kl.as_lanes(source.whole)[k]
     kl.block_sync()
 
 
@@ -66,26 +74,26 @@ def _agree_on_zeros(u: kl.Pointer, v: kl.Pointer, bands: int) -> None:
 
 @kl.element
 def _describe_side(
-    model: kl.Pointer, side: int, traits: kl.Pointer, bands: int, groups: int
+    model: kl.Record, side: int, traits: kl.Pointer, bands: int, groups: int
 ) -> float:
     """Returns the variance of its rounding."""
     floor = 0.0
     for k in range(groups):
-        own = model + (side * MOST_GROUPS + k)
+        own = side * MOST_GROUPS + k
         lift = _group_trait(traits, bands, groups, k, trait.LIFT)
         top = traits[k * trait.TRAITS + trait.TOP] if bands == groups else trait.UNCLIPPED
         bottom = traits[k * trait.TRAITS + trait.BOTTOM] if bands == groups else -trait.UNCLIPPED
-        own[at.LIFT], own[at.TOP], own[at.BOTTOM] = lift, top, bottom
-        model[at.MEAN_LIFT + side] += lift / groups
-        model[at.LIGHT + LIFTS + k] = min(lift, MOST_LIFT)
+        model.lift[own], model.top[own], model.bottom[own] = lift, top, bottom
+        model.mean_lift[side] += lift / groups
+        model.light[LIFTS + k] = min(lift, MOST_LIFT)
         if top < trait.UNCLIPPED or bottom > -trait.UNCLIPPED:
-            model[at.CLIPS] = 1.0
+            model.clips = 1.0
         floor += _group_trait(traits, bands, groups, k, trait.FLOOR) / groups
     return floor
 
 
 @kl.routine
-def _weigh_cells(fit: Fitting, model: kl.Pointer) -> None:
+def _weigh_cells(fit: Fitting, model: kl.Record) -> None:
     excuses = kl.local(CELL_ROOM, np.float32)
     for chunk in kl.spread(fit.table.chunks):
         row, clipped = chunk_of(fit.table, chunk), kl.lanes(0, np.float32)
@@ -97,11 +105,11 @@ def _weigh_cells(fit: Fitting, model: kl.Pointer) -> None:
         row[TRUST] = row[CALM] * ((1 - clipped) * (1 - clipped) + tuning.CLIPPED_WEIGHT)
     weight = total(fit.table, TRUST)
     if kl.leader():
-        model[at.SAMPLED] = weight
+        model.sampled = weight
 
 
 @kl.routine
-def _try_light(fit: Fitting, model: kl.Pointer, lit: kl.Pointer) -> None:
+def _try_light(fit: Fitting, model: kl.Record, lit: kl.Record) -> None:
     _copy_model(model, lit)
     if fit_light(fit, lit) <= tuning.LIGHT_HINT:
         return
@@ -113,7 +121,7 @@ def _try_light(fit: Fitting, model: kl.Pointer, lit: kl.Pointer) -> None:
             reweight(fit, lit, float(tuning.LIGHT_TRIM))
             fit_light(fit, lit)
         fit_curves(fit, lit, at.ROUNDS + step)
-    if float(lit[at.VOLUME]) < tuning.LIGHT_GAIN * model[at.VOLUME]:
+    if float(lit.volume) < tuning.LIGHT_GAIN * model.volume:
         _copy_model(lit, model)
     else:
         for chunk in kl.spread(fit.table.chunks):
@@ -128,8 +136,8 @@ def fit_pair(
     numbers: kl.Pointer, models: kl.Pointer,
 ) -> None:  # fmt: skip
     pitch = table_pitch(groups)
-    model = models + item * at.SIZE
-    trials = all_trials + item * LINES * at.SIZE
+    model = model_of(models, item)
+    trials = model_of(all_trials, item * LINES)
     fit = Fitting(
         Table(kl.as_lanes(table) + item * chunks * pitch, pitch, chunks),
         groups,
@@ -137,33 +145,33 @@ def fit_pair(
     )
     u, image_bands = all_traits + item * bands * trait.TRAITS, bands - reference_bands
     v, floors = u + reference_bands * trait.TRAITS, fit.numbers
-    for k in kl.spread(at.SIZE // kl.LANES):
-        kl.as_lanes(model)[k] = 0.0
+    for k in kl.spread(MODEL_CHUNKS):
+        kl.as_lanes(model.whole)[k] = 0.0
     kl.block_sync()
     if kl.leader():
         if reference_bands == image_bands:
             _agree_on_zeros(u, v, image_bands)
         floors[0] = _describe_side(model, 0, u, reference_bands, groups.u)
         floors[1] = _describe_side(model, 1, v, image_bands, groups.v)
-        model[at.SIGN], model[at.LIGHT + DOWN], model[at.LIGHT + ACROSS] = 1.0, down, across
+        model.sign, model.light[DOWN], model.light[ACROSS] = 1.0, down, across
         for k in range(groups.u):
-            model[at.GAIN + k] = 1.0
+            model.gain[k] = 1.0
         for k in range(at.STEPS):
-            model[at.HISTORY + k] = math.nan
+            model.history[k] = math.nan
     kl.block_sync()
     _weigh_cells(fit, model)
 
     # The gains to try: none at all, that of the spreads, and that of the detail.
     for number in range(LINES):
-        _copy_model(model, trials + number * at.SIZE)
+        _copy_model(model, trials[number])
     if kl.leader() and groups.u == groups.v:
         for k in range(groups.u):
             unit = _group_trait(u, reference_bands, groups.u, k, trait.SPREAD)
-            trials[at.GAIN + k] = min(
+            trials.gain[k] = min(
                 _group_trait(v, image_bands, groups.v, k, trait.SPREAD) / unit, 1e3
             )
-    gain_of_detail(fit, trials + (2 * at.SIZE + at.GAIN))
-    _copy_model(trials + choose_line(fit, trials, floors) * at.SIZE, model)
+    gain_of_detail(fit, trials[2].gain)
+    _copy_model(trials[choose_line(fit, trials, floors)], model)
     fit_ratio(fit, model)
 
     centre_covariates(fit, model)

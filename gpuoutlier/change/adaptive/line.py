@@ -88,19 +88,19 @@ def gain_of_detail(fit: Fitting, gains: kl.Pointer) -> None:
 
 
 @kl.element
-def _complete_gains(model: kl.Pointer, count: int, floors: kl.Pointer) -> None:
-    squares, sign = 0.0, 1.0 if model[at.GAIN] > 0 else -1.0
+def _complete_gains(model: kl.Record, count: int, floors: kl.Pointer) -> None:
+    squares, sign = 0.0, 1.0 if model.gain[0] > 0 else -1.0
     for k in range(count):
-        gain = min(max(abs(model[at.GAIN + k]), 1e-3), 1e3)
-        model[at.GAIN + k], squares = sign * gain, squares + gain * gain
+        gain = min(max(abs(model.gain[k]), 1e-3), 1e3)
+        model.gain[k], squares = sign * gain, squares + gain * gain
     gain = math.sqrt(squares / count)
-    model[at.SIGN], model[at.MEAN_GAIN] = sign, gain
-    model[at.EVEN_U], model[at.EVEN_V] = 1 / math.sqrt(gain), sign * math.sqrt(gain)
-    model[at.ROUNDING] = (floors[0] / gain + floors[1] * gain) / 16
+    model.sign, model.mean_gain = sign, gain
+    model.even_u, model.even_v = 1 / math.sqrt(gain), sign * math.sqrt(gain)
+    model.rounding = (floors[0] / gain + floors[1] * gain) / 16
 
 
 @kl.subroutine
-def choose_line(fit: Fitting, models: kl.Pointer, floors: kl.Pointer) -> int:
+def choose_line(fit: Fitting, models: kl.Record, floors: kl.Pointer) -> int:
     """Each of the models has a gain, the simplest first. Returns the number of the one to use.
 
     The loss grows slowly with the misfit, so changes count for little, yet a line must also fit
@@ -108,7 +108,7 @@ def choose_line(fit: Fitting, models: kl.Pointer, floors: kl.Pointer) -> int:
     """
     least = 1e300
     for number in range(LINES):
-        model = models + number * at.SIZE
+        model = models[number]
         if kl.leader():
             _complete_gains(model, fit.groups.u, floors)
         kl.block_sync()
@@ -116,11 +116,11 @@ def choose_line(fit: Fitting, models: kl.Pointer, floors: kl.Pointer) -> int:
             row = chunk_of(fit.table, chunk)
             for k in range(fit.groups.u):
                 row[terms_at(fit.groups) + k] = off_the_line(model, fit.groups, row + CELLS, k)
-        _centre(fit, model + at.OFFSET, VALUES + number)
-        unit = median(fit, VALUES + number) + model[at.ROUNDING]
+        _centre(fit, model.offset, VALUES + number)
+        unit = median(fit, VALUES + number) + model.rounding
         least = min(least, unit)
         if kl.leader():
-            model[at.LINE_UNIT] = unit
+            model.line_unit = unit
     best, lowest = 0, 1e300
     for number in range(LINES):
         for chunk in kl.spread(fit.table.chunks):
@@ -131,14 +131,14 @@ def choose_line(fit: Fitting, models: kl.Pointer, floors: kl.Pointer) -> int:
             best, lowest = number, loss
     for chunk in kl.spread(fit.table.chunks):
         row = chunk_of(fit.table, chunk)
-        row[MISFIT] = row[VALUES + best] / models[best * at.SIZE + at.LINE_UNIT]
+        row[MISFIT] = row[VALUES + best] / models[best].line_unit
     return best
 
 
 @kl.subroutine
-def fit_ratio(fit: Fitting, model: kl.Pointer) -> None:
+def fit_ratio(fit: Fitting, model: kl.Record) -> None:
     for chunk in kl.spread(fit.table.chunks):
         row = chunk_of(fit.table, chunk)
         for k in range(fit.groups.u):
             row[terms_at(fit.groups) + k] = log_ratio(model, fit.groups, row + CELLS, k)
-    _centre(fit, model + at.LOG_OFFSET, VALUES)
+    _centre(fit, model.log_offset, VALUES)

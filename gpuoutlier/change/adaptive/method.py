@@ -13,12 +13,11 @@ from ..lighting import LIFTS
 from ..methods import Adaptive
 from ..sample import BLOCK, CELL, chunk_count
 from ..scene import NoisyScene, PixelVariance, Scene
-from . import model as at
 from .bands import describe
 from .curves import NUMBERS
 from .fit import fit_models
 from .grid import COARSE, ODDS, OWN, ring_row_bytes
-from .model import MOST_GROUPS, MOST_TERMS, Groups
+from .model import MODEL, MOST_GROUPS, MOST_TERMS, Groups
 from .moments import Reader
 from .scan import Scan
 from .table import table_pitch, tabulate
@@ -48,7 +47,7 @@ class AdaptiveFit:
 
     @property
     def usable(self) -> Array:
-        return self.models[:, at.SAMPLED] > 0
+        return self._field("sampled") > 0
 
     def scan(self, data: Observations, layout: Layout, marks: Marks) -> None:
         scan = self._scan(data, self.device.workspace // 2)
@@ -60,11 +59,14 @@ class AdaptiveFit:
     def cell_energies(self, data: Observations) -> Array:
         """Of a whole scene: the cells' squared residuals, over that of a usual one."""
         logs = self._scan(data, 1 << 62).cells(OWN)
-        return (self.device.xp.exp2(logs) - 1) * self.models[:, at.PIXEL_UNIT, None, None]
+        return (self.device.xp.exp2(logs) - 1) * self._field("pixel_unit")[:, None, None]
 
     def cell_odds(self, data: Observations) -> Array:
         """Of a whole scene: the cells' log-odds of change."""
         return self._scan(data, 1 << 62).cells(ODDS)
+
+    def _field(self, name: str) -> Array:
+        return kl.field_of(self.models, MODEL, name)
 
     def _scan(self, data: Observations, room: int) -> Scan:
         return Scan(self.device, data, self.reader, self.models, self.pixel_variance, room)
@@ -73,25 +75,28 @@ class AdaptiveFit:
         return self.reader.fills.notes()
 
     def report(self) -> Report:
-        xp, models, p = self.device.xp, self.models.astype(np.float64), self.reference_bands
+        def exact(name: str) -> Array:
+            return self._field(name).astype(np.float64)
+
+        xp, p = self.device.xp, self.reference_bands
         frames, groups, light = self.reader.frames.astype(np.float64), self.reader.groups, None
         if self.probes is None:
-            curves = models[:, at.CURVES : at.CURVES + p * MOST_TERMS].reshape(-1, p, MOST_TERMS)
-            powers, sigma = curves[..., : 1 + 2 * groups.v], models[:, at.SIGMA : at.SIGMA + p]
-            light = self.models[:, at.LIGHT : at.LIGHT + LIFTS + groups.v]
+            curves = exact("curves")[:, : p * MOST_TERMS].reshape(-1, p, MOST_TERMS)
+            powers, sigma = curves[..., : 1 + 2 * groups.v], exact("sigma")[:, :p]
+            light = self._field("light")[:, : LIFTS + groups.v]
         else:
             fits = [band_curves(xp, *one, p, groups.v) for one in zip(*self.probes, strict=True)]
             powers, sigma = (xp.stack(parts) for parts in zip(*fits, strict=True))
-        given = None if self.threshold is None else xp.full(len(models), self.threshold)
+        given = None if self.threshold is None else xp.full(len(self.models), self.threshold)
         return Report(
-            threshold=models[:, at.THRESHOLD] if given is None else given,
+            threshold=exact("threshold") if given is None else given,
             sigma=sigma / frames[:, :p, 1],
             powers=powers,
             x_frames=frames[:, p:],
             y_frames=frames[:, :p],
             light=light,
-            framed_history=models[:, at.HISTORY : at.HISTORY + at.STEPS],
-            converged=models[:, at.CONVERGED] > 0,
+            framed_history=exact("history"),
+            converged=self._field("converged") > 0,
         )
 
 
@@ -106,7 +111,7 @@ def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
     table = tabulate(device, sample, reader, pixel_variance, *size)
     models = fit_models(device, sample, groups, bands.traits, table, *size)
     if pixel_variance.caution:
-        models[:, at.CAUTION] = pixel_variance.caution
+        kl.field_of(models, MODEL, "caution")[:] = pixel_variance.caution
     grouped = sum(groups) < sample.bands
     probes = Probes.of(device.xp, sample, bands.frames, table, groups) if grouped else None
     threshold = None if method.threshold is None else min(float(method.threshold), 1e17)

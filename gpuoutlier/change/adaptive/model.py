@@ -1,11 +1,12 @@
-"""Where the numbers of a fitted pair stand in its row of float32, and those of a cell in its own.
+"""The record of a fitted pair, and the columns of lanes that describe 32 cells.
 
 Side 0 is the reference, u, and side 1 the image, v. More than 16 bands are averaged in groups of
 neighbours, and the rest of this package knows only the groups.
 """
 
-import itertools
 from typing import NamedTuple
+
+import numpy as np
 
 from ...backend import language as kl
 from ..lighting import LIFTS
@@ -18,51 +19,45 @@ STEPS = ROUNDS + LIGHT_ROUNDS
 CELL_UNITS, CELL_INPUTS = kl.Fixed(len(tuning.CELL_NETWORK) - 1), kl.Fixed(9)
 PIXEL_UNITS, PIXEL_INPUTS = kl.Fixed(len(tuning.PIXEL_NETWORK) - 1), kl.Fixed(6)
 
-(
-    SAMPLED,  # the weight of the sample
-    CLIPS,  # whether any band does
-    SIGN,  # of the line's gain
-    MEAN_GAIN,
-    EVEN_U,  # one over its root and, with the sign, its root: they put u and v in the same units
-    EVEN_V,
-    ROUNDING,  # its variance in a cell, in those units
-    LINE_UNIT,  # the usual squares, in which evidence is measured
-    RATIO_UNIT,
-    DETAIL_UNIT,
-    PIXEL_UNIT,
-    NOISE,  # the variance that the image's curve leaves
-    VOLUME,  # the geometric mean of both curves' variances
-    CONVERGED,
-    THRESHOLD,
-    CAUTION,  # see `PixelVariance`
-    _SCALARS,
-) = range(17)
-(
-    MEAN_LIFT,  # of each side
-    USUAL,  # the means of the noise's covariates
-    POWERS,
-    LIFT,  # these three for each side and group
-    TOP,
-    BOTTOM,
-    GAIN,  # these four for each of the reference's groups
-    OFFSET,
-    LOG_OFFSET,
-    SIGMA,
-    LIGHT,
-    CURVES,  # for each side, a row of terms for each group
-    WHITENINGS,  # for each side, a lower triangle
-    HISTORY,
-    CELL_NETWORK,  # with the scene's inputs worked into the weights
-    PIXEL_NETWORK,
-    _END,
-) = itertools.accumulate(
-    [_SCALARS, 2, 3, 3]
-    + [2 * MOST_GROUPS] * 3
-    + [MOST_GROUPS] * 4
-    + [LIFTS + MOST_GROUPS, 2 * MOST_GROUPS * MOST_TERMS, 2 * MOST_GROUPS**2, STEPS]
-    + [CELL_UNITS * (CELL_INPUTS + 2) + 1, PIXEL_UNITS * (PIXEL_INPUTS + 2) + 1]
+_SINGLE = np.float32
+_EACH_SIDE, _EACH_GROUP = (_SINGLE, 2 * MOST_GROUPS), (_SINGLE, MOST_GROUPS)
+_FIELDS = kl.layout(
+    sampled=_SINGLE,  # the weight of the sample
+    clips=_SINGLE,  # whether any band does
+    sign=_SINGLE,  # of the line's gain
+    mean_gain=_SINGLE,
+    even_u=_SINGLE,  # one over its root and, with the sign, its root: they even out u and v
+    even_v=_SINGLE,
+    rounding=_SINGLE,  # its variance in a cell, in those units
+    line_unit=_SINGLE,  # the usual squares, in which evidence is measured
+    ratio_unit=_SINGLE,
+    detail_unit=_SINGLE,
+    pixel_unit=_SINGLE,
+    noise=_SINGLE,  # the variance that the image's curve leaves
+    volume=_SINGLE,  # the geometric mean of both curves' variances
+    converged=_SINGLE,
+    threshold=_SINGLE,
+    caution=_SINGLE,  # see `PixelVariance`
+    mean_lift=(_SINGLE, 2),  # of each side
+    usual=(_SINGLE, 3),  # the means of the noise's covariates
+    powers=(_SINGLE, 3),
+    lift=_EACH_SIDE,
+    top=_EACH_SIDE,
+    bottom=_EACH_SIDE,
+    gain=_EACH_GROUP,
+    offset=_EACH_GROUP,
+    log_offset=_EACH_GROUP,
+    sigma=_EACH_GROUP,
+    light=(_SINGLE, LIFTS + MOST_GROUPS),
+    curves=(_SINGLE, 2 * MOST_GROUPS * MOST_TERMS),  # for each side and group
+    whitenings=(_SINGLE, 2 * MOST_GROUPS**2),  # for each side, a lower triangle
+    history=(_SINGLE, STEPS),
+    cell_network=(_SINGLE, CELL_UNITS * (CELL_INPUTS + 2) + 1),  # for this scene
+    pixel_network=(_SINGLE, PIXEL_UNITS * (PIXEL_INPUTS + 2) + 1),
 )
-SIZE = -(-_END // kl.LANES) * kl.LANES
+MODEL_CHUNKS = -(-_FIELDS.itemsize // (4 * kl.LANES))
+# `whole` lies over all the others, so that a block can copy them side by side.
+MODEL = np.dtype({**_FIELDS.fields, "whole": ((_SINGLE, MODEL_CHUNKS * kl.LANES), 0)}, align=True)  # type: ignore
 
 # A cell, or a single pixel. From MOMENTS on come each side's means, and then its mean squares.
 X, Y, PIXEL_VARIANCE, SHARE, GREY_U, GREY_V, VAR_U, VAR_V, COV, MOMENTS = range(10)
@@ -91,10 +86,15 @@ def cell_size(groups: Groups) -> int:
 
 
 @kl.element
-def curve_at(side: int, group: int) -> int:
-    return CURVES + (side * MOST_GROUPS + group) * MOST_TERMS
+def model_of(models: kl.Pointer, item: int) -> kl.Record:
+    return kl.as_records(models, MODEL)[item]
 
 
 @kl.element
-def whitening_at(side: int, group: int) -> int:
-    return WHITENINGS + (side * MOST_GROUPS + group) * MOST_GROUPS
+def curve_of(model: kl.Record, side: int, group: int) -> kl.Pointer:
+    return model.curves + (side * MOST_GROUPS + group) * MOST_TERMS
+
+
+@kl.element
+def whitening_of(model: kl.Record, side: int, group: int) -> kl.Pointer:
+    return model.whitenings + (side * MOST_GROUPS + group) * MOST_GROUPS

@@ -19,7 +19,12 @@ from . import grid as plane, model as at, tuning
 from .cells import between, log_odds
 from .evidence import logged
 from .grid import Grid, Rows, Task, cells_at, line_at, read_cells, task_of
-from .model import CELL_ROOM, PIXEL_INPUTS, PIXEL_UNITS
+from .model import (
+    CELL_ROOM,
+    PIXEL_INPUTS,
+    PIXEL_UNITS,
+    model_of,
+)
 from .moments import Reader, fetch_ahead, sum_columns
 from .residuals import energies, find_excuses
 
@@ -71,12 +76,12 @@ def _in_doubt(doubt: Doubt, cells: int) -> bool:
 
 @kl.element
 def _squared_scores(
-    data: Observations, reader: Reader, model: kl.Pointer, place: Place, scale: kl.Lanes
+    data: Observations, reader: Reader, model: kl.Record, place: Place, scale: kl.Lanes
 ) -> Pair:
     """And 1 where a pixel is valid."""
     pixel, excuses = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
     sum_columns(data, reader, place.item, place, 1, pixel)
-    there = pixel_position(model + at.LIGHT, data, place)
+    there = pixel_position(model.light, data, place)
     pixel[at.X], pixel[at.Y] = there.first, there.second
     find_excuses(model, reader.groups, pixel, True, excuses)
     both = energies(model, reader.groups, pixel, excuses)
@@ -95,7 +100,7 @@ def score_pixels(
     layout: Layout, limit: float, marks: Marks,
 ) -> None:  # fmt: skip
     task = task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES)
-    model = models + task.item * at.SIZE
+    model = model_of(models, task.item)
     line = line_at(grid, task.item, task.row)
     own = _pixel_rows(grid, task, data)
     for row in range(own.first, own.second):
@@ -121,7 +126,7 @@ def measure_pixels(
 ) -> None:
     """Only those that `judge_pixels` will look at. One that is not valid stands for its cell."""
     task = task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES)
-    model, line = models + task.item * at.SIZE, line_at(grid, task.item, task.row)
+    model, line = model_of(models, task.item), line_at(grid, task.item, task.row)
     own, middle = _pixel_rows(grid, task, data), CELL * task.row - grid.top + CELL // 2
     upper, lower = Doubt(0, 0), Doubt(0, 0)
     for word in range(task.start, task.stop):
@@ -222,7 +227,7 @@ def judge_pixels(
         task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES),
         kl.local(_ROWS, np.uint8),
     )
-    network = models + (task.item * at.SIZE + at.PIXEL_NETWORK)
+    network = model_of(models, task.item).pixel_network
     line, own = line_at(grid, task.item, task.row), _pixel_rows(grid, task, data)
     skipped = own.first - (CELL * task.row - grid.top)
     first_word = row_span(layout, task.item, own.first).word

@@ -74,7 +74,7 @@ def _otsu(blocks: Table, column: int) -> float:
 
 
 @kl.routine
-def _measure_pixels(fit: Fitting, model: kl.Pointer) -> None:
+def _measure_pixels(fit: Fitting, model: kl.Record) -> None:
     """The noise of single pixels, from the probes of the cells that fit."""
     table, groups, first = fit.table, fit.groups, terms_at(fit.groups)
     excuses, lit = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
@@ -95,13 +95,13 @@ def _measure_pixels(fit: Fitting, model: kl.Pointer) -> None:
     for k in range(groups.u):
         variance = mean(table, first + k, SPARE_WEIGHT)
         if kl.leader():
-            model[at.SIGMA + k] = math.sqrt(max(variance, 16 * rounding(model, 0)))
+            model.sigma[k] = math.sqrt(max(variance, 16 * rounding(model, 0)))
     if kl.leader():
-        model[at.PIXEL_UNIT], model[at.THRESHOLD] = unit, threshold
+        model.pixel_unit, model.threshold = unit, threshold
 
 
 @kl.routine
-def _measure_cells(fit: Fitting, model: kl.Pointer) -> float:
+def _measure_cells(fit: Fitting, model: kl.Record) -> float:
     """Leaves each cell's ratio and whitened residuals in its row. Returns the mean correlation."""
     table, groups, first = fit.table, fit.groups, terms_at(fit.groups)
     excuses, lit = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
@@ -119,17 +119,17 @@ def _measure_cells(fit: Fitting, model: kl.Pointer) -> float:
         scale = math.sqrt(precision(model, groups, cell) * row[CALM])
         for k in range(groups.v):
             row[first + k] = whitened(model, 1, k, residuals) * scale
-    lifts = model[at.MEAN_LIFT] + 0.5
+    lifts = model.mean_lift[0] + 0.5
     ratio_unit = median(fit, VALUES + 1) + 2 * rounding(model, 0) / (lifts * lifts)
-    detail_unit = median(fit, VALUES + 2) + 16 * model[at.ROUNDING] + 1e-5
+    detail_unit = median(fit, VALUES + 2) + 16 * model.rounding + 1e-5
     for chunk in kl.spread(table.chunks):
         row = chunk_of(table, chunk)
         both, quarter = details(model, row + CELLS), detail_unit / 4
         size = math.sqrt((both.first + quarter) * (both.second + quarter))
         row[VALUES] *= 1 / math.sqrt(ratio_unit)
-        row[VALUES + 1] = row[CELLS + at.COV] * model[at.SIGN] / size
+        row[VALUES + 1] = row[CELLS + at.COV] * model.sign / size
     if kl.leader():
-        model[at.RATIO_UNIT], model[at.DETAIL_UNIT] = ratio_unit, detail_unit
+        model.ratio_unit, model.detail_unit = ratio_unit, detail_unit
     return mean(table, VALUES + 1, CELLS + at.SHARE)
 
 
@@ -185,7 +185,7 @@ def _specialise(
 
 
 @kl.routine
-def summarise(fit: Fitting, model: kl.Pointer, networks: Networks) -> None:
+def summarise(fit: Fitting, model: kl.Record, networks: Networks) -> None:
     _measure_pixels(fit, model)
     likeness, blocks, known = _measure_cells(fit, model), blocks_of(fit.table), fit.numbers
     _pool_blocks(fit)
@@ -193,10 +193,8 @@ def summarise(fit: Fitting, model: kl.Pointer, networks: Networks) -> None:
     ratio_cut, curve_cut = _otsu(blocks, VALUES), _otsu(blocks, VALUES + 1)
     if kl.leader():
         known[0] = 1.0 if fit.groups.u + fit.groups.v == 2 else 0.0
-        known[1] = _log2(float(model[at.NOISE]), 1e-4, 4.0)
-        known[2], known[3], known[4] = clumping, likeness, model[at.POWERS]
+        known[1] = _log2(float(model.noise), 1e-4, 4.0)
+        known[2], known[3], known[4] = clumping, likeness, model.powers[0]
         known[_SCENE_INPUTS], known[_SCENE_INPUTS + 1] = ratio_cut, curve_cut
-        _specialise(
-            networks.cells, CELL_UNITS, CELL_INPUTS, _CUT_INPUTS, known, model + at.CELL_NETWORK
-        )
-        _specialise(networks.pixels, PIXEL_UNITS, PIXEL_INPUTS, 0, known, model + at.PIXEL_NETWORK)
+        _specialise(networks.cells, CELL_UNITS, CELL_INPUTS, _CUT_INPUTS, known, model.cell_network)
+        _specialise(networks.pixels, PIXEL_UNITS, PIXEL_INPUTS, 0, known, model.pixel_network)

@@ -19,7 +19,9 @@ def largest_structures(
 ) -> tuple[Array, list[RansacFits]]:  # fmt: skip
     """A label for each row, or -1, and the fit of each label, from the largest down."""
     labels, found = segment(device, stack, choices, least, seed)
-    fits = [RansacFits(device, one.model, one.state[None], stack.starts, None) for one in found]
+    fits = [
+        RansacFits(device, one.model, np.array([one.state]), stack.starts, None) for one in found
+    ]
     if len(fits) == 1:
         whole = estimator.fit(device, stack, *choices[found[0].choice], Settings(seed=seed))
         inliers, mine = whole.inliers, labels == 0
