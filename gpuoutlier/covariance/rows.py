@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, language as kl
+from ..backend import Array, Device, language as kl, to_host
 from ..regression.moments import Design, Screen, distance_from_fit, expand, gram_matrices
 from ..regression.observations import (
     Observations,
@@ -19,6 +19,10 @@ from ..regression.observations import (
     weight_at,
 )
 from ..regression.solve import regress, whiten_residuals
+from .wide_rows import solve_wide, wide_distances, wide_grams
+
+WIDE_FROM = 30  # columns
+_STEADY = 1e-5  # far below the sampling error of a log-determinant of millions of rows
 
 
 class Scatter(NamedTuple):
@@ -44,7 +48,14 @@ class Rows:
             yield rows, data, Design.of(data, 0, self.frames, self.frames)  # x goes unused.
 
     def scatter(self, chosen: Array) -> Scatter:
+        """`chosen` is Boolean, or weights."""
         xp, (items, _, columns) = self.device.xp, self.values.shape
+        if columns >= WIDE_FROM:
+            parts = (
+                wide_grams(self.device, values, chosen[:, rows], self.frames)
+                for rows, (values,) in self.device.pieces([self.values], -2)
+            )
+            return Scatter(*solve_wide(self.device, functools.reduce(xp.add, parts), self.floors))
         wanted = xp.ones(items, bool)
         parts = (gram_matrices(self.device, *one[1:], wanted) for one in self._observed(chosen))
         grams, square = functools.reduce(xp.add, parts), (items, columns, columns)
@@ -56,7 +67,12 @@ class Rows:
         """Squared; NaN for a row with a missing value."""
         xp = self.device.xp
         result = xp.empty(self.values.shape[:2])
-        screen = Screen(*map(xp.ascontiguousarray, (mean, whitening)), result, result, result)  # type: ignore[call-arg]
+        mean, whitening = map(xp.ascontiguousarray, (mean, whitening))
+        if self.values.shape[2] >= WIDE_FROM:
+            for rows, (values,) in self.device.pieces([self.values], -2):
+                wide_distances(self.device, values, self.frames, mean, whitening, result[:, rows])
+            return result
+        screen = Screen(mean, whitening, result, result, result)
         for rows, data, design in self._observed(None):
             cost = 20 + 0.1 * min(data.width, 1024) * design.size**2
             tasks = data.items * run_count(data)
@@ -87,6 +103,24 @@ def nearest(device: Device, distances: Array, counts: np.ndarray) -> Array:
         return within
     tied = distances == cuts
     return within & ~(tied & (tied.cumsum(axis=1) > tied.sum(axis=1, keepdims=True) - surplus))
+
+
+def settle(
+    rows: Rows, support: Array, h: np.ndarray, running: np.ndarray, most_steps: int
+) -> tuple[Array, np.ndarray]:
+    """Concentration steps for the running items. Also returns the last log-determinants."""
+    device, last = rows.device, np.full(len(h), np.inf)
+    for _ in range(most_steps if running.any() else 0):
+        scatter = rows.scatter(support)
+        level = to_host(scatter.log_determinant)
+        running, last = running & (level < last - _STEADY), level
+        if not running.any():
+            break
+        closer = nearest(device, rows.distances(scatter.mean, scatter.whitening), h)
+        if not running.all():
+            closer = device.xp.where(device.put(running)[:, None], closer, support)
+        support = closer
+    return support, last
 
 
 @kl.kernel(kl.Scope.THREAD)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..backend import CPU, Array, Device, to_host
-from .rows import Rows, nearest
+from ..backend import CPU, Array, Device
+from .rows import WIDE_FROM, Rows, nearest, settle
 from .search import Samples, best_fits
+from .wide_search import best_wide_fit
 
 SHUFFLED_FROM = 600  # rows, from which the search splits them into groups
 _LEAST_SAMPLE = 2048
 _MOST_STEPS_ON_ALL = 40
-_STEADY = 1e-5  # far below the sampling error of a log-determinant of millions of rows
 LEAST_VARIANCE = 1e-13  # of standardised columns
 
 
@@ -35,21 +35,14 @@ def find_support(
     sample -= rows.frames[:, None, :, 0]
     sample *= rows.frames[:, None, :, 1]
     samples = Samples(sample, sample.shape[1], device.put(counts), device.put(h / n), rows.floors)
-    fits = best_fits(device, samples, seed)
-    support = nearest(device, rows.distances(fits[:, 1 : 1 + columns], fits[:, 1 + columns :]), h)
-
-    running, last = n > counts, np.full(len(n), np.inf)
-    for _ in range(_MOST_STEPS_ON_ALL if running.any() else 0):
-        scatter = rows.scatter(support)
-        level = to_host(scatter.log_determinant)
-        running, last = running & (level < last - _STEADY), level
-        if not running.any():
-            break
-        closer = nearest(device, rows.distances(scatter.mean, scatter.whitening), h)
-        support = (
-            closer if running.all() else xp.where(device.put(running)[:, None], closer, support)
-        )
-    return rows, support
+    if columns >= WIDE_FROM:
+        best = best_wide_fit(device, samples, counts, counts * h // n)
+        mean, whitening = best.mean, best.whitening
+    else:
+        fits = best_fits(device, samples, seed)
+        mean, whitening = fits[:, 1 : 1 + columns], fits[:, 1 + columns :]
+    support = nearest(device, rows.distances(mean, whitening), h)
+    return rows, settle(rows, support, h, n > counts, _MOST_STEPS_ON_ALL)[0]
 
 
 def _sample(
