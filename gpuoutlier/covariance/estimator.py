@@ -147,6 +147,14 @@ class McdFits:
 
     def p_values_of(self, distances: Array, kept: Array | None = None) -> Array:
         """Rows that are not `kept` had no part in the estimate."""
+        # SciPy takes a second over a few million tails, and Ctrl-C would wait for it.
+        tails, step = self.device.xp.empty(distances.shape), self.device.workspace // 64
+        for start in range(0, distances.shape[1], step):
+            some = np.s_[:, start : start + step]
+            tails[some] = self._tails(distances[some], None if kept is None else kept[some])
+        return tails
+
+    def _tails(self, distances: Array, kept: Array | None) -> Array:
         xp, special, p = self.device.xp, self.device.special, self.flat.shape[1]
         w = self.device.put(self.w.astype(float))[:, None]
         if self.settings.cutoff == "chi2":

@@ -20,6 +20,7 @@ from .concentration import (
     refit,
     row_at,
 )
+from .turns import run_in_turns
 
 _SHORT = 4 * kl.LANES
 _GROUPS = 5
@@ -104,9 +105,9 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
 
     def launch(steps: int, launched: kl.Kernel, tasks: int, rows: int, *arguments: object) -> None:
         scratch = make_mcd_scratch(device, tasks, rows, columns)
-        cost = steps * scratch.chunks * 5 * (columns + 3) ** 2 * tasks / scratch.teams
-        device.run(
-            launched, scratch.teams, scratch, tasks, samples, fit, *arguments, cost=cost,
+        cost = steps * scratch.chunks * 5 * (columns + 3) ** 2
+        run_in_turns(
+            device, launched, scratch.teams, tasks, scratch, samples, fit, *arguments, cost=cost,
             warps=scratch.chunks,
         )  # fmt: skip
 
@@ -161,13 +162,13 @@ def sift_starts(
 
 @kl.kernel(kl.Scope.BLOCK)
 def try_starts(
-    team: int, scratch: McdScratch, tasks: int, samples: Samples, fit: Regression, cuts: int,
-    starts: int, parts: int, keep: int, group_rows: int, seed: int, fits: kl.Pointer,
+    team: int, begin: int, end: int, scratch: McdScratch, samples: Samples, fit: Regression,
+    cuts: int, starts: int, parts: int, keep: int, group_rows: int, seed: int, fits: kl.Pointer,
 ) -> None:  # fmt: skip
     """Each part of an item is `cuts` tasks, which each keep the best of `starts` starts."""
     columns = fit.responses
-    for turn in range((tasks - team + scratch.teams - 1) // scratch.teams):
-        task = team + turn * scratch.teams
+    for turn in range((end - begin - team + scratch.teams - 1) // scratch.teams):
+        task = begin + team + turn * scratch.teams
         item, part = task // cuts // parts, task // cuts % parts
         count = samples.counts[item]
         groups = min(max(count // group_rows, 1), parts)
@@ -199,17 +200,12 @@ def try_starts(
 
 @kl.kernel(kl.Scope.BLOCK)
 def converge(
-    team: int,
-    scratch: McdScratch,
-    tasks: int,
-    samples: Samples,
-    fit: Regression,
-    each: int,
-    fits: kl.Pointer,
-) -> None:
+    team: int, begin: int, end: int, scratch: McdScratch, samples: Samples, fit: Regression,
+    each: int, fits: kl.Pointer,
+) -> None:  # fmt: skip
     columns = fit.responses
-    for turn in range((tasks - team + scratch.teams - 1) // scratch.teams):
-        task = team + turn * scratch.teams
+    for turn in range((end - begin - team + scratch.teams - 1) // scratch.teams):
+        task = begin + team + turn * scratch.teams
         item, stored = task // each, fits + task * fit_size(columns)
         if stored[0] == _UNFOUND:
             continue

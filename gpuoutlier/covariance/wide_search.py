@@ -1,7 +1,7 @@
 """The search among many columns, where a random start is never clean: a few chosen starts.
 
 There the least determinant of all often belongs to a subset that holds a tight cluster of
-outliers, however distant. So later starts keep to the rows that the best fit so far does not reject.
+outliers, even a distant one. So later starts keep to the rows that the best fit finds plausible.
 """
 
 import math

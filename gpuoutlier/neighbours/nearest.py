@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, Device, language as kl
+from ..covariance.turns import run_in_turns
 
 _EMPTY = (1 << 63) - 1
 _TEAMS = 16  # for each that the device runs at once, since leaves differ in cost
@@ -37,9 +38,9 @@ def nearest_neighbours(device: Device, points: Array, count: int, queries: Array
     unit = float(sides[len(sides) // 2]) if len(sides) else 1.0
     teams = min(_TEAMS * device.teams, asking.leaves)
     keys = device.scratch(teams * count * kl.LANES, np.int64)
-    device.run(
-        find_nearest, teams, teams, tree, asking, unit**-2, count, keys, result,
-        cost=(2000 + 20.0 * count * count) * asking.leaves / teams, warps=1,
+    run_in_turns(
+        device, find_nearest, teams, asking.leaves, teams, tree, asking, unit**-2, count, keys,
+        result, cost=2000 + 20.0 * count * count, warps=1,
     )  # fmt: skip
     return result
 
@@ -50,7 +51,7 @@ def _build(device: Device, points: Array) -> Tree:
     size = -(-length // leaves)
     # Repeats of points from all over fill the leaves up.
     order = xp.concatenate([xp.arange(length), xp.arange(leaves * size - length) * (size - 1)])
-    columns = xp.ascontiguousarray(points.T, np.float64).take(order, axis=1)
+    columns = _columns(device, xp.ascontiguousarray(points, np.float64), order)
     order, parts = xp.arange(leaves * size, dtype=np.int32), 1
     while parts < leaves:
         blocks = columns.reshape(dimension, parts, -1)
@@ -58,7 +59,7 @@ def _build(device: Device, points: Array) -> Tree:
         widest = (some.max(axis=2) - some.min(axis=2)).argmax(axis=0)
         halves = xp.argpartition(blocks[widest, xp.arange(parts)], blocks.shape[2] // 2, axis=1)
         moves = (halves + xp.arange(parts)[:, None] * blocks.shape[2]).ravel()
-        columns, order, parts = columns.take(moves, axis=1), order.take(moves), 2 * parts
+        columns, order, parts = _columns(device, columns.T, moves), order.take(moves), 2 * parts
     boxes, blocks = xp.zeros((2 * leaves, 2, dimension)), columns.reshape(dimension, leaves, size)
     boxes[leaves:, 0], boxes[leaves:, 1] = blocks.min(axis=2).T, blocks.max(axis=2).T
     while (parts := parts // 2) > 0:
@@ -66,7 +67,27 @@ def _build(device: Device, points: Array) -> Tree:
         boxes[parts : 2 * parts, 0] = xp.minimum(left[:, 0], right[:, 0])
         boxes[parts : 2 * parts, 1] = xp.maximum(left[:, 1], right[:, 1])
     places = xp.where(order < length, order, -1).astype(np.int32)
-    return Tree(kl.Fixed(dimension), leaves, size, places, xp.ascontiguousarray(columns), boxes)
+    return Tree(kl.Fixed(dimension), leaves, size, places, columns, boxes)
+
+
+def _columns(device: Device, points: Array, order: Array) -> Array:
+    """`points[order].T`, contiguous. `take` would keep Ctrl-C waiting on a large cloud."""
+    dimension, steps = points.shape[1], (stride // 8 for stride in points.strides)
+    result = device.xp.empty((dimension, len(order)))
+    device.run(
+        move_points, len(order), points[0, :1], *steps, kl.Fixed(dimension), order, len(order),
+        result, cost=5 * dimension,
+    )  # fmt: skip
+    return result
+
+
+@kl.kernel(kl.Scope.THREAD)
+def move_points(
+    place: int, points: kl.Pointer, point_step: int, axis_step: int, dimension: kl.Fixed,
+    order: kl.Pointer, length: int, columns: kl.Pointer,
+) -> None:  # fmt: skip
+    for axis in range(dimension):
+        columns[axis * length + place] = points[order[place] * point_step + axis * axis_step]
 
 
 @kl.element
@@ -130,12 +151,12 @@ def _offer_subtree(
 
 @kl.kernel(kl.Scope.BLOCK)
 def find_nearest(
-    team: int, teams: int, tree: Tree, asking: Tree, scale: float, count: int, all_keys: kl.Pointer,
-    result: kl.Pointer,
+    team: int, begin: int, end: int, teams: int, tree: Tree, asking: Tree, scale: float, count: int,
+    all_keys: kl.Pointer, result: kl.Pointer,
 ) -> None:  # fmt: skip
     query, own = kl.local(tree.dimension, np.float64), all_keys + team * count * kl.LANES
-    keys = kl.as_lanes(own)
-    for leaf in range(team * asking.leaves // teams, (team + 1) * asking.leaves // teams):
+    keys, leaves = kl.as_lanes(own), end - begin
+    for leaf in range(begin + team * leaves // teams, begin + (team + 1) * leaves // teams):
         for axis in range(tree.dimension):
             start = asking.coordinates + (axis * asking.leaves + leaf) * asking.size
             query[axis] = kl.load(start, 1, 0, asking.size)

@@ -30,6 +30,7 @@ from ..covariance.search import (
     make_mcd_scratch,
     table_of,
 )
+from ..covariance.turns import run_in_turns
 from ..regression.solve import combine, copy
 from .nearest import nearest_neighbours
 
@@ -56,16 +57,17 @@ def find_normals(device: Device, points: Array, count: int, robust: bool) -> tup
     xp, total, nearest = device.xp, len(points), nearest_neighbours(device, points, count)
     bench = make_mcd_scratch(device, total, count, 3)
     planes = Planes(xp.empty((total, 5)), xp.empty(16 * bench.teams), xp.full(3, _ROUNDING**2))
-    device.run(
-        fit_planes, bench.teams, bench, total, points, nearest, count, location_and_scatter(3),
-        int(robust), planes, cost=2000.0 * bench.chunks * total / bench.teams, warps=bench.chunks,
+    run_in_turns(
+        device, fit_planes, bench.teams, total, bench, points, nearest, count,
+        location_and_scatter(3), int(robust), planes,
+        cost=(4000.0 if robust else 1000.0) * bench.chunks, warps=bench.chunks,
     )  # fmt: skip
     owners = xp.arange(total)
     for _ in range(_HOPS if robust else 0):
         offered, owners = owners, xp.empty(total, np.int64)
         device.run(
             choose_faces, total, points, nearest, count, planes.found, offered, owners,
-            cost=10.0 * count,
+            cost=20.0 * count,
         )  # fmt: skip
     normals, outliers = xp.empty((total, 3)), xp.empty(total, bool)
     device.run(read_planes, total, points, planes.found, owners, normals, outliers, cost=10)
@@ -155,13 +157,14 @@ def _first_guess(table: Table, fit: Regression, start: int, count: int, half: in
 
 @kl.kernel(kl.Scope.BLOCK)
 def fit_planes(
-    team: int, bench: McdScratch, tasks: int, points: kl.Pointer, nearest: kl.Pointer, count: int,
-    fit: Regression, robust: int, planes: Planes,
+    team: int, begin: int, end: int, bench: McdScratch, points: kl.Pointer, nearest: kl.Pointer,
+    count: int, fit: Regression, robust: int, planes: Planes,
 ) -> None:  # fmt: skip
     table, estimate = table_of(bench, team, 3, count), estimate_of(bench, team, 3, planes.floors)
     work, half = planes.spare + 16 * team, (count + 4) // 2
-    best = work + 9
-    for task in range(team * tasks // bench.teams, (team + 1) * tasks // bench.teams):
+    best, tasks = work + 9, end - begin
+    for turn in range(team * tasks // bench.teams, (team + 1) * tasks // bench.teams):
+        task = begin + turn
         reach = _gather(table, fit, points, nearest + task * count, count)
         for start in range(_STARTS if robust != 0 else 0):
             _first_guess(table, fit, start, count, half)

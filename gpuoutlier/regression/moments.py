@@ -15,6 +15,7 @@ from .observations import (
     advance,
     first_run,
     read_scaled,
+    run_count,
     run_start,
     run_steps,
     weight_at,
@@ -22,6 +23,7 @@ from .observations import (
 from .solve import combine, squared_distance
 
 _MOST_RUNNING_SUMS = 256  # beyond which they would not fit on a thread's stack
+_LONGEST_TURN = 5e7  # nanoseconds of one segment, so that Ctrl-C need not wait
 
 
 class Design(NamedTuple):
@@ -70,13 +72,17 @@ def gram_matrices(
     size, segments = design.size, data.segments(device, design.size**2)
     grams = device.xp.zeros((data.items, segments, size, size))
     pairs = size * (size + 1) // 2
-    device.run(
-        sum_products, data.items * segments, data, design, wanted, segments,
-        kl.Fixed(screen is not None), screen or Screen(grams, grams, grams, wanted, wanted),
-        kl.Fixed(basis is not None), grams if basis is None else basis,
-        kl.Fixed(pairs if pairs <= _MOST_RUNNING_SUMS else 1), grams,
-        cost=pairs * (5 + 0.04 * data.height * data.width / segments),
-    )  # fmt: skip
+    running = pairs if pairs <= _MOST_RUNNING_SUMS else 1
+    cost = pairs * (5 + (0.04 if running > 1 else 0.3) * data.height * data.width / segments)
+    # Sums that are kept in memory can be resumed, in the same order, by another launch.
+    turns = 1 if running > 1 else min(int(cost / _LONGEST_TURN) + 1, run_count(data))
+    for turn in range(turns):
+        device.run(
+            sum_products, data.items * segments, data, design, wanted, segments, turn, turns,
+            kl.Fixed(screen is not None), screen or Screen(grams, grams, grams, wanted, wanted),
+            kl.Fixed(basis is not None), grams if basis is None else basis, kl.Fixed(running),
+            grams, cost=cost / turns,
+        )  # fmt: skip
     if segments == 1:
         return grams[:, 0]
     totals = device.xp.empty((data.items, size, size))
@@ -137,8 +143,8 @@ def distance_from_fit(
 @kl.kernel(kl.Scope.WARP)
 def sum_products(
     index: int, data: Observations, design: Design, wanted: kl.Pointer, segments: int,
-    screened: kl.Fixed, screen: Screen, rebased: kl.Fixed, basis: kl.Pointer, running: kl.Fixed,
-    grams: kl.Pointer,
+    turn: int, turns: int, screened: kl.Fixed, screen: Screen, rebased: kl.Fixed,
+    basis: kl.Pointer, running: kl.Fixed, grams: kl.Pointer,
 ) -> None:  # fmt: skip
     item, segment = index // segments, index % segments
     if wanted[item] == 0:
@@ -148,7 +154,8 @@ def sum_products(
     columns, sums = kl.local(size, np.float64), kl.local(running, np.float64)
     for k in range(running):
         sums[k] = 0.0
-    for run in range(first_run(data, segment, segments), first_run(data, segment + 1, segments)):
+    part, parts = segment * turns + turn, segments * turns
+    for run in range(first_run(data, part, parts), first_run(data, part + 1, parts)):
         start = run_start(data, item, run)
         for step in range(run_steps(data, start)):
             place = advance(start, step)

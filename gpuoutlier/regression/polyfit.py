@@ -59,7 +59,7 @@ def _fit(device: Device, given: list[Array], degree: int) -> Array:
             grams = own if grams is None else grams + own
         device.run(
             solve_pass, items, grams, design.terms, number, basis, work, coefficients,
-            unsettled, cost=2 * terms**3,
+            unsettled, cost=200 + 2 * terms**3,
         )  # fmt: skip
         return not bool(unsettled.any())  # The host waits for the device here.
 
