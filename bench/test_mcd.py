@@ -28,6 +28,21 @@ def test_mcd(shape, fit, benchmark):
     assert np.mean(distances[..., :planted] > np.median(distances) * 5) > 0.99
 
 
+@pytest.mark.parametrize("fit", [ours, scikit_learn])
+@pytest.mark.parametrize("shape", [(300, 30), (600, 60), (1500, 150), (20_000, 100), (3000, 300)])
+def test_wide_mcd(shape, fit, benchmark):
+    rng, (rows, columns) = np.random.default_rng(0), shape
+    x, planted = rng.normal(size=shape), 3 * rows // 10
+    x[:planted] += 10
+    x = x @ (np.eye(columns) + 0.3 * rng.normal(size=(columns, columns)))
+    benchmark.group = f"mcd {shape}"
+    ours(x[: 5 * columns])
+    distances = benchmark.pedantic(fit, (x,), rounds=2)
+    found = np.mean(distances[:planted] > distances[planted:].max())
+    print(f"\n{fit.__name__}, {shape}: {found:.0%} of the planted rows lie beyond all the others")
+    assert found == 1 or fit is scikit_learn
+
+
 def our_normals(points):
     return go.estimate_normals(points).normals
 
