@@ -26,7 +26,6 @@ _PYTHON_FUNCTIONS = (
     "PyFloat_AsDouble", "PyLong_AsLongLong", "PyObject_GetBuffer", "PyTuple_GetItem",
 )  # fmt: skip
 
-CFG = os.environ.get("CFG", "220")
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of another thread's compilation would find the lock held.
@@ -45,7 +44,7 @@ class Target:
         )
         here = Path(__file__).parent
         files = sorted([*here.glob("*.py"), *here.with_name("language").glob("*.py")])
-        described = repr((llvmlite.__version__, triple, processor, features, CFG)).encode()
+        described = repr((llvmlite.__version__, triple, processor, features)).encode()
         self.digest = hashlib.sha256(described + b"".join(map(Path.read_bytes, files))).hexdigest()[
             :16
         ]
@@ -55,8 +54,9 @@ class Target:
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            options = llvm.create_pipeline_tuning_options(int(CFG[0]))
-            options.loop_vectorization = options.loop_interleaving = CFG[2] == "1"
+            options = llvm.create_pipeline_tuning_options(speed_level=3)
+            # Lanes are vectors already.
+            options.loop_vectorization = options.loop_interleaving = False
             options.slp_vectorization = False
             passes = llvm.create_pass_builder(machine, options)
             passes.getModulePassManager().run(module, passes)
@@ -64,7 +64,7 @@ class Target:
 
     @functools.cached_property
     def _assembler(self) -> Any:
-        return self._machine(opt=int(CFG[1]))
+        return self._machine()
 
     @functools.cached_property
     def _engine(self) -> Any:
