@@ -17,7 +17,7 @@ from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
 from .foreign import is_data_frame
 from .masks import listed_masks
-from .mcd_results import Group, Mcd, McdBatch
+from .mcd_results import Mcd, McdBatch, McdGroup
 from .tables import as_table
 
 _ROW_BYTES = 48  # on the device, even while the table itself goes there in pieces
@@ -136,7 +136,7 @@ def _fit_all(
     arrays, origin = [stack for _, stack, _ in stacks], Origin.of(given)
     copies = max((_ROW_BYTES / (array.shape[2] * array.itemsize) for array in arrays), default=0)
     device = choose(request, arrays, cost, copies).device
-    groups: list[Group] = []
+    groups: list[McdGroup] = []
     errors: dict[int, str] = {}
     with device.active():
         for positions, stack, lengths in stacks:
@@ -151,7 +151,7 @@ def _fit_all(
                 errors |= {int(positions[start + k]): text for k, text in objections.items()}
                 for items, one in fits:
                     own = start + items
-                    groups.append(Group(one, positions[own], lengths[own], origin))
+                    groups.append(McdGroup(one, positions[own], lengths[own], origin))
     return McdBatch(count, groups, errors)
 
 

@@ -17,7 +17,7 @@ _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
 
 
 @dataclass(frozen=True)
-class Group(ResultGroup):
+class McdGroup(ResultGroup):
     """Tables of a batch that were fitted together."""
 
     fits: McdFits
@@ -38,7 +38,7 @@ class Group(ResultGroup):
         return self._fields[name]
 
 
-class Mcd(Result[Group]):
+class Mcd(Result[McdGroup]):
     """The MCD of one table. Arrays are of the caller's kind, and distances are squared."""
 
     _LACKS = "this table was not fitted"
@@ -126,7 +126,7 @@ class Mcd(Result[Group]):
         return f"Mcd({count_true(self.outliers)} outliers in {len(self.outliers)} rows)"
 
 
-class McdBatch(Batch[Mcd, Group]):
+class McdBatch(Batch[Mcd, McdGroup]):
     """A list of `Mcd` that also offers their fields stacked, padded with NaN or false."""
 
     _ITEM = Mcd

@@ -10,7 +10,6 @@ from ..backend import Array, choose, follows_the_caller
 from ..consensus.multimodel.selection import largest_structures
 from ..errors import InputError
 from ..options import seed_of, whole_number
-from .extents import extent_of
 from .points import Points, as_points, model_for
 from .ransac_results import Fit, FitGroup, origin_of
 from .shapes import resolve
@@ -39,7 +38,7 @@ class Structure(Fit):
         group = self._computed()
         with (device := group.fits.device).active():
             own = device.put(self._points.first)[self._labels == self._label].astype(np.float64)
-            return group.origin.restore(extent_of(device, self.model, group.params[0], own))
+            return group.origin.restore(group.fits.model.extent(group.params[0], own))
 
 
 @dataclass(frozen=True)

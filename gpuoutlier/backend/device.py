@@ -2,19 +2,17 @@
 
 import abc
 import contextlib
-import functools
 import importlib
 import platform
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .cpu import memory
-from .cpu.threads import share, thread_count
+from .cpu.launch import launch
+from .cpu.threads import thread_count
 from .language import Kernel
-from .language.interpreter import Interpreter, interpret
-from .language.signature import Kind, kinds_of
 
 Array: TypeAlias = Any  # of NumPy or CuPy
 
@@ -113,11 +111,7 @@ class Cpu(Device):
         return thread_count()
 
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
-        kinds = kinds_of(arguments)
-        if Interpreter.is_on:
-            interpret(kernel, count, arguments)
-        else:
-            share(_compiled(kernel, kinds), arguments, count, cost)
+        launch(kernel, count, arguments, cost)
 
     def __reduce__(self) -> str:
         return "CPU"
@@ -148,10 +142,3 @@ def records_on_host(rows: Array, layout: np.dtype) -> np.ndarray:
 def as_rows(records: np.ndarray) -> np.ndarray:
     """The reverse: what a device takes in place of a structured array."""
     return records[:, None].view(f"f{records.dtype.alignment}")
-
-
-@functools.cache
-def _compiled(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., int]:
-    from .cpu.compiler import compile_kernel  # LLVM is slow to import.
-
-    return compile_kernel(kernel, kinds)

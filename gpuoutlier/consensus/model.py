@@ -1,8 +1,8 @@
 """What the search needs to know about a shape or a transform."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..backend.language.markers import ELEMENTS, KernelError
 from ..backend.vetting import Room, vetted
 from ..errors import InputError
 from ..options import whole_number
+from .extents import box
 from .layouts import Layouts, layouts_for
 from .limits import LIMIT_COUNT
 
@@ -60,6 +61,10 @@ class Model:
         thickest: `(params)`: the noise beyond which this is no longer such a shape.
         publish: `(params, centres, scales)`: NumPy code that takes fits, one a row, out of their
             frames. `scales` is one column.
+        parts: Names for places or slices of the published parameters, in a file's summary.
+        extent: `(params, points)`: where a structure begins and ends. By default, a box. The
+            points are its own, in NumPy or CuPy.
+        curve: `(params, points)`: the vertices to draw for a 2-D shape through its inliers.
     """
 
     name: str
@@ -81,6 +86,9 @@ class Model:
     tidy: Callable[..., None] = _as_they_are
     thickest: Callable[..., Any] = _any_thickness
     publish: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    parts: Mapping[str, int | slice] | None = field(default=None, hash=False)
+    extent: Callable[[np.ndarray, Any], np.ndarray] = box
+    curve: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         for name, least, most in (

@@ -3,7 +3,7 @@
 Each function's `files` are the keywords of `process_cloud`, and it returns that summary.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,6 @@ from ..io.clouds import Cloud
 from ..options import spelled
 from .cloud_outputs import Finding, process_cloud
 
-# The parts of `Fit.params`, by the model's name and dimension.
-_ALL_BUT_LAST, _AXIS = slice(-1), {"point": slice(3), "direction": slice(3, 6)}
-_FLAT, _ROUND = {"normal": _ALL_BUT_LAST, "offset": -1}, {"centre": _ALL_BUT_LAST, "radius": -1}
-_PARTS: dict[tuple[str, int], Mapping[str, Any]] = {
-    ("line", 2): _FLAT, ("plane", 3): _FLAT, ("circle", 2): _ROUND, ("sphere", 3): _ROUND,
-    ("line", 3): _AXIS, ("cylinder", 3): {**_AXIS, "radius": -1},
-}  # fmt: skip
 _FILES = ("output", "inliers", "outliers", "plot", "columns", "decimal", "overwrite")
 _UNCLASSIFIED, _GROUND = 1, 2  # in LAS
 
@@ -117,24 +110,13 @@ def _labels(cloud: Cloud, fit: Fit) -> dict[str, np.ndarray]:
 
 
 def _curve(cloud: Cloud, model: Model, fit: Fit) -> np.ndarray | None:
-    """A circle, or a 2-D line as far as its inliers reach."""
-    if not fit or model.dimension != 2 or model.name not in ("circle", "line"):
+    if not (model.curve and fit.inliers.any()):
         return None
-    vector, last = fit.params[:2], fit.params[2]
-    if model.name == "circle":
-        # Steps that follow the points' own angles keep a short arc of a huge circle true.
-        x, y = (cloud.points[fit.inliers] - vector).T
-        own = np.quantile(np.arctan2(y, x), np.linspace(0, 1, 200)) if len(x) else []
-        angles = np.union1d(np.linspace(-np.pi, np.pi, 721), own)
-        return vector + last * np.c_[np.cos(angles), np.sin(angles)]
-    along = np.array([vector[1], -vector[0]])
-    places = cloud.points[fit.inliers] @ along
-    return np.outer([places.min(), places.max()], along) - last * vector if len(places) else None
+    return model.curve(fit.params, cloud.points[fit.inliers].astype(np.float64))
 
 
 def _describe(model: Model, fit: Fit) -> dict[str, Any]:
-    whole = {"matrix" if model.matches else "values": slice(None)}
-    parts = _PARTS.get((model.name, model.dimension), whole)
+    parts = model.parts or {"matrix" if model.matches else "values": slice(None)}
     named = {name: fit.params[at].tolist() for name, at in parts.items()} if fit else None
     return {
         "parameters": named,

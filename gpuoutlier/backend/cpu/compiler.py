@@ -5,6 +5,7 @@ import functools
 import hashlib
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -16,15 +17,10 @@ import llvmlite.binding as llvm
 from ..language.markers import Kernel
 from ..language.signature import Kind, fingerprint
 from . import cache
+from .frames import FILL, Fill
 
-# (arguments, progress, launches, whether it is the caller) -> an outcome of `threads.py`
-_Entry = ctypes.PYFUNCTYPE(
-    ctypes.c_int64, ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
-)
-_PYTHON_FUNCTIONS = (
-    "PyBuffer_Release", "PyErr_Occurred", "PyEval_RestoreThread", "PyEval_SaveThread",
-    "PyFloat_AsDouble", "PyLong_AsLongLong", "PyObject_GetBuffer", "PyTuple_GetItem",
-)  # fmt: skip
+# (frame, launches, whether it is the caller) -> an outcome of `threads.py`. It frees the GIL.
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -68,22 +64,27 @@ class Target:
 
     @functools.cached_property
     def _engine(self) -> Any:
-        for name in _PYTHON_FUNCTIONS:
+        for name in re.findall(r"declare .* @(Py\w+)", FILL):
             address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
             llvm.add_symbol(name, address)
         return llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine())
 
-    def link(self, routines: dict[str, bytes]) -> Callable[..., int]:
-        """The last one is the entry point."""
+    def link(self, routines: dict[str, bytes]) -> int:
+        """Returns the address of the last one."""
         for symbol, code in routines.items():
             if symbol not in self.linked:
                 self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
                 self.linked[symbol] = code
         self._engine.finalize_object()
-        return _Entry(self._engine.get_function_address(symbol))
+        return self._engine.get_function_address(symbol)
 
     def kept(self, symbol: str) -> bytes | None:
         return self.linked.get(symbol) or cache.load(f"{symbol}.{self.digest}")
+
+    def code(self, symbol: str, text: Callable[[str], str]) -> bytes:
+        if (code := self.kept(symbol)) is None:
+            cache.save(f"{symbol}.{self.digest}", code := self.assemble(text(symbol)))
+        return code
 
 
 @functools.cache
@@ -92,6 +93,11 @@ def _host() -> Target:
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features().flatten()
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def compile_fill() -> Callable[..., bool]:
+    with _lock:
+        return Fill(_host().link({"fill_frame": _host().code("fill_frame", lambda symbol: FILL)}))
 
 
 def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., int]:
@@ -105,16 +111,12 @@ def compile_kernel(kernel: Kernel, kinds: tuple[Kind, ...]) -> Callable[..., int
         if not routines or None in routines.values():
             routines = _compiled(target, kernel, kinds)
             cache.save(index, " ".join(routines).encode())
-        return target.link(routines)
+        return _Entry(target.link(routines))
 
 
 def _compiled(target: Target, kernel: Kernel, kinds: tuple[Kind, ...]) -> dict[str, bytes]:
     from .entry import lower
 
     logging.getLogger("gpuoutlier.compile").info("compiling %s", kernel.body.__name__)
-    program, routines = lower(kernel, kinds, target.features), {}
-    for symbol in program.routines:
-        if (code := target.kept(symbol)) is None:
-            cache.save(f"{symbol}.{target.digest}", code := target.assemble(program.unit(symbol)))
-        routines[symbol] = code
-    return routines
+    program = lower(kernel, kinds, target.features)
+    return {symbol: target.code(symbol, program.unit) for symbol in program.routines}

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
+from .frames import COUNT, GRAIN, TAKEN, TURN
 
-# Indices taken and done; their count; how many to take at once, and before the caller pauses.
-_Progress = ctypes.c_int64 * 5
 _Launches = ctypes.c_int64 * 1
 _UNWATCHED = _Launches()  # A launch on one thread leaves the helpers polling.
 ALL_DONE, PAUSED = 1, 2  # Otherwise, helpers are still at work.
@@ -76,9 +75,9 @@ class _Pool:
 
     def _serve(self) -> None:
         while True:
-            entry, arguments, progress, busy = self.jobs.get()
+            entry, frame, arguments, busy = self.jobs.get()
             with busy:
-                entry(arguments, progress, self.launches, 0)
+                entry(frame, self.launches, 0)
             del arguments  # They hold the caller's arrays.
 
 
@@ -87,10 +86,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def share(entry: Callable[..., int], arguments: tuple[Any, ...], count: int, cost: float) -> None:
+def share(entry: Callable[..., int], frame: Any, arguments: Any, count: int, cost: float) -> None:
     """Run a kernel here and on idle threads. Each takes what is left to do."""
-    grain, turn = int(_WORTH_A_CLAIM / cost) or 1, int(_BETWEEN_SIGNALS / cost)
-    progress, launches, helpers = _Progress(0, 0, count, grain, turn), _UNWATCHED, []
+    frame[COUNT] = count
+    if count * cost < _WORTH_A_CLAIM:
+        frame[GRAIN] = frame[TURN] = count
+        entry(frame, _UNWATCHED, 1)
+        return
+    frame[GRAIN], frame[TURN] = int(_WORTH_A_CLAIM / cost) or 1, int(_BETWEEN_SIGNALS / cost)
+    launches, helpers = _UNWATCHED, []
     try:
         if count > 1 and (most := int(count * cost / _WORTH_A_THREAD)) > 1:
             pool, wanted = _pool(), min(count, most, thread_count(), _allowance.most) - 1
@@ -98,11 +102,11 @@ def share(entry: Callable[..., int], arguments: tuple[Any, ...], count: int, cos
             helpers = [threading.Lock() for _ in range(min(wanted, pool.size))]
             launches = pool.launches if helpers else launches
             for busy in helpers:
-                pool.jobs.put((entry, arguments, progress, busy))
-        while (outcome := entry(arguments, progress, launches, 1)) == PAUSED:
+                pool.jobs.put((entry, frame, arguments, busy))
+        while (outcome := entry(frame, launches, 1)) == PAUSED:
             pass  # Python handles Ctrl-C here.
     except BaseException:
-        progress[0] = count  # The helpers take no more.
+        frame[TAKEN] = count  # The helpers take no more.
         raise
     if outcome != ALL_DONE:
         for busy in helpers:

@@ -19,7 +19,7 @@ Layout = np.dtypes.VoidDType
 
 
 def kinds_of(arguments: tuple[Any, ...]) -> tuple[Kind, ...]:
-    # This runs at every launch, so the usual kinds cost no call.
+    # This runs at every launch on a GPU, so the usual kinds cost no call.
     kinds: list[Kind] = []
     for argument in arguments:
         own = type(argument)

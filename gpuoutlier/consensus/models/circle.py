@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ...backend import language as kl
 from ..limits import limited_radius
 from ..model import Model
@@ -33,7 +35,16 @@ def thickest(params: kl.Pointer) -> kl.Lanes:
     return params[2] / 4
 
 
+def curve(params: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Steps that follow the points' own angles keep a short arc of a huge circle true."""
+    x, y = (points - params[:2]).T
+    own = np.quantile(np.arctan2(y, x), np.linspace(0, 1, 200))
+    angles = np.union1d(np.linspace(-np.pi, np.pi, 721), own)
+    return params[:2] + params[2] * np.c_[np.cos(angles), np.sin(angles)]
+
+
 CIRCLE = Model(
     name="circle", dimension=2, sample_size=3, parameters=3, curved=True,
     solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls,
+    parts={"centre": slice(2), "radius": 2}, curve=curve,
 )  # fmt: skip

@@ -3,6 +3,7 @@
 import math
 
 from ...backend import language as kl
+from ..extents import ends_of_line
 from ..limits import limited_direction
 from ..model import Model
 from ..vectors import Vector
@@ -31,4 +32,5 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 LINE_2D = Model(
     name="line", dimension=2, sample_size=2, parameters=3, freedom=2,
     solve=solve, tidy=tidy, residual=residual, publish=hyperplanes,
+    parts={"normal": slice(2), "offset": 2}, extent=ends_of_line, curve=ends_of_line,
 )  # fmt: skip

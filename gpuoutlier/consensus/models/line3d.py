@@ -1,6 +1,7 @@
 """A line in space: a point and a unit direction. Two unit vectors across it are derived."""
 
 from ...backend import language as kl
+from ..extents import ends_of_axis
 from ..limits import limited_direction
 from ..model import Model
 from ..vectors import across, cross, dot, minus, unit, vector_at, write
@@ -38,4 +39,5 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 LINE_3D = Model(
     name="line", dimension=3, sample_size=2, parameters=6, derived=6, freedom=4, residuals=2,
     solve=solve, tidy=tidy, residual=residual, publish=axes,
+    parts={"point": slice(3), "direction": slice(3, 6)}, extent=ends_of_axis,
 )  # fmt: skip

@@ -1,6 +1,7 @@
 """A plane: (a, b, c, d) with a x + b y + c z + d = 0 and a unit normal."""
 
 from ...backend import language as kl
+from ..extents import rectangle
 from ..limits import limited_direction
 from ..model import Model
 from ..vectors import cross, dot, length, minus, times, vector_at, write
@@ -30,4 +31,5 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 PLANE = Model(
     name="plane", dimension=3, sample_size=3, parameters=4, freedom=3,
     solve=solve, tidy=tidy, residual=residual, publish=hyperplanes,
+    parts={"normal": slice(3), "offset": 3}, extent=rectangle,
 )  # fmt: skip

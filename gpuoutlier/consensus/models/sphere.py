@@ -36,4 +36,5 @@ def thickest(params: kl.Pointer) -> kl.Lanes:
 SPHERE = Model(
     name="sphere", dimension=3, sample_size=4, parameters=4, curved=True,
     solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls,
+    parts={"centre": slice(3), "radius": 3},
 )  # fmt: skip
