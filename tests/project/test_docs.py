@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import runpy
 import shlex
 import tempfile
 from pathlib import Path
@@ -42,7 +43,8 @@ def test_the_examples_run_and_their_assertions_hold(code, tmp_path, monkeypatch)
         pytest.importorskip(module)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    exec(code, {"__name__": __name__})
+    (script := tmp_path / "example.py").write_text(code, encoding="utf-8")
+    runpy.run_path(str(script))
 
 
 def links(page):

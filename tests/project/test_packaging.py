@@ -18,20 +18,31 @@ SOURCE = ROOT / "gpuoutlier"
 OPTIONAL = {"cupy", "cupyx", "dask", "distributed", "sklearn", "torch", "xarray"}
 
 
-def test_the_wheel_holds_the_package_and_nothing_else(tmp_path):
+@pytest.mark.slow
+def test_the_wheel_holds_the_package_and_its_first_kernels(tmp_path, monkeypatch):
     pytest.importorskip("setuptools", "77")
     for name in ("gpuoutlier", "tests", "bench"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "build_backend.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     files = filter(Path.is_file, (tmp_path / "gpuoutlier").rglob("[!.]*"))
     expected = {file.relative_to(tmp_path).as_posix() for file in files}
-    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    monkeypatch.setenv("GPUOUTLIER_BUILD_SECONDS", "0.01")  # one call of each family
+    build = "from build_backend import build_wheel; build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("dist/*-py3-none-any.whl"))) as wheel:
         held = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    assert held == expected
+        wheel.extractall(tmp_path / "site")
+    assert {name for name in held if not name.endswith(".kernel")} == expected
     assert {"gpuoutlier/py.typed", "gpuoutlier/backend/cuda/primitives.cu"} <= held
+    first_use = """
+import logging, sys, numpy as np, gpuoutlier as go
+logging.basicConfig(stream=sys.stdout, level="INFO")
+go.detect_changes(*np.random.default_rng(1).integers(1, 255, (2, 90, 120, 3), np.uint8)).mask
+print(go.__file__)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", first_use], cwd=tmp_path / "site")
+    assert printed.decode().strip() == str(tmp_path / "site" / "gpuoutlier" / "__init__.py")
 
 
 def imported():

@@ -12,10 +12,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+_SHIPPED = Path(__file__).with_name("kernels")  # compiled when the wheel was built
+
 
 def load(name: str) -> bytes | None:
     """What `save` was given, unless it is gone or damaged: such code would crash the process."""
-    for folder in _folders():
+    for folder in _SHIPPED, *_folders():
         with contextlib.suppress(OSError):
             kept = (folder / f"{name}.kernel").read_bytes()
             if kept == _sealed(name, code := kept[32:]):
