@@ -1,24 +1,28 @@
 """Find outliers in large images, point clouds and tables with nothing to tune, on CPUs and GPUs."""
 
-from . import morphology
-from .api.change import detect_changes, detect_changes_batch
-from .api.change_results import Changes, ChangesBatch
-from .api.mcd import mcd, mcd_batch
-from .api.mcd_results import Mcd, McdBatch
-from .api.normals import Normals, estimate_normals
-from .api.ransac import ransac, ransac_batch
-from .api.ransac_results import Fit, FitBatch
-from .api.reference import Reference
-from .api.regression import polyfit
-from .api.segment import Segments, Structure, segment
-from .api.shapes import Circle, Cylinder, Line, Plane, Sphere
-from .api.terrain import Ground, find_ground
-from .backend.language import element, where
-from .change.methods import Adaptive, Rerun
-from .consensus.model import Model
-from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
-from .pipelines.image_files import detect_changes_in_files
-from .regions import Region
+import importlib.util
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import morphology
+    from .api.change import detect_changes, detect_changes_batch
+    from .api.change_results import Changes, ChangesBatch
+    from .api.mcd import mcd, mcd_batch
+    from .api.mcd_results import Mcd, McdBatch
+    from .api.normals import Normals, estimate_normals
+    from .api.ransac import ransac, ransac_batch
+    from .api.ransac_results import Fit, FitBatch
+    from .api.reference import Reference
+    from .api.regression import polyfit
+    from .api.segment import Segments, Structure, segment
+    from .api.shapes import Circle, Cylinder, Line, Plane, Sphere
+    from .api.terrain import Ground, find_ground
+    from .backend.language import element, where
+    from .change.methods import Adaptive, Rerun
+    from .consensus.model import Model
+    from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
+    from .pipelines.image_files import detect_changes_in_files
+    from .regions import Region
 
 __version__ = "0.2.0"
 __all__ = [
@@ -62,3 +66,39 @@ __all__ = [
     "segment",
     "where",
 ]
+# Each module is imported when one of its names is first used, so a job loads only what it needs.
+_MODULES = {
+    "api.change": ("detect_changes", "detect_changes_batch"),
+    "api.change_results": ("Changes", "ChangesBatch"),
+    "api.mcd": ("mcd", "mcd_batch"),
+    "api.mcd_results": ("Mcd", "McdBatch"),
+    "api.normals": ("Normals", "estimate_normals"),
+    "api.ransac": ("ransac", "ransac_batch"),
+    "api.ransac_results": ("Fit", "FitBatch"),
+    "api.reference": ("Reference",),
+    "api.regression": ("polyfit",),
+    "api.segment": ("Segments", "Structure", "segment"),
+    "api.shapes": ("Circle", "Cylinder", "Line", "Plane", "Sphere"),
+    "api.terrain": ("Ground", "find_ground"),
+    "backend.language": ("element", "where"),
+    "change.methods": ("Adaptive", "Rerun"),
+    "consensus.model": ("Model",),
+    "errors": ("DeviceError", "FileError", "GpuOutlierError", "InputError", "ReliabilityWarning"),
+    "pipelines.image_files": ("detect_changes_in_files",),
+    "regions": ("Region",),
+}
+
+if not TYPE_CHECKING:  # A type checker would accept any name.
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
+        if name.isalpha() and importlib.util.find_spec(f".{name}", __name__):
+            return importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

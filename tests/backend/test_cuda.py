@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gpuoutlier as go
 from gpuoutlier.backend.gpu import BLOCK_THREADS
 from gpuoutlier.backend.language.markers import KERNELS
 
@@ -93,6 +94,8 @@ def test_resources_are_read_from_the_compiler(emulated):
 
 def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
     compiled = list(compile_on_tour(emulated, monkeypatch, STOPS))
+    for name in go.__all__:
+        getattr(go, name)  # A kernel is listed when its module is imported.
     ours = [k.body for k in KERNELS if k.body.__module__.startswith("gpuoutlier")]
     assert sorted({name for name, _, _ in compiled}) == sorted(body.__name__ for body in ours)
     for name, stop, used in compiled:

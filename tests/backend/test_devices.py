@@ -1,4 +1,5 @@
 import doctest
+import importlib
 import multiprocessing
 import os
 import subprocess
@@ -195,17 +196,10 @@ def test_wrong_settings_are_named(monkeypatch):
 
 @pytest.mark.parametrize(
     "module",
-    [
-        go.morphology,
-        go.api.change,
-        go.api.regression,
-        go.api.mcd,
-        go.api.normals,
-        go.api.ransac,
-        go.api.segment,
-    ],
-)
+    ["morphology", "api.change", "api.regression", "api.mcd", "api.normals", "api.ransac",
+     "api.segment"],
+)  # fmt: skip
 def test_docstring_examples(module):
-    outcome = doctest.testmod(module)
+    outcome = doctest.testmod(importlib.import_module(f"gpuoutlier.{module}"))
     assert outcome.attempted > 0
     assert outcome.failed == 0

@@ -85,9 +85,9 @@ def parse(arguments):
     """With the command's own parser, which opens no file and runs nothing."""
     import typer.main
 
-    from gpuoutlier.cli import app
+    from gpuoutlier.cli import application
 
-    command = typer.main.get_command(app)
+    command = typer.main.get_command(application())
     while hasattr(command, "commands") and not arguments[0].startswith("-"):
         command, arguments = command.commands[arguments[0]], arguments[1:]
     command.make_parser(command.context_class(command)).parse_args(list(arguments))

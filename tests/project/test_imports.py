@@ -2,9 +2,17 @@
 
 import ast
 import importlib.util
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
+
+import gpuoutlier as go
+
+from ..scenes import pair
 
 ROOT = Path(__file__).parents[2]
 # Each may import only those before it.
@@ -67,3 +75,30 @@ def test_nothing_imports_a_module_of_tests():
         for path, name in imports("tests", "bench")
         if any(part.startswith("test_") for part in name)
     ]
+
+
+def test_public_names_load_on_first_use():
+    assert set(go.__all__) <= set(dir(go))
+    for name in set(go.__all__) - {"morphology"}:
+        assert pickle.loads(pickle.dumps(getattr(go, name))) is getattr(go, name)
+    assert not hasattr(go, "nothing")
+    assert not hasattr(go, "__main__")
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import gpuoutlier", "numpy"),
+        ("from gpuoutlier import *; morphology.opening", "rasterio scipy typer"),
+        (
+            "from gpuoutlier.cli import main; main('changes a.png b.png -o mask.png'.split())",
+            "gpuoutlier.consensus gpuoutlier.covariance matplotlib rich scipy tifffile",
+        ),
+    ],
+)
+def test_a_job_loads_only_what_it_needs(code, unwanted, tmp_path):
+    for name, image in zip(("a.png", "b.png"), pair((64, 64)), strict=False):
+        Image.fromarray(image).save(tmp_path / name)
+    check = f"assert not (found := sys.modules.keys() & {unwanted.split()}), found"
+    script = f"import sys; sys.path.insert(0, {str(ROOT)!r})\ntry: {code}\nfinally: {check}"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

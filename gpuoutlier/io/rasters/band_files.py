@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
-import tifffile
 
 from ..plots.pictures import write_picture
 from . import gdal_cache, gdal_errors
@@ -100,6 +99,8 @@ class _Blocks:
         self.first += end
 
     def list_in_header(self) -> None:
+        import tifffile  # It is slow to import, and an ordinary PNG does without it.
+
         with tifffile.TiffFile(self.path, mode="r+") as file:
             tags, kind = file.pages.first.tags, "Q" if file.is_bigtiff else "I"
             offsets = list(accumulate(self.sizes[:-1], initial=self.start))
