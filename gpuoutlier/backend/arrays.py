@@ -14,10 +14,13 @@ from .language import Fixed, Pointer
 
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 _LONGEST_VECTOR_STEP = 16
+_READY = frozenset(map(np.dtype, "?bBhHiIqQfd"))  # the types that kernels read as they are
 
 
 def adopt(value: Any, name: str) -> Array:
     """See a NumPy, CuPy or DLPack array, or nested lists, as a NumPy or CuPy array of numbers."""
+    if type(value) is np.ndarray and value.dtype in _READY and value.flags.c_contiguous:
+        return value
     try:
         if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
             array = np.asarray(value)
@@ -42,7 +45,12 @@ def adopt(value: Any, name: str) -> Array:
 def adopt_missing(value: Any, name: str) -> Array:
     """`adopt`, with NaN where a masked array is masked."""
     array = adopt(value, name)
-    return np.where(value.mask, np.nan, array) if np.ma.is_masked(value) else array
+    return np.where(value.mask, np.nan, array) if is_masked(value) else array
+
+
+def is_masked(value: Any) -> bool:
+    """`np.ma.is_masked`, without importing `np.ma` for a plain array, which is slow."""
+    return type(value) is not np.ndarray and np.ma.is_masked(value)
 
 
 def gpu_index(value: Any) -> int | None:
@@ -63,7 +71,7 @@ class Origin:
     @classmethod
     def of(cls, value: Any) -> "Origin":
         if isinstance(value, np.ndarray):
-            return cls("numpy", None)
+            return _NUMPY
         names = [base.__module__.partition(".")[0] for base in type(value).__mro__]
         foreign = [name for name in names if hasattr(sys.modules.get(name), "from_dlpack")]
         known = foreign and hasattr(value, "__dlpack__")
@@ -72,8 +80,10 @@ class Origin:
     @classmethod
     def among(cls, *values: Any) -> "Origin":
         """That of the first value which is not NumPy's, if there is one."""
-        origins = [cls.of(value) for value in values]
-        return next((origin for origin in origins if origin.library != "numpy"), origins[0])
+        for value in values:
+            if (origin := cls.of(value)).library != "numpy":
+                return origin
+        return cls.of(values[0])
 
     def restore(self, array: Array) -> Any:
         if self.gpu is None:
@@ -86,6 +96,9 @@ class Origin:
         if self.library in ("numpy", "cupy"):
             return array
         return sys.modules[self.library].from_dlpack(array)
+
+
+_NUMPY = Origin("numpy", None)
 
 
 class Strided(NamedTuple):

@@ -4,14 +4,17 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import ParamSpec, TypeVar
+
+import numpy as np
 
 from .arrays import Origin, gpu_index
 from .gpu import Gpu, open_gpu
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+_ON_THE_HOST = frozenset({np.ndarray, int, float, str, type(None), FunctionType})
 
 
 def follows_the_caller(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -20,6 +23,8 @@ def follows_the_caller(function: Callable[Arguments, Result]) -> Callable[Argume
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         for value in (*arguments, *keywords.values()):
+            if type(value) in _ON_THE_HOST:
+                continue
             while isinstance(value, tuple | list) and value:
                 value = value[0]
             if (index := gpu_index(value)) is not None:

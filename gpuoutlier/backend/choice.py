@@ -16,6 +16,7 @@ from .gpu import open_gpu
 # Estimates, not yet measured on hardware. They err towards staying on the CPU.
 _COPY_NANOSECONDS_PER_BYTE = 0.2
 _LEAST_GAIN_NANOSECONDS = 50e6
+_PLAIN = frozenset({np.ndarray})
 
 
 class Choice(NamedTuple):
@@ -35,7 +36,7 @@ def choose(request: str, arrays: Sequence[Array], cost: float, copies: float = 0
     if request == "auto" and (setting := os.environ.get("GPUOUTLIER_DEVICE")):
         request, source = setting, "GPUOUTLIER_DEVICE"
     if isinstance(request, str) and request == "auto" and cost < _LEAST_GAIN_NANOSECONDS:
-        if all(type(array) is np.ndarray for array in arrays):  # Small calls notice the rest.
+        if _PLAIN.issuperset(map(type, arrays)):  # Small calls notice the rest.
             return _TOO_SMALL
     elif isinstance(request, str) and request == "cpu":
         return Choice(CPU, f"{source} is 'cpu'")
