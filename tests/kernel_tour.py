@@ -55,6 +55,7 @@ def _grey_images():
     go.morphology.opening(truth, 3, device="gpu")
     go.morphology.majority(truth, 3, device="gpu")
     go.polyfit(image, reference, 2, device="gpu")
+    go.polyfit(image[:3, :50], reference[:3, :50], 3, device="gpu")
 
 
 def _small_tables():

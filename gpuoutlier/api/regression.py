@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import CPU, Array, Device, Origin, adopt, choose, follows_the_caller, to_host
+from ..backend.arrays import is_masked
 from ..errors import InputError
 from ..options import whole_number
 from ..regression.polyfit import fit_polynomials
@@ -31,14 +32,7 @@ def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "
     degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
     given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
     arrays = {name: adopt(value, name) for name, value in given.items()}
-    shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
-    try:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    except ValueError:
-        raise InputError(f"the shapes do not match: {shapes}") from None
-    if not shape or shape[-1] == 0:
-        raise InputError(f"there are no points to fit: {shapes}")
-
+    shape = _common_shape(arrays)
     cost = 0.05 * math.prod(shape) * (degree + 2) ** 2
     chosen, origin = choose(device, list(arrays.values()), cost).device, Origin.among(y, x)
     with chosen.active():
@@ -47,18 +41,32 @@ def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "
             return origin.restore(np.zeros((*shape[:-1], degree + 1)))
         squares = None if weights is None else _squared(home, arrays["weights"])
         for value in given.values():
-            if np.ma.is_masked(value):
+            if is_masked(value):
                 squares = home.put(~value.mask) * (True if squares is None else squares)
 
         def as_rows(array: Array) -> Array:
-            return home.xp.broadcast_to(home.put(array), shape).reshape(-1, 1, shape[-1], 1)
+            array = home.put(array)
+            whole = array if array.shape == shape else home.xp.broadcast_to(array, shape)
+            return whole.reshape(-1, 1, shape[-1], 1)
 
         rows = as_rows(arrays["x"]), as_rows(arrays["y"])
         squares = None if squares is None else as_rows(squares)
         result = fit_polynomials(chosen, *rows, squares, degree).reshape(*shape[:-1], degree + 1)
-        if len(shape) == 1 and np.isnan(to_host(result)).all():
+        if len(shape) == 1 and all(map(math.isnan, to_host(result).tolist())):
             raise InputError("there are no points to fit: all are missing or have no weight")
         return origin.restore(result)
+
+
+def _common_shape(arrays: dict[str, Array]) -> tuple[int, ...]:
+    shapes, problem = {array.shape for array in arrays.values()}, "there are no points to fit"
+    try:
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        if shape and shape[-1]:
+            return shape
+    except ValueError:
+        problem = "the shapes do not match"
+    listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+    raise InputError(f"{problem}: {listed}")
 
 
 def _squared(device: Device, weights: Array) -> Array:

@@ -55,6 +55,12 @@ class Screen(NamedTuple):
     afresh: kl.Pointer  # whether to take it that none was kept before
 
 
+def running_sums(size: int) -> int:
+    """One for each pair of columns, or 1 if the sums must be kept in memory instead."""
+    pairs = size * (size + 1) // 2
+    return pairs if pairs <= _MOST_RUNNING_SUMS else 1
+
+
 def gram_matrices(
     device: Device,
     data: Observations,
@@ -72,7 +78,7 @@ def gram_matrices(
     size, segments = design.size, data.segments(device, design.size**2)
     grams = device.xp.zeros((data.items, segments, size, size))
     pairs = size * (size + 1) // 2
-    running = pairs if pairs <= _MOST_RUNNING_SUMS else 1
+    running = running_sums(size)
     cost = pairs * (5 + (0.04 if running > 1 else 0.3) * data.height * data.width / segments)
     # Sums that are kept in memory can be resumed, in the same order, by another launch.
     turns = 1 if running > 1 else min(int(cost / _LONGEST_TURN) + 1, run_count(data))
@@ -143,7 +149,7 @@ def distance_from_fit(
 @kl.kernel(kl.Scope.WARP)
 def sum_products(
     index: int, data: Observations, design: Design, wanted: kl.Pointer, segments: int,
-    turn: int, turns: int, screened: kl.Fixed, screen: Screen, rebased: kl.Fixed,
+    turn: int, turns: int, screened: kl.Fixed, screen: Screen, rebased: int,
     basis: kl.Pointer, running: kl.Fixed, grams: kl.Pointer,
 ) -> None:  # fmt: skip
     item, segment = index // segments, index % segments

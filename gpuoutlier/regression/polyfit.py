@@ -5,20 +5,22 @@ that this would lose digits, further passes orthogonalise the terms against the 
 Cholesky QR), which is as accurate as a QR factorisation.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..backend import Array, Device, language as kl, to_host
-from .moments import Design, gram_matrices
-from .observations import Observations, frames
-from .powers import chebyshev_to_powers, in_input_units
-from .solve import regress
+from .moments import Design, Screen, gram_matrices, running_sums, sum_products
+from .observations import Observations, find_extremes, frames, make_frames
+from .powers import chebyshev_to_powers, conversion_on, in_input_units, unscale
+from .solve import copy, regress
 
 _WELL_CONDITIONED = 1e3  # about how much one pass may magnify rounding errors
 _MOST_PASSES = 4
 _ENDS = 16
+_LONG = 16 * _ENDS  # Fewer points take less time than the launches of the separate steps.
 _SHIFT = 1e-13  # keeps the factorisation of a nearly singular matrix from failing
 _RANK_LIMIT = 1e26  # a term magnified more than this, squared, holds only rounding error
 
@@ -31,19 +33,37 @@ def fit_polynomials(
     The arrays have the shape (items, 1, points, 1). If the device cannot hold them, the result is
     on the host.
     """
-    given = [x, y, weights]
+    given, fit = [x, y, weights], _fit_long if x.shape[2] >= _LONG else _fit_short
     if device.holds(given):
-        return _fit(device, given, degree)
+        return fit(device, given, degree)
     spans = device.spans(len(x), sum(one[0].nbytes for one in given if one is not None))
     parts = ([None if one is None else one[some] for one in given] for some in spans)
-    return np.concatenate([to_host(_fit(device, part, degree)) for part in parts])
+    return np.concatenate([to_host(fit(device, part, degree)) for part in parts])
 
 
-def _fit(device: Device, given: list[Array], degree: int) -> Array:
+def _fit_short(device: Device, given: list[Array], degree: int) -> Array:
+    x, y, weights = [None if one is None else device.put(one) for one in given]
+    data = Observations.of(device, x, y, weights)
+    xp, items, terms = device.xp, data.items, degree + 1
+    room, result = xp.empty(items * 3 * (terms + 2) ** 2), xp.empty((items, terms))
+    device.run(
+        fit_whole, items, data, *_sizes(degree), conversion_on(device, terms, 1), room,
+        xp.empty(items, bool), result, cost=300 + terms**2 * (2 * terms + data.width / 10), warps=1,
+    )  # fmt: skip
+    return result
+
+
+@functools.cache
+def _sizes(degree: int) -> tuple[kl.Fixed, ...]:
+    """The first fields of a `Design`, the running sums, the ends of ranges, and no screen."""
+    return tuple(map(kl.Fixed, (degree, degree + 1, degree + 2, running_sums(degree + 2), 4, 0)))
+
+
+def _fit_long(device: Device, given: list[Array], degree: int) -> Array:
     def pieces() -> Iterator[Observations]:
         return (Observations.of(device, *arrays) for _, arrays in device.pieces(given, -2))
 
-    xp, terms, (items, _, points, _) = device.xp, degree + 1, given[0].shape
+    xp, terms, items = device.xp, degree + 1, len(given[0])
     y_frames = xp.zeros((items, 1, 2))
     y_frames[..., 1] = 1
     basis = xp.empty((items, terms, terms))
@@ -65,7 +85,7 @@ def _fit(device: Device, given: list[Array], degree: int) -> Array:
 
     # Fits of a low degree are bound by memory. The ends of the data nearly always show the range
     # well enough, which saves reading x twice.
-    guesses = degree <= 4 and points >= 16 * _ENDS
+    guesses = degree <= 4
     x_frames = _frames_of_ends(device, given[0], given[2]) if guesses else y_frames
     if not (guesses and settles(x_frames, 0)):
         x_frames = xp.where(unsettled[:, None, None], frames(device, pieces())[0], x_frames)
@@ -138,3 +158,48 @@ def solve_pass(
         spent = spent or growth * growth > _RANK_LIMIT
         for k in range(i + 1 if spent else 0):
             basis[i * terms + k] = 0.0
+
+
+_find_extremes, _make_frames, _sum_products, _solve_pass, _unscale = (
+    step.body for step in (find_extremes, make_frames, sum_products, solve_pass, unscale)
+)
+
+
+@kl.kernel(kl.Scope.BLOCK)
+def fit_whole(
+    item: int, data: Observations, degree: kl.Fixed, terms: kl.Fixed, size: kl.Fixed,
+    running: kl.Fixed, ends: kl.Fixed, screened: kl.Fixed, conversion: kl.Pointer,
+    room: kl.Pointer, unsettled: kl.Pointer, powers: kl.Pointer,
+) -> None:  # fmt: skip
+    """The steps of `_fit_long`, for a team of one warp. `room` holds their arrays end to end."""
+    x_frames = room + data.items * ends
+    y_frames = x_frames + data.items * 2
+    grams = y_frames + data.items * 2
+    bases = grams + data.items * size * size
+    coefficients = bases + data.items * terms * terms
+    work = coefficients + data.items * terms
+    design = Design(degree, terms, size, x_frames, y_frames)
+    screen = Screen(room, room, room, unsettled, unsettled)
+
+    _find_extremes(item, data, ends, 1, room)
+    with kl.as_leader():
+        copy(room + item * ends, 2, x_frames + 2 * item)
+        _make_frames(item, x_frames)
+        y_frames[2 * item], y_frames[2 * item + 1], unsettled[item] = 0.0, 1.0, True
+    for number in range(_MOST_PASSES):
+        if unsettled[item] == 0:
+            break
+        with kl.as_leader():
+            for k in range(size * size):
+                grams[item * size * size + k] = 0.0
+        _sum_products(
+            item, data, design, unsettled, 1, 0, 1, screened, screen, number, bases, running, grams
+        )
+        with kl.as_leader():
+            _solve_pass(item, grams, terms, number, bases, work, coefficients, unsettled)
+    total = kl.lanes(0, np.float64)  # a lane for each power
+    for j in range(terms):
+        total += coefficients[item * terms + j] * kl.load(conversion + j * terms, 1, 0, terms)
+    kl.store(powers + item * terms, 0, terms, total)
+    with kl.as_leader():
+        _unscale(item, powers, 1, terms, 1, x_frames, y_frames)

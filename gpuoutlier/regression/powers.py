@@ -9,18 +9,18 @@ from ..backend import Array, Device, language as kl
 
 def chebyshev_to_powers(device: Device, coefficients: Array, bands: int) -> Array:
     """The last axis holds the constant, then degree 1 of each band, degree 2 of each, and so on."""
-    return coefficients @ device.put(_conversion(coefficients.shape[-1], bands))
+    return coefficients @ conversion_on(device, coefficients.shape[-1], bands)
 
 
 @functools.cache
-def _conversion(terms: int, bands: int) -> np.ndarray:
+def conversion_on(device: Device, terms: int, bands: int) -> Array:
     matrix, degree = np.eye(terms), (terms - 1) // bands
     for order in range(2, degree + 1):
         powers = np.polynomial.chebyshev.cheb2poly([0] * order + [1])
         for band in range(bands):
             row = matrix[1 + (order - 1) * bands + band]
             row[0], row[1 + band :: bands][:order] = powers[0], powers[1:]
-    return matrix
+    return device.constant(matrix)
 
 
 def in_input_units(device: Device, powers: Array, x_frames: Array, y_frames: Array) -> Array:

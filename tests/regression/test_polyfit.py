@@ -14,11 +14,12 @@ RAW_VALUES = {
 }
 
 
+@pytest.mark.parametrize("step", [1, 12])  # Short fits have a kernel of their own.
 @pytest.mark.parametrize("degree", [0, 1, 3, 10])
 @pytest.mark.parametrize("kind", RAW_VALUES)
-def test_as_accurate_as_numpy_on_raw_16_bit_values(kind, degree, device):
+def test_as_accurate_as_numpy_on_raw_16_bit_values(kind, degree, step, device):
     rng = np.random.default_rng(degree)
-    x = RAW_VALUES[kind](rng).astype(np.uint16)
+    x = RAW_VALUES[kind](rng)[::step].astype(np.uint16)
     y = (200 * np.sqrt(x) + rng.normal(500, 20, len(x))).astype(np.uint16)
     expected = Polynomial.fit(x, y, degree).convert().coef
     np.testing.assert_allclose(go.polyfit(x, y, degree, device=device), expected, rtol=1e-8)
@@ -62,6 +63,17 @@ def test_a_long_series_gives_the_same_bits_on_any_threads_and_in_a_batch(device,
     np.testing.assert_allclose(together[1], polynomial.polyfit(x[1], y[1], 3), atol=1e-10)
     monkeypatch.setenv("GPUOUTLIER_THREADS", "7")
     assert np.array_equal(go.polyfit(x[1], y[1], 3, device=device), together[1])
+
+
+@pytest.mark.parametrize("degree", [0, 3, 10, 22])
+def test_a_short_series_gives_the_same_bits_in_a_batch(degree, device):
+    rng = np.random.default_rng(degree)
+    x, y, weights = rng.lognormal(size=(3, 3, 70))
+    x[0], y[1, ::7] = rng.integers(0, 3, 70), np.nan  # These take different numbers of passes.
+    together = go.polyfit(x, y, degree, weights=weights, device=device)
+    for k in range(3):
+        alone = go.polyfit(x[k], y[k], degree, weights=weights[k], device=device)
+        assert np.array_equal(alone, together[k])
 
 
 def test_any_layout(device):
