@@ -86,6 +86,8 @@ class Origin:
         return cls.of(values[0])
 
     def restore(self, array: Array) -> Any:
+        if self is _NUMPY:
+            return to_host(array)
         if self.gpu is None:
             return self._exported(to_host(array))
         gpu = open_gpu(self.gpu)

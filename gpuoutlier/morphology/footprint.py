@@ -26,6 +26,8 @@ class Footprint:
     @classmethod
     def of(cls, value: Any) -> "Footprint":
         """From a size, a (rows, columns) shape or a 2-D array."""
+        if type(value) is int:
+            return _square(value)
         if isinstance(value, Footprint):
             return value
         # Plain arrays skip the checks of `adopt`, which a quick operation would notice.
@@ -78,6 +80,11 @@ class Footprint:
             for start in _cover(length, 4**level)
         ]
         return [[*steps, last]]
+
+
+@functools.lru_cache(maxsize=16)
+def _square(side: int) -> Footprint:
+    return Footprint.of(adopt(side, "footprint"))
 
 
 @functools.lru_cache(maxsize=16)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host
+from ..backend.arrays import is_masked
 from ..errors import InputError
 from . import packed, strips
 from .bits import Canvas, pack
@@ -57,32 +58,38 @@ def _apply(operation: Operation, mask: Any, footprint: Any, request: str) -> Any
     if array.size == 0:
         return Origin.of(mask).restore(np.zeros(array.shape, bool))
     with device.active():
-        layers = [array, ~mask.mask] if np.ma.is_masked(mask) else [array]
-        stacks = [layer.reshape(-1, *array.shape[-2:]) for layer in layers]
-        run = _whole if device.holds(stacks, 3) else _in_pieces
-        return Origin.of(mask).restore(run(device, operation, stacks, shape).reshape(array.shape))
+        layers = [array, ~mask.mask] if is_masked(mask) else [array]
+        run = _whole if device.holds(layers, 3) else _in_pieces
+        return Origin.of(mask).restore(run(device, operation, layers, shape))
 
 
-def _whole(device: Device, operation: Operation, stacks: list[Array], shape: Footprint) -> Array:
-    """`stacks` are the masks and, if any pixels are hidden, the others."""
-
-    def as_bytes(values: Array) -> Array:
-        values = device.put(values if values.dtype.char in "?B" else values != 0)
-        return device.xp.ascontiguousarray(values)
-
-    masks, stages = as_bytes(stacks[0]), _STAGES.get(operation) if len(stacks) == 1 else None
+def _whole(device: Device, operation: Operation, layers: list[Array], shape: Footprint) -> Array:
+    """`layers` are the masks and, if any pixels are hidden, the others."""
+    masks, stages = _as_bytes(device, layers[0]), len(layers) == 1 and _STAGES.get(operation)
     if stages and (program := strips.program_for(device, masks.shape, shape, stages)):
-        return strips.run(device, *program, masks)
-    canvas, bits = pack(device, masks, shape.reach)
-    if len(stacks) > 1:
-        canvas = replace(canvas, inside=pack(device, as_bytes(stacks[1]), shape.reach)[1])
+        return strips.run(device, program, masks)
+    canvas, bits = pack(device, _stacked(masks), shape.reach)
+    if len(layers) > 1:
+        shown = _stacked(_as_bytes(device, layers[1]))
+        canvas = replace(canvas, inside=pack(device, shown, shape.reach)[1])
         bits &= canvas.inside
-    return canvas.unpack(operation(canvas, bits, shape))
+    return canvas.unpack(operation(canvas, bits, shape)).reshape(masks.shape)
+
+
+def _as_bytes(device: Device, values: Array) -> Array:
+    return device.xp.ascontiguousarray(
+        device.put(values if values.dtype.char in "?B" else values != 0)
+    )
+
+
+def _stacked(masks: Array) -> Array:
+    return masks.reshape(-1, *masks.shape[-2:])
 
 
 def _in_pieces(
-    device: Device, operation: Operation, stacks: list[Array], shape: Footprint
+    device: Device, operation: Operation, layers: list[Array], shape: Footprint
 ) -> np.ndarray:
+    stacks = list(map(_stacked, layers))
     result, halo = np.empty(stacks[0].shape, bool), 2 * shape.reach[0]
     items, height, width = result.shape
     for some, rows in product(device.spans(items, height * width), device.spans(height, width)):
@@ -90,4 +97,4 @@ def _in_pieces(
         held = [stack[some, top : rows.stop + halo] for stack in stacks]
         found = _whole(device, operation, held, shape)
         result[some, rows] = to_host(found[:, rows.start - top : rows.stop - top])
-    return result
+    return result.reshape(layers[0].shape)

@@ -4,12 +4,13 @@ For a small mask a launch costs more than a step. For a large one, a strip stays
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backend import Array, Device, language as kl
-from .bits import Layout, locate, new_masks, pack_span, unpack_span
+from .bits import Layout, Span, new_masks, pack_span, row_span, unpack_span
 from .footprint import Footprint
 from .packed import Source, encoded_plans, unite_words
 
@@ -26,11 +27,11 @@ _SOURCE, _BETWEEN, _FIRST_TAP, _TAPS, _INVERTED, _LAST, _FLIP, _RECORD = range(8
 class Program(NamedTuple):
     """Step k writes plane k + 2."""
 
+    layout: Layout  # of a strip
     records: kl.Pointer
     steps: int
     taps: kl.Pointer
     words: int
-    spans: int
     rows: int  # of a whole mask
     core: int  # the rows that a strip answers for
     halo: int
@@ -41,9 +42,10 @@ class Program(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def program_for(
     device: Device, shape: tuple[int, ...], footprint: Footprint, erodes: tuple[bool, ...]
-) -> tuple[Layout, Program] | None:
-    """For masks of shape (items, height, width), if strips suit. A stage erodes or dilates."""
-    layout, (items, rows, width) = Layout.of(shape, footprint.reach), shape
+) -> Program | None:
+    """For masks of shape (..., height, width), if strips suit. A stage erodes or dilates."""
+    items, (rows, width) = math.prod(shape[:-2]), shape[-2:]
+    layout = Layout.of((items, rows, width), footprint.reach)
     core, halo, strips = rows, len(erodes) * footprint.reach[0], 1
     if layout.words > MOST_WORDS:
         height = min(_STRIP_WORDS // layout.pitch, rows)
@@ -68,51 +70,54 @@ def program_for(
     steps = device.put(np.array(records, np.int64)), len(records), device.xp.concatenate(taps)
     device.wait()  # These are cached, and so may next be read on any stream.
     cuts = rows, core, halo, strips, min(strips, _SHARES * device.teams)
-    return layout, Program(*steps, layout.words, layout.spans, *cuts)
+    return Program(layout, *steps, layout.words, *cuts)
 
 
-def run(device: Device, layout: Layout, program: Program, masks: Array) -> Array:
+def run(device: Device, program: Program, masks: Array) -> Array:
     """`masks` are contiguous bytes."""
-    planes = device.scratch(program.teams * (program.steps + 2) * program.words, np.uint64)
-    result = new_masks(device, masks.shape)
-    arrays, cost = (
-        (masks, planes, planes.view(np.uint32), result),
-        1 + masks.size / 12 / program.teams,
-    )
-    device.run(run_program, program.teams, *layout, *program, *arrays, cost=cost)
+    teams, result = program.teams, new_masks(device, masks.shape)
+    planes = device.scratch(teams * (program.steps + 2) * program.words, np.uint64)
+    halves, cost = planes.view(np.uint32), 1 + masks.size / 12 / teams
+    device.run(run_program, teams, program, masks, planes, halves, result, cost=cost)
     return result
 
 
 @kl.kernel(kl.Scope.BLOCK)
 def run_program(
-    team: int, items: int, height: int, width: int, top: int, pitch: int, records: kl.Pointer,
-    steps: int, taps: kl.Pointer, words: int, spans: int, rows: int, core: int, halo: int,
-    strips: int, teams: int, masks: kl.Pointer, all_planes: kl.Pointer, all_halves: kl.Pointer,
-    result: kl.Pointer,
+    team: int, program: Program, masks: kl.Pointer, all_planes: kl.Pointer,
+    all_halves: kl.Pointer, result: kl.Pointer,
 ) -> None:  # fmt: skip
-    """The arguments come one by one, which is quicker than in tuples."""
-    layout, each = Layout(items, height, width, top, pitch), (rows + core - 1) // core
+    layout, steps, words = program.layout, program.steps, program.words
+    rows, core, strips, teams = program.rows, program.core, program.strips, program.teams
+    each = (rows + core - 1) // core
     planes = all_planes + team * (steps + 2) * words
     halves = all_halves + 2 * team * (steps + 2) * words
     for chunk in kl.spread((2 * words + kl.LANES - 1) // kl.LANES):
         kl.store(planes, chunk * kl.LANES, 2 * words, kl.lanes(0, np.uint64))
     for strip in range(team * strips // teams, (team + 1) * strips // teams):
         first = strip % each * core
-        start = max(min(first - halo, rows - height), 0)  # All strips are equally high.
-        offset = (strip // each * rows + start) * width
+        # All strips are equally high.
+        start = max(min(first - program.halo, rows - layout.height), 0)
+        offset = (strip // each * rows + start) * layout.width
         kl.block_sync()
-        for number in kl.spread(spans):
-            span = locate(layout, number)
+        for line in kl.spread(layout.items * layout.height):
+            span = _line_span(layout, line)
             inside = halves + span.word
             pack_span(
                 masks + (offset + span.pixel), span.length, inside + 2 * words * _MASK, inside
             )
-        _take_steps(records, steps, taps, words, planes)
-        for number in kl.spread(spans):
-            span = locate(layout, number)
+        _take_steps(program.records, steps, program.taps, words, planes)
+        for line in kl.spread(layout.items * layout.height):
+            span = _line_span(layout, line)
             if start + span.row >= first and start + span.row < first + core:
                 bits = halves + (2 * words * (steps + 1) + span.word)
                 unpack_span(bits, span.length, result + (offset + span.pixel))
+
+
+@kl.element
+def _line_span(layout: Layout, line: int) -> Span:
+    item = line // layout.height if layout.items > 1 else 0  # Dividing is slow.
+    return row_span(layout, item, line - item * layout.height)
 
 
 @kl.element
