@@ -36,17 +36,25 @@ def pytest_configure(config):
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
-def pytest_collection_modifyitems(config, items):
+def _emulated_orders(item):
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return [one for one in values if isinstance(one, str) and one.startswith("emulated")]
+
+
+def _has_wanted_order(item):
     """Many tests reach each kernel, so one order of threads a test still tries it in both."""
+    orders = _emulated_orders(item)
+    name = item.nodeid.replace("emulated-reversed", "emulated")
+    return not orders or orders[0].endswith("reversed") == zlib.crc32(name.encode()) % 2
 
-    def is_wanted(item):
-        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        orders = [one for one in values if isinstance(one, str) and one.startswith("emulated")]
-        name = item.nodeid.replace("emulated-reversed", "emulated")
-        return not orders or orders[0].endswith("reversed") == zlib.crc32(name.encode()) % 2
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` looks at the marks.
+def pytest_collection_modifyitems(config, items):
     if not config.option.both_orders:
-        items[:] = filter(is_wanted, items)
+        items[:] = filter(_has_wanted_order, items)
+    for item in items:
+        if _emulated_orders(item) or "emulated" in item.fixturenames:
+            item.add_marker("slow")
 
 
 def pytest_report_header():

@@ -10,7 +10,7 @@ from gpuoutlier.regression import moments
 
 from .. import oracles
 from ..scenes import views
-from .test_mcd import table
+from ..tables import table
 
 FIELDS = ("location", "covariance", "distances", "outliers", "p_values", "support")
 
