@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .api.reference import Reference
     from .api.regression import polyfit
     from .api.segment import Segments, Structure, segment
-    from .api.shapes import Circle, Cylinder, Line, Plane, Sphere
+    from .api.shapes import Circle, Cylinder, Essential, Line, Plane, Pose, Sphere
     from .api.terrain import Ground, find_ground
     from .backend.language import element, where
     from .change.methods import Adaptive, Rerun
@@ -32,6 +32,7 @@ __all__ = [
     "Circle",
     "Cylinder",
     "DeviceError",
+    "Essential",
     "FileError",
     "Fit",
     "FitBatch",
@@ -44,6 +45,7 @@ __all__ = [
     "Model",
     "Normals",
     "Plane",
+    "Pose",
     "Reference",
     "Region",
     "ReliabilityWarning",
@@ -78,7 +80,7 @@ _MODULES = {
     "api.reference": ("Reference",),
     "api.regression": ("polyfit",),
     "api.segment": ("Segments", "Structure", "segment"),
-    "api.shapes": ("Circle", "Cylinder", "Line", "Plane", "Sphere"),
+    "api.shapes": ("Circle", "Cylinder", "Essential", "Line", "Plane", "Pose", "Sphere"),
     "api.terrain": ("Ground", "find_ground"),
     "backend.language": ("element", "where"),
     "change.methods": ("Adaptive", "Rerun"),

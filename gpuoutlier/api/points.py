@@ -55,9 +55,13 @@ def model_for(points: Points, models: list[Model]) -> Model:
 def as_points(data: Any, models: list[Model], valid: Any = None) -> Points:
     kind = models[0]
     if is_pair(data, kind):
-        names = ("source", "target") if kind.matches else ("points", "normals")
+        names = _names(kind)
         first, second = numbers_of(data[0], names[0]), numbers_of(data[1], names[1])
-        if first.shape != second.shape:
+        if kind.target_dimension:
+            rows = first.shape[:-1]
+            if first.shape + second.shape != (*rows, kind.dimension, *rows, kind.target_dimension):
+                raise InputError(_wrong_shape(models, first.shape, second.shape))
+        elif first.shape != second.shape:
             raise InputError(
                 f"{' and '.join(names)} must have one shape, not {first.shape} and {second.shape}"
             )
@@ -67,23 +71,36 @@ def as_points(data: Any, models: list[Model], valid: Any = None) -> Points:
     else:
         first, second = numbers_of(data, "data"), None
         given = first.shape
-        if kind.matches and first.ndim >= 2 and given[-1] in (4, 6):
-            first, second = first[..., : given[-1] // 2], first[..., given[-1] // 2 :]
+        for model in models:
+            if model.matches and len(given) >= 2 and given[-1] == model.width:
+                first, second = first[..., : model.dimension], first[..., model.dimension :]
     fitting = [model for model in models if first.ndim >= 2 and first.shape[-1] == model.dimension]
     if not fitting or (kind.matches and second is None):
         raise InputError(_wrong_shape(models, given))
     single = first.dtype == np.float32 and (second is None or second.dtype == np.float32)
     shape, dtype = first.shape[:-1], np.float32 if single else np.float64
-    flat = math.prod(shape), first.shape[-1]
-    first = first.astype(dtype, copy=False).reshape(flat)
-    second = None if second is None else second.astype(dtype, copy=False).reshape(flat)
+    first = first.astype(dtype, copy=False).reshape(math.prod(shape), first.shape[-1])
+    if second is not None:
+        second = second.astype(dtype, copy=False).reshape(len(first), second.shape[-1])
     mask = None if valid is None else row_mask(valid, shape).ravel()
     return Points(fitting[0], shape, first, second, mask)
 
 
-def _wrong_shape(models: list[Model], given: tuple[int, ...]) -> str:
+def _names(model: Model) -> tuple[str, str]:
+    if model.cameras == 1:
+        return "points", "pixels"
+    return ("source", "target") if model.matches else ("points", "normals")
+
+
+def _wrong_shape(models: list[Model], given: tuple[int, ...], *second: tuple[int, ...]) -> str:
     kind, dimensions = models[0], [model.dimension for model in models]
     wanted = " or ".join(f"(..., {dimension})" for dimension in dimensions)
+    if kind.target_dimension:
+        return (
+            f"the {kind.name} fit takes ({', '.join(_names(kind))}), of shapes {wanted} and "
+            f"(..., {kind.target_dimension}) with the same rows, or {kind.width} columns, "
+            f"not {' and '.join(map(str, (given, *second)))}"
+        )
     if kind.matches:
         return (
             f"the {kind.name} fit takes (source, target), each {wanted}, but the shape is {given}"

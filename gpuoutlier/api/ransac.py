@@ -46,13 +46,14 @@ def ransac(
     Args:
         data: Points of shape (..., 2) or (..., 3), or matches as (source, target). A cylinder may
             take (points, normals). Rows that are NaN, infinite or masked are left out.
-        model: "line", "circle", "plane", "sphere", "cylinder", "rigid", "affine", "homography" or
-            "fundamental"; one with limits, such as `Plane(normal=(0, 0, 1))`; or your own `Model`.
+        model: "line", "circle", "plane", "sphere", "cylinder", "rigid", "similarity", "affine",
+            "homography" or "fundamental"; `Essential(K1, K2)`, or `Pose(K)` for (points, pixels);
+            one with limits, such as `Plane(normal=(0, 0, 1))`; or your own `Model`.
         threshold: The greatest distance of an inlier, in the data's units. Found, unless given.
         confidence: The search stops when it would have met a better model with this probability.
         sampler: "auto", "uniform", "napsac" or "inapsac".
         valid: Boolean, for each row: which to use.
-        max_trials: The most minimal samples to draw: 100,000, or a million for a 3-D rigid fit.
+        max_trials: The most minimal samples to draw: 100,000, or a million for 3-D matches.
         cutoff: How the threshold is found: "mixture", or the paper's "hardin-rocke".
         level: For "hardin-rocke", the share of true inliers to keep: 0.999 unless given.
         rng: A seed or a NumPy generator.

@@ -45,6 +45,12 @@ class FitGroup(ResultGroup):
         return self.fits.params()
 
     @functools.cached_property
+    def pose(self) -> np.ndarray:
+        if not (model := self.fits.model).pose:
+            raise InputError(f"the {model.name} fit has no pose; only Essential and Pose give one")
+        return self.fits.params(as_pose=True)
+
+    @functools.cached_property
     def inliers(self) -> Any:
         return self.origin.restore(self.fits.inliers)
 
@@ -101,6 +107,17 @@ class Fit(Result[FitGroup]):
         if not self.found:
             return None
         return self._computed().origin.restore(self._computed().params[self._index])
+
+    @property
+    def pose(self) -> Any:
+        """4 x 4: source camera to target for `Essential`, with |t| = 1; world to camera for `Pose`.
+
+        None if there is no model.
+        """
+        if self._group is None:
+            return None
+        poses = self._group.pose
+        return self._group.origin.restore(poses[self._index]) if self.found else None
 
     @property
     def inliers(self) -> Any:
@@ -162,11 +179,19 @@ class FitBatch(Batch[Fit, FitGroup]):
     @functools.cached_property
     def params(self) -> Any:
         """NaN for an item with no model."""
-        if len(shapes := {group.params.shape[1:] for group in self.groups}) != 1:
-            raise InputError("params cannot be stacked: no item was fitted, or dimensions differ")
+        return self._stack_matrices("params")
+
+    @functools.cached_property
+    def pose(self) -> Any:
+        """For `Essential` and `Pose`. NaN for an item with no model."""
+        return self._stack_matrices("pose")
+
+    def _stack_matrices(self, name: str) -> Any:
+        if len(shapes := {getattr(group, name).shape[1:] for group in self.groups}) != 1:
+            raise InputError(f"{name} cannot be stacked: no item was fitted, or dimensions differ")
         whole = np.full((len(self), *shapes.pop()), np.nan)
         for group in self.groups:
-            whole[group.positions] = group.params
+            whole[group.positions] = getattr(group, name)
         return self._origin.restore(whole)
 
     @functools.cached_property

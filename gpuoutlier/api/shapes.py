@@ -1,13 +1,16 @@
-"""Models with limits: ask for the floor, for any vertical wall, or for a ball of a known size."""
+"""Models with limits, such as the floor or a ball of a known size, and models with cameras."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from ..backend import to_host
+from ..consensus.cameras import camera_numbers
 from ..consensus.limits import Limits
 from ..consensus.model import Model
 from ..consensus.models import MODELS
 from ..errors import InputError
 from ..options import shown
+from .foreign import numbers_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,17 +89,58 @@ class Cylinder(_Directed, _Round):
     name, dimensions = "cylinder", (3,)
 
 
+def _camera(matrix: Any, name: str) -> tuple[float, ...]:
+    return camera_numbers(to_host(numbers_of(matrix, name)).astype(float), name)
+
+
+@dataclass(frozen=True)
+class Essential(Shape):
+    """The motion between two views, from matched pixels and each view's 3 x 3 camera matrix.
+
+    `K2` is the target's, and the same as `K1` unless given. The fit's `params` is the essential
+    matrix, and its `pose` takes the source camera's coordinates to the target's.
+    """
+
+    name = "essential"
+    K1: Any
+    K2: Any = None
+
+    def _limits(self) -> Limits:
+        source = _camera(self.K1, "K1")
+        return Limits(cameras=source + (source if self.K2 is None else _camera(self.K2, "K2")))
+
+
+@dataclass(frozen=True)
+class Pose(Shape):
+    """Where a camera with the 3 x 3 matrix `K` stands, from (world points, their pixels).
+
+    The fit's `params` and `pose` take the world's coordinates to the camera's.
+    """
+
+    name = "pose"
+    K: Any
+
+    def _limits(self) -> Limits:
+        return Limits(cameras=_camera(self.K, "K"))
+
+
+_WITH_CAMERAS = {"essential": "Essential(K1, K2)", "pose": "Pose(K)"}
+
+
 def resolve(model: Any) -> tuple[list[Model], Limits]:
     """The definitions that the caller may mean, one for each dimension, and the limits."""
     if isinstance(model, Model):
         return [model.current()], Limits()
     if isinstance(model, Shape):
         return MODELS[model.name], model.limits
+    if isinstance(model, str) and model in _WITH_CAMERAS:
+        raise InputError(f"the {model} fit needs a camera matrix: pass {_WITH_CAMERAS[model]}")
     if isinstance(model, str) and model in MODELS:
         return MODELS[model], Limits()
     if isinstance(model, list | tuple) and model and isinstance(model[0], str | Shape):
         raise InputError("model must be one model here; `segment` takes a list of shapes")
+    names = ", ".join(repr(name) for name in MODELS if name not in _WITH_CAMERAS)
     raise InputError(
-        f"model must be one of {', '.join(map(repr, MODELS))}, or an object such as "
-        f"Plane(normal=(0, 0, 1)), not {shown(model)}"
+        f"model must be one of {names}, or an object such as Plane(normal=(0, 0, 1)) or "
+        f"Essential(K1, K2), not {shown(model)}"
     )

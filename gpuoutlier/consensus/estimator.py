@@ -46,14 +46,14 @@ class RansacFits:
     starts: np.ndarray
     inliers: Array  # of all the problems, end to end
 
-    def params(self) -> np.ndarray:
+    def params(self, as_pose: bool = False) -> np.ndarray:
         """Stacked, with NaN where there is no model."""
-        spec, states = self.model.spec, self.states
+        model, spec, states = self.model, self.model.spec, self.states
         missing = states["status"] != FOUND
         parts = states["best"]["params"][:, : spec.free], states["centre"][:, : spec.width]
-        published = self.model.publish(
-            *(np.where(missing[:, None], np.nan, one) for one in (*parts, states["scale"][:, None]))
-        )
+        scales = np.column_stack([states["source_scale"], states["scale"]])[:, : 1 + model.own_unit]
+        publish = model.pose if as_pose and model.pose else model.publish
+        published = publish(*(np.where(missing[:, None], np.nan, one) for one in (*parts, scales)))
         published[missing] = np.nan
         return published
 
@@ -163,7 +163,7 @@ def draw(
     device.run(
         draw_samples, scratches.teams, scratches, spec, problems, rows,
         device.put(ends - pitches * spec.columns), most, model.least_rows,
-        float(np.finfo(rows.first.dtype).eps) / 2, device.put(np.array(limits + Limits())),
+        float(np.finfo(rows.first.dtype).eps) / 2, device.put(limits.for_kernels()),
         seed, states.shape[1], cost=10 * each, warps=1,
     )  # fmt: skip
     if model.normals and not rows.paired:

@@ -33,6 +33,7 @@ def layouts_for(size: int, free: int, products: int) -> Layouts:
         sample_at=int,
         centre=(float, 6),  # of the frame, in the data's units
         scale=float,  # the frame's unit, in the data's
+        source_scale=float,  # that of the source's columns; the same, unless they have their own
         precision=float,  # of the input
         limits=(float, LIMIT_COUNT),
         no_limits=(float, LIMIT_COUNT),

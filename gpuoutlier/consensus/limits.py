@@ -1,7 +1,7 @@
 """Limits on a model's direction and radius: as the caller states them, and as kernels keep them.
 
 A hypothesis a little outside is moved onto the limit, so that a limit of no width works too. One
-far outside is rejected.
+far outside is rejected. A model's cameras travel with its limits.
 """
 
 import math
@@ -12,9 +12,11 @@ import numpy as np
 
 from ..backend import language as kl
 from ..errors import InputError
+from .cameras import CAMERA_SIZE
 from .vectors import Vector, across, dot, plus, times, unit, vector_at
 
-LEAST_COSINE, MOST_COSINE, LEAST_RADIUS, MOST_RADIUS, LIMIT_COUNT = 3, 4, 5, 6, 7
+LEAST_COSINE, MOST_COSINE, LEAST_RADIUS, MOST_RADIUS, CAMERAS = 3, 4, 5, 6, 7
+LIMIT_COUNT = CAMERAS + 2 * CAMERA_SIZE
 _NEAR_COSINE = math.cos(math.radians(15))
 _NEAR_RATIO = 1.5
 _INSIDE = 1 - 1e-12  # so that rounding cannot leave a fit just outside
@@ -30,6 +32,12 @@ class Limits(NamedTuple):
     most_cosine: float = 2.0
     least_radius: float = 0.0
     most_radius: float = 1e300
+    cameras: tuple[float, ...] = ()  # end to end, the source's first
+
+    def for_kernels(self) -> np.ndarray:
+        """Two rows: these limits, and the same cameras with no limits."""
+        unused = (0.0,) * (LIMIT_COUNT - CAMERAS - len(self.cameras))
+        return np.array([one[:CAMERAS] + self.cameras + unused for one in (self, Limits())])
 
     def with_axis(
         self,

@@ -12,9 +12,10 @@ from ..backend.language.markers import ELEMENTS, KernelError
 from ..backend.vetting import Room, vetted
 from ..errors import InputError
 from ..options import whole_number
+from .cameras import CAMERA_SIZE, calibrate
 from .extents import box
 from .layouts import Layouts, layouts_for
-from .limits import LIMIT_COUNT
+from .limits import CAMERAS, LIMIT_COUNT
 
 _ROLES = "solve", "residual", "tidy", "thickest"
 
@@ -44,6 +45,10 @@ class Model:
         name: For messages.
         dimension: Of the points.
         matches: Whether a row is a source point and then a target point.
+        target_dimension: Of the target, if it is not the source's.
+        own_unit: Whether the source is divided by a scale of its own. It needs `in_target`.
+        cameras: How many pairs of columns, at a row's end, are pixels of known cameras. `solve`
+            sees them calibrated, and `tidy` finds the cameras among the limits. Built-in only.
         normals: Whether the rows that `solve` sees end with a unit normal.
         sample_size: The fewest rows that determine the model.
         solutions: How many models `solve` writes, one after another.
@@ -60,7 +65,8 @@ class Model:
         tidy: `(params, limits)`: normalise in place, and keep to the caller's limits.
         thickest: `(params)`: the noise beyond which this is no longer such a shape.
         publish: `(params, centres, scales)`: NumPy code that takes fits, one a row, out of their
-            frames. `scales` is one column.
+            frames. `scales` is one column; with `own_unit` two, the source's and the target's.
+        pose: The same, for a camera's 4 x 4 matrix.
         parts: Names for places or slices of the published parameters, in a file's summary.
         extent: `(params, points)`: where a structure begins and ends. By default, a box. The
             points are its own, in NumPy or CuPy.
@@ -70,6 +76,9 @@ class Model:
     name: str
     dimension: int
     matches: bool = False
+    target_dimension: int | None = None
+    own_unit: bool = False
+    cameras: int = 0
     normals: bool = False
     sample_size: int
     solutions: int = 1
@@ -86,6 +95,7 @@ class Model:
     tidy: Callable[..., None] = _as_they_are
     thickest: Callable[..., Any] = _any_thickness
     publish: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    pose: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None
     parts: Mapping[str, int | slice] | None = field(default=None, hash=False)
     extent: Callable[[np.ndarray, Any], np.ndarray] = box
     curve: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
@@ -96,10 +106,16 @@ class Model:
             ("parameters", 1, kl.LANES - 1), ("derived", 0, kl.LANES),
         ):  # fmt: skip
             whole_number(getattr(self, name), name, least, most)
+        if self.target_dimension is not None:
+            whole_number(self.target_dimension, "target_dimension", 2, 3)
+        if (self.own_unit or self.target_dimension) and not (self.matches and self.in_target):
+            raise InputError("own_unit and target_dimension need matches and in_target")
         for role in _ROLES:
             if getattr(self, role) not in ELEMENTS:
                 raise InputError(f"{role} must be a function marked with @element")
         if not self._is_built_in:
+            if self.cameras:
+                raise InputError("only built-in models take cameras")
             _ = self.spec  # A function that would fail on either device fails here.
 
     @functools.cached_property
@@ -129,6 +145,11 @@ class Model:
             raise InputError(f"{role} of the {self.name} model cannot run: {error}") from error
 
     @property
+    def width(self) -> int:
+        """The coordinates of a row."""
+        return self.dimension + self.matches * (self.target_dimension or self.dimension)
+
+    @property
     def absorbed(self) -> int:
         """How many rows of anything it can pass through."""
         return max(self.sample_size, -(-(self.freedom or self.parameters) // self.residuals))
@@ -144,12 +165,13 @@ class Model:
 
     @functools.cached_property
     def spec(self) -> "ModelSpec":
-        width, size = self.dimension * (1 + self.matches), self.parameters + self.derived
+        width, size = self.width, self.parameters + self.derived
         columns, unknowns = width + 3 * self.normals, self.parameters + 1
         numbers = (
             self.dimension, width, columns, self.dimension * self.in_target, self.sample_size,
             self.solutions, self.parameters, size, self.freedom or self.parameters, self.residuals,
             self.loose, self.absorbed, self.sample_size * columns, self.solutions * size,
+            self.dimension * self.own_unit, self.cameras,
             unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
         )  # fmt: skip
         functions = (self._function(role, width, columns, size) for role in _ROLES)
@@ -180,9 +202,31 @@ class ModelSpec(NamedTuple):
     absorbed: kl.Fixed
     sample_cells: kl.Fixed
     solution_cells: kl.Fixed
+    own_columns: kl.Fixed  # the leading ones that have a unit of their own
+    cameras: kl.Fixed
     jacobian_cells: kl.Fixed
     products: kl.Fixed  # the sums that make up the normal equations
     layouts: Layouts
+
+
+@kl.element
+def unit_of(spec: ModelSpec, state: kl.Record, column: int) -> float:
+    return state.source_scale if column < spec.own_columns else state.scale
+
+
+@kl.element
+def pixel_column(spec: ModelSpec, camera: int) -> int:
+    return spec.width - 2 * (spec.cameras - camera)
+
+
+@kl.element
+def solve_sample(spec: ModelSpec, state: kl.Record, rows: kl.Pointer, params: kl.Pointer) -> None:
+    """The rows' pixels are left calibrated."""
+    for camera in range(spec.cameras):
+        for k in range(spec.sample_size):
+            pixel = rows + (k * spec.columns + pixel_column(spec, camera))
+            calibrate(state.limits + (CAMERAS + camera * CAMERA_SIZE), pixel)
+    spec.solve(rows, params)
 
 
 @kl.element

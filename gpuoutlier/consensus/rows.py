@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backend import Array, Device, language as kl
 from ..regression.observations import LARGEST
-from .model import ModelSpec
+from .model import ModelSpec, unit_of
 
 _LONGEST_STEP = 8
 
@@ -86,5 +86,5 @@ def read_rows(
     if rows.masked != 0:
         usable &= kl.load(rows.valid, 1, start, stop) != 0
     for k in range(spec.width):
-        row[k] = (row[k] - state.centre[k]) * (1 / state.scale)
+        row[k] = (row[k] - state.centre[k]) * (1 / unit_of(spec, state, k))
     return usable

@@ -18,6 +18,12 @@ def vector_at(source: kl.Pointer) -> Vector:
 
 
 @kl.element
+def column_at(source: kl.Pointer) -> Vector:
+    """Of a 3 x 3 matrix."""
+    return Vector(source[0], source[3], source[6])
+
+
+@kl.element
 def write(vector: Vector, target: kl.Pointer) -> None:
     target[0], target[1], target[2] = vector.x, vector.y, vector.z
 
@@ -62,6 +68,17 @@ def unit(a: Vector) -> Vector:
 def across(a: Vector, axis: Vector) -> Vector:
     """The part of `a` at right angles to a unit vector."""
     return minus(a, times(axis, dot(a, axis)))
+
+
+@kl.element
+def _longer(a: Vector, b: Vector) -> Vector:
+    first = dot(a, a) > dot(b, b)
+    return Vector(kl.where(first, a.x, b.x), kl.where(first, a.y, b.y), kl.where(first, a.z, b.z))
+
+
+@kl.element
+def longest(a: Vector, b: Vector, c: Vector) -> Vector:
+    return _longer(_longer(a, b), c)
 
 
 @kl.element

@@ -38,9 +38,10 @@ def transforms(matrices: np.ndarray, centres: np.ndarray, scales: np.ndarray) ->
 
 
 def affinities(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """From a square matrix, row by row, and then a shift."""
+    """From a square matrix, row by row, and then a shift. The source may have its own unit."""
     size = centres.shape[1] // 2
     linear, (source, target) = params[:, :-size].reshape(-1, size, size), np.hsplit(centres, 2)
+    linear, scales = linear * (scales[:, -1:] / scales[:, :1])[:, :, None], scales[:, -1:]
     shifts = params[:, -size:] * scales + target - (linear @ source[:, :, None])[:, :, 0]
     matrices = similarities(shifts, scales)
     matrices[:, :size, :size] = linear

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...backend import language as kl
 from ..model import Model
-from ..vectors import Vector, across, cross, dot, minus, plus, times, unit, vector_at, write
+from ..rotations import straighten, turn_triangle, turned
+from ..vectors import Vector, dot, minus, plus, times, vector_at, write
 from .frames import affinities
 
 
@@ -17,30 +18,24 @@ def _alike(one: Vector, other: Vector) -> kl.Lanes:
 
 
 @kl.element
+def congruent(pa: Vector, pb: Vector, qa: Vector, qb: Vector) -> kl.Lanes:
+    return _alike(pa, qa) & _alike(pb, qb) & _alike(minus(pa, pb), minus(qa, qb))
+
+
+@kl.element
 def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
-    """Turns the axes of one triangle into those of the other."""
     p, q = vector_at(sample), vector_at(sample + 3)
     pa, qa = minus(vector_at(sample + 6), p), minus(vector_at(sample + 9), q)
     pb, qb = minus(vector_at(sample + 12), p), minus(vector_at(sample + 15), q)
-    p1, p2, q1, q2 = unit(pa), unit(cross(pa, pb)), unit(qa), unit(cross(qa, qb))
-    p3, q3 = cross(p1, p2), cross(q1, q2)
-    first = plus(plus(times(p1, q1.x), times(p2, q2.x)), times(p3, q3.x))
-    second = plus(plus(times(p1, q1.y), times(p2, q2.y)), times(p3, q3.y))
-    write(first, params)
-    write(second, params + 3)
+    turn_triangle(pa, pb, qa, qb, params)
     p, q = plus(p, times(plus(pa, pb), 1 / 3)), plus(q, times(plus(qa, qb), 1 / 3))
-    congruent = _alike(pa, qa) & _alike(pb, qb) & _alike(minus(pa, pb), minus(qa, qb))
-    params[6] = kl.where(congruent, q.x - dot(first, p), math.nan)
-    params[7], params[8] = q.y - dot(second, p), q.z - dot(cross(first, second), p)
+    write(minus(q, turned(params, p)), params + 6)
+    params[6] = kl.where(congruent(pa, pb, qa, qb), params[6], math.nan)
 
 
 @kl.element
 def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
-    first = unit(vector_at(params))
-    second = unit(across(vector_at(params + 3), first))
-    write(first, params)
-    write(second, params + 3)
-    write(cross(first, second), params + 9)
+    write(straighten(params), params + 9)
 
 
 @kl.element

@@ -63,7 +63,8 @@ def segment(
         owners, structures = _in_pieces(device, kinds[0], graph, owners, structures)
     found = _refined(device, kinds, graph, owners, structures, length)
     if state["complete"]:
-        return _of_repeats(device, stack, state, points, owners, found), list(found.values())
+        labels = _of_repeats(device, stack, model, state, points, owners, found)
+        return labels, list(found.values())
     return _claimed(device, rows, total, graph, points, owners, found), list(found.values())
 
 
@@ -121,7 +122,7 @@ def _refined(
 
 
 def _of_repeats(
-    device: Device, stack: Stack, state: np.void, points: Array, owners: Array,
+    device: Device, stack: Stack, model: Model, state: np.void, points: Array, owners: Array,
     found: dict[int, Found],
 ) -> Array:  # fmt: skip
     """Every usable row is in the sample, or repeats one that is."""
@@ -131,7 +132,10 @@ def _of_repeats(
     usable = (abs(rows) < LARGEST).all(axis=1)
     if stack.valid is not None:
         usable &= device.put(stack.valid)
-    framed = (rows[usable] - device.put(state["centre"][:width])) / state["scale"]
+    units = np.where(
+        np.arange(width) < model.spec.own_columns, state["source_scale"], state["scale"]
+    )
+    framed = (rows[usable] - device.put(state["centre"][:width])) / device.put(units)
     numbers = np.full(max([*found, int(owners.max())]) + 2, -1, np.int32)
     numbers[list(found)] = range(len(found))
     labels = xp.full(len(rows), -1, np.int32)

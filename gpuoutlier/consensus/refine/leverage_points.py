@@ -20,7 +20,7 @@ from ...covariance.concentration import (
 )
 from ...covariance.search import McdScratch, estimate_of, table_of
 from ..distances import count_within, measure, read_pool, select
-from ..model import ModelSpec, squared_length
+from ..model import ModelSpec, solve_sample, squared_length
 from ..search.evidence import power
 from ..search.samplers import AMONG_MEMBERS, draw
 from ..state import FAR, Sample, Scratch, adopt
@@ -73,7 +73,7 @@ def _best_of_round(
     solutions = kl.local(spec.solution_cells, np.float64)
     residual = kl.local(spec.residuals, np.float64)
     draw(spec, sample, scratch, AMONG_MEMBERS, size, key, 0, rows)
-    spec.solve(rows, solutions)
+    solve_sample(spec, state, rows, solutions)
     least = FAR
     for solution in range(spec.solutions):
         own, costs = solutions + solution * spec.size, kl.lanes(0, np.float64)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...backend import language as kl
 from ..distances import measure, select
-from ..model import ModelSpec
+from ..model import ModelSpec, solve_sample
 from ..refine.refit import refit, vary
 from ..state import (
     FAR,
@@ -230,7 +230,7 @@ def _run_part(
         key = (key + plan.seed & 0xFFFFFFFF) * 0x2F1D & 0xFFFFFFFF
         way = way_of(spec, plan.sampler, state, turn, members, turn < fresh_until)
         own = draw(spec, sample, scratch, way, members, key ^ key >> 13, screened, rows)
-        spec.solve(rows, solutions)
+        solve_sample(spec, state, rows, solutions)
         changed = False
         for solution in range(spec.solutions):
             params = solutions + solution * spec.size

@@ -7,9 +7,10 @@ import numpy as np
 
 from ...backend import language as kl
 from ...backend.hashing import scramble
+from ..cameras import CAMERA_SIZE, move_into_frame
 from ..distances import cut_holding
-from ..limits import LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
-from ..model import ModelSpec
+from ..limits import CAMERAS, LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
+from ..model import ModelSpec, pixel_column, unit_of
 from ..rows import Rows, is_finite
 from ..state import (
     DEGENERATE,
@@ -168,12 +169,34 @@ def _median(values: kl.Pointer, count: int) -> float:
 
 
 @kl.element
-def _spread(spec: ModelSpec, sample: Sample, state: kl.Record, chunk: int) -> kl.Lanes:
+def _spread(sample: Sample, state: kl.Record, start: int, stop: int, chunk: int) -> kl.Lanes:
     total = kl.lanes(0, np.float64)
-    for k in range(spec.spanned_from, spec.width):
+    for k in range(start, stop):
         step = kl.as_lanes(sample.columns + k * sample.pitch)[chunk] - state.centre[k]
         total += step * step
     return total
+
+
+@kl.element
+def _radius(
+    sample: Sample, scratch: Scratch, state: kl.Record, start: int, stop: int, points: int
+) -> float:
+    """That holds three quarters of the points, of which these columns are so many a row."""
+    first = _spread(sample, state, start, stop, 0)
+    kl.block_sync()
+    kl.as_lanes(scratch.staging)[0] = first
+    kl.block_sync()
+    usual = _median(scratch.staging, sample.length)
+    if usual == 0:
+        usual = kl.lane_max(max(0, first))
+    if usual == 0:
+        return 0.0
+    for chunk in range(chunks_of(sample.length)):
+        ratio = min(FAR, _spread(sample, state, start, stop, chunk) * (1 / usual))
+        kl.as_lanes(scratch.distances)[chunk] = kl.cast(ratio, np.float32)
+    least = 3 * sample.length // 4
+    cut = cut_holding(scratch.distances, sample.length, least, least + sample.length // 32, 2.0)
+    return math.sqrt(usual * (max(cut, 1.0) if cut < _WILD else 2.0) / points)
 
 
 @kl.routine
@@ -183,43 +206,37 @@ def _frame(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Record) 
         middle = _median(sample.columns + k * sample.pitch, sample.length)
         with kl.as_leader():
             state.centre[k] = middle
-    first = _spread(spec, sample, state, 0)
-    kl.as_lanes(scratch.staging)[0] = first
-    kl.block_sync()
-    usual = _median(scratch.staging, sample.length)
-    if usual == 0:
-        usual = kl.lane_max(max(0, first))
-    if usual > 0:
-        for chunk in range(chunks_of(sample.length)):
-            ratio = min(FAR, _spread(spec, sample, state, chunk) * (1 / usual))
-            kl.as_lanes(scratch.distances)[chunk] = kl.cast(ratio, np.float32)
-        least = 3 * sample.length // 4
-        cut = cut_holding(scratch.distances, sample.length, least, least + sample.length // 32, 2.0)
-        points = (spec.width - spec.spanned_from) // spec.dimension
-        scale = math.sqrt(usual * (max(cut, 1.0) if cut < _WILD else 2.0) / points)
-        with kl.as_leader():
-            state.scale = scale
+    points = max((spec.width - spec.spanned_from) // spec.dimension, 1)
+    scale = _radius(sample, scratch, state, spec.spanned_from, spec.width, points)
+    own = _radius(sample, scratch, state, 0, spec.own_columns, 1) if spec.own_columns > 0 else scale
+    with kl.as_leader():
+        state.scale, state.source_scale = scale, own
+    if scale > 0 and own > 0:
         for k in range(spec.width):
-            column = kl.as_lanes(sample.columns + k * sample.pitch)
+            column, unit = kl.as_lanes(sample.columns + k * sample.pitch), unit_of(spec, state, k)
             for chunk in range(chunks_of(sample.length)):
-                column[chunk] = (column[chunk] - state.centre[k]) * (1 / scale)
+                column[chunk] = (column[chunk] - state.centre[k]) * (1 / unit)
     kl.block_sync()
-    return usual > 0
+    return scale > 0 and own > 0
 
 
 @kl.element
 def _begin(spec: ModelSpec, epsilon: float, limits: kl.Pointer, state: kl.Record) -> None:
     # Only the finest column sets the floor: a coarser one's rounding shows in the residuals.
-    nearest = abs(state.centre[0])
-    for k in range(1, spec.width):
-        nearest = min(nearest, abs(state.centre[k]))
-    precision = epsilon * (1 + nearest / state.scale) + _ARITHMETIC
+    nearest = FAR
+    for k in range(spec.width):
+        nearest = min(nearest, abs(state.centre[k]) / unit_of(spec, state, k))
+    precision = epsilon * (1 + nearest) + _ARITHMETIC
     state.precision, state.reach, state.crowd, state.parts = precision, 1, 1, 1
     state.least_score = least_evidence(spec, state.count)
     for k in range(LIMIT_COUNT):
         state.limits[k], state.no_limits[k] = limits[k], limits[LIMIT_COUNT + k]
     for k in range(LEAST_RADIUS, MOST_RADIUS + 1):
         state.limits[k] /= state.scale
+    for camera in range(spec.cameras):
+        place, centre = CAMERAS + camera * CAMERA_SIZE, state.centre + pixel_column(spec, camera)
+        move_into_frame(state.limits + place, centre, state.scale)
+        move_into_frame(state.no_limits + place, centre, state.scale)
     for k in range(spec.width):
         state.floors[k] = precision * precision
     for k in range(spec.residuals):
