@@ -22,12 +22,12 @@ def row_mask(valid: Any, shape: tuple[int, ...]) -> Array:
     return mask.astype(bool, copy=False)
 
 
-def listed_masks(valid: Any, count: int, items: str) -> Any:
-    """For a list of problems or tables."""
-    masks = [None] * count if valid is None else valid
-    if not hasattr(masks, "__len__") or len(masks) != count:
-        raise InputError(f"valid must hold one mask, or None, for each of {count} {items}")
-    return masks
+def listed(values: Any, count: int, items: str, name: str = "valid", one: str = "mask") -> Any:
+    """An option's value for each of a list of problems or tables."""
+    values = [None] * count if values is None else values
+    if not hasattr(values, "__len__") or len(values) != count:
+        raise InputError(f"{name} must hold one {one}, or None, for each of {count} {items}")
+    return values
 
 
 def image_masks(valid: Any, count: int, items: str) -> list[Any]:

@@ -16,7 +16,7 @@ from ..covariance.support import usable_rows
 from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
 from .foreign import is_data_frame
-from .masks import listed_masks
+from .masks import listed
 from .mcd_results import Mcd, McdBatch, McdGroup
 from .tables import as_table
 
@@ -92,7 +92,7 @@ def mcd_batch(
         return _fit_all(groups, len(stack), tables, settings, device)
 
     errors, similar = {}, collections.defaultdict(list)
-    masks = listed_masks(valid, len(tables), "tables")
+    masks = listed(valid, len(tables), "tables")
     for position, given in enumerate(tables):
         try:
             table = as_table(given, "a table", masks[position])

@@ -20,11 +20,12 @@ class Points(NamedTuple):
     first: Array  # (rows, dimension), floats
     second: Array | None  # targets or normals
     valid: Array | None  # (rows,)
+    scores: Array | None  # (rows,), float64
 
     def stack(self, problems: int = 1) -> Stack:
         """As that many problems of one size."""
         starts = np.arange(problems + 1) * (len(self.first) // max(problems, 1))
-        return Stack(self.first, self.second, self.valid, starts)
+        return Stack(self.first, self.second, self.valid, starts, self.scores)
 
 
 def is_pair(data: Any, model: Model, least_axes: int = 2) -> bool:
@@ -52,7 +53,7 @@ def model_for(points: Points, models: list[Model]) -> Model:
     raise InputError(_wrong_shape(models, (*points.shape, points.model.dimension)))
 
 
-def as_points(data: Any, models: list[Model], valid: Any = None) -> Points:
+def as_points(data: Any, models: list[Model], valid: Any = None, scores: Any = None) -> Points:
     kind = models[0]
     if is_pair(data, kind):
         names = _names(kind)
@@ -83,7 +84,15 @@ def as_points(data: Any, models: list[Model], valid: Any = None) -> Points:
     if second is not None:
         second = second.astype(dtype, copy=False).reshape(len(first), second.shape[-1])
     mask = None if valid is None else row_mask(valid, shape).ravel()
-    return Points(fitting[0], shape, first, second, mask)
+    ranked = None if scores is None else _row_scores(scores, shape)
+    return Points(fitting[0], shape, first, second, mask, ranked)
+
+
+def _row_scores(scores: Any, shape: tuple[int, ...]) -> Array:
+    array = numbers_of(scores, "scores")
+    if array.shape != shape:
+        raise InputError(f"scores must have the shape {shape}, one for each row, not {array.shape}")
+    return array.astype(np.float64, copy=False).ravel()
 
 
 def _names(model: Model) -> tuple[str, str]:
@@ -126,4 +135,5 @@ def joined(problems: Sequence[Points]) -> Stack:
             join([one.second for one in problems]),
             join([one.valid for one in problems]),
             np.cumsum([0, *(len(one.first) for one in problems)]),
+            join([one.scores for one in problems]),
         )

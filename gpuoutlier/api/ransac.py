@@ -15,7 +15,7 @@ from ..consensus.search.samplers import SAMPLERS
 from ..consensus.state import TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
-from .masks import listed_masks
+from .masks import listed
 from .points import Points, as_points, is_pair, joined
 from .ransac_results import Fit, FitBatch, FitGroup, origin_of
 from .shapes import resolve
@@ -29,6 +29,7 @@ def ransac(
     data: Any,
     model: Any,
     *,
+    scores: Any = None,
     threshold: float | None = None,
     confidence: float = 0.999,
     sampler: str = "auto",
@@ -49,6 +50,8 @@ def ransac(
         model: "line", "circle", "plane", "sphere", "cylinder", "rigid", "similarity", "affine",
             "homography" or "fundamental"; `Essential(K1, K2)`, or `Pose(K)` for (points, pixels);
             one with limits, such as `Plane(normal=(0, 0, 1))`; or your own `Model`.
+        scores: For each row, higher where it is likelier to be an inlier; only their order counts.
+            The best rows are tried first.
         threshold: The greatest distance of an inlier, in the data's units. Found, unless given.
         confidence: The search stops when it would have met a better model with this probability.
         sampler: "auto", "uniform", "napsac" or "inapsac".
@@ -69,7 +72,7 @@ def ransac(
     """
     settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
     models, limits = resolve(model)
-    points = as_points(data, models, valid)
+    points = as_points(data, models, valid, scores)
     job = points.model, points.stack(), np.arange(1), [points.shape]
     (group,) = _fit_all([job], limits, settings, origin_of(data), device)
     if group.fits.states["status"][0] == TOO_FEW:
@@ -82,6 +85,7 @@ def ransac_batch(
     problems: Any,
     model: Any,
     *,
+    scores: Any = None,
     threshold: float | None = None,
     confidence: float = 0.999,
     sampler: str = "auto",
@@ -94,17 +98,17 @@ def ransac_batch(
 ) -> FitBatch:
     """`ransac` for a list of problems of any sizes, or for a stack with problems on its first axis.
 
-    A stack of matches is (sources, targets). `valid` is a list or a stack likewise. Item i equals
-    the single call on problem i. One that cannot be fitted spoils no other: see `Fit.error` and
-    `FitBatch.errors`.
+    A stack of matches is (sources, targets). `valid` and `scores` are lists or stacks likewise.
+    Item i equals the single call on problem i. One that cannot be fitted spoils no other: see
+    `Fit.error` and `FitBatch.errors`.
     """
     settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
     (models, limits), origin = resolve(model), origin_of(problems)
     errors: dict[int, str] = {}
     if isinstance(problems, list | tuple) and not is_pair(problems, models[0], 3):
-        count, jobs = len(problems), _jobs_of_list(problems, models, valid, errors)
+        count, jobs = len(problems), _jobs_of_list(problems, models, valid, scores, errors)
     else:
-        points = as_points(problems, models, valid)
+        points = as_points(problems, models, valid, scores)
         if len(points.shape) < 2:
             raise InputError("problems must be a list, or a stack with an axis for the problems")
         count = points.shape[0]
@@ -134,17 +138,18 @@ def _settings(
 
 
 def _jobs_of_list(
-    problems: Any, models: list[Model], valid: Any, errors: dict[int, str]
+    problems: Any, models: list[Model], valid: Any, scores: Any, errors: dict[int, str]
 ) -> list[_Job]:
-    masks = listed_masks(valid, len(problems), "problems")
+    masks = listed(valid, len(problems), "problems")
+    scores = listed(scores, len(problems), "problems", "scores", "array")
     similar: dict[Any, dict[int, Points]] = collections.defaultdict(dict)
     for position, problem in enumerate(problems):
         try:
-            points = as_points(problem, models, masks[position])
+            points = as_points(problem, models, masks[position], scores[position])
         except InputError as error:
             errors[position] = str(error)
             continue
-        first, absent = points.first, (points.second is None, points.valid is None)
+        first, absent = points.first, tuple(one is None for one in points[3:])
         similar[first.shape[1], first.dtype, type(first), absent][position] = points
     jobs = []
     for group in similar.values():

@@ -21,6 +21,8 @@ _REASONS = {
     at.NO_EVIDENCE: "no {name} fits more of the rows than chance would allow",
     at.UNDETERMINED: "the rows that fit do not determine one {name}: they are collinear, coplanar "
     "or otherwise degenerate",
+    at.SIMPLER: "the rows that fit do not determine one {name}: within their noise, one {simpler} "
+    "explains them as well",
     at.FLAT: "the rows that fit a {name} best are flat, collinear or coplanar within their noise, "
     "and the others hold none",
 }
@@ -71,7 +73,7 @@ class FitGroup(ResultGroup):
         if state["status"] == at.TOO_FEW:
             return model.shortage(int(state["finite"]))
         text = _REASONS.get(int(state["status"]))
-        return text and text.format(name=model.name)
+        return text and text.format(name=model.name, simpler=(model.simpler or model).name)
 
     @functools.cached_property
     def errors(self) -> dict[int, str]:

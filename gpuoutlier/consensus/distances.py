@@ -103,3 +103,16 @@ def select(distances: kl.Pointer, count: int, cut: float, most: int, pool: kl.Po
             break
     kl.block_sync()
     return min(size, most)
+
+
+@kl.routine
+def select_beyond(distances: kl.Pointer, count: int, cut: float, pool: kl.Pointer) -> int:
+    """List the rows that are farther than a squared distance. Returns how many."""
+    size = 0
+    kl.block_sync()
+    for chunk in range(chunks_of(count)):
+        places = kl.lane_index() + chunk * kl.LANES
+        beyond = (kl.as_lanes(distances)[chunk] > cut) & (places < count)
+        size = kl.append(pool, size, places, beyond)
+    kl.block_sync()
+    return size

@@ -15,8 +15,9 @@ from .refine.refinement import Rule, refine
 from .refine.sweep import read_off, refit_on_all
 from .refine.threshold import PAPER_ROWS, START_ROWS, hardin_rocke_cuts
 from .rows import Rows, Stack
-from .search.hypotheses import Plan, reduce_reports, search
+from .search.hypotheses import reduce_reports, search
 from .search.normals import SHARES, add_normals
+from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
 from .search.samplers import SAMPLERS
 from .state import FLAT, FOUND, NO_EVIDENCE, Problems, make_scratch
@@ -96,11 +97,13 @@ def _fit_some(
     level = settings.level if settings.cutoff == "hardin-rocke" else None
     for most in _SAMPLE_ROWS:
         pitches = pitch_for(np.minimum(sizes[pending], most))
-        for some in _within_workspace(device, 8 * spec.columns * pitches):
+        for some in _within_workspace(device, 8 * (spec.columns + rows.scored) * pitches):
             own, pitch = pitches[some], int(pitches[some].max())
-            problems = draw(device, rows, model, limits, seed, states, pending[some], own, most)
+            problems = draw(
+                device, rows, model, limits, seed, states, pending[some], own, most, wary=True
+            )
             run_search(device, spec, plan, problems, pitch)
-            run_refine(device, model, problems, pitch, plan.threshold, level)
+            run_refine(device, model, problems, pitch, plan.threshold, level, wary=True)
             if model.curved:
                 mark_flat(device, spec, problems, pitch)
         known = records_on_host(states, spec.layouts.state)
@@ -151,10 +154,12 @@ def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:
 
 def draw(
     device: Device, rows: Rows, model: Model, limits: Limits, seed: int, states: Array,
-    chosen: np.ndarray, pitches: np.ndarray, most: int,
+    chosen: np.ndarray, pitches: np.ndarray, most: int, wary: bool = False,
 ) -> Problems:  # fmt: skip
+    """A `wary` sample keeps one match for each point, and knows which columns are tied."""
     spec, count, pitch = model.spec, len(chosen), int(pitches.max())
-    ends = (pitches * spec.columns).cumsum()
+    cells = pitches * (spec.columns + rows.scored)
+    ends = cells.cumsum()
     problems = Problems(
         states, device.scratch(int(ends[-1]), np.float64), device.put(chosen), count
     )
@@ -162,7 +167,7 @@ def draw(
     each = pitch * count / scratches.teams  # rows a team
     device.run(
         draw_samples, scratches.teams, scratches, spec, problems, rows,
-        device.put(ends - pitches * spec.columns), most, model.least_rows,
+        device.put(ends - cells), most, model.least_rows, int(wary),
         float(np.finfo(rows.first.dtype).eps) / 2, device.put(limits.for_kernels()),
         seed, states.shape[1], cost=10 * each, warps=1,
     )  # fmt: skip
@@ -175,7 +180,7 @@ def draw(
 
 def run_refine(
     device: Device, model: Model, problems: Problems, pitch: int, threshold: float = 0.0,
-    level: float | None = None,
+    level: float | None = None, wary: bool = False,
 ) -> None:  # fmt: skip
     """With a `level`, by Hardin and Rocke's rule."""
     spec, count = model.spec, problems.length
@@ -183,12 +188,13 @@ def run_refine(
     longest = PAPER_ROWS if level else MOST_ROWS if model.loose else START_ROWS
     mcd_scratch = make_mcd_scratch(device, count, min(pitch, longest), spec.width)
     fit = location_and_scatter(model.residuals)
-    rule = Rule(threshold, int(level is not None), device.put(cuts), mcd_scratch, fit)
+    rule = Rule(threshold, int(level is not None), int(wary), device.put(cuts), mcd_scratch, fit)
     scratches = make_scratch(device, spec, count, pitch)
     teams = min(scratches.teams, mcd_scratch.teams)
     device.run(
-        refine, teams, scratches, spec, problems, rule, cost=40 * pitch * count / teams, warps=1
-    )
+        refine, teams, scratches, spec, (model.simpler or model).spec, problems, rule,
+        cost=40 * pitch * count / teams, warps=1,
+    )  # fmt: skip
 
 
 def run_search(device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int) -> None:

@@ -15,13 +15,17 @@ class Layouts(NamedTuple):
     structure: np.dtype  # one of several in a sample
 
 
-def layouts_for(size: int, free: int, products: int) -> Layouts:
-    """What depends on the model comes last, so that most code is the same for every model."""
+def layouts_for(size: int, staged: int, free: int) -> Layouts:
+    """What depends on the model comes last, so that most code is the same for every model.
+
+    The scratch also serves the simpler model, so `staged` and `free` are the larger of the two.
+    """
     candidate = kl.layout(
         score=float,
         width=float,  # at which it scores best
         support=float,  # the rows within that
         nearby=float,  # and within twice that
+        clean=float,  # the chance that a ranked sample holds only a rival's inliers
         params=(float, size),
     )
     state = kl.layout(
@@ -31,6 +35,9 @@ def layouts_for(size: int, free: int, products: int) -> Layouts:
         count=int,  # of the sample
         pitch=int,  # between its columns
         sample_at=int,
+        scored=int,  # whether a column of ranks follows the others
+        tied=int,  # whether any column has a step
+        steps=(float, 3),  # between the levels of a column of tied values; 0 for none
         centre=(float, 6),  # of the frame, in the data's units
         scale=float,  # the frame's unit, in the data's
         source_scale=float,  # that of the source's columns; the same, unless they have their own
@@ -58,12 +65,12 @@ def layouts_for(size: int, free: int, products: int) -> Layouts:
         outer=candidate,  # the winner that the search is inside of
     )
     numbers = kl.layout(
-        staging=(float, kl.LANES * size),
-        variants=(float, kl.LANES * size),
+        staging=(float, kl.LANES * staged),
+        variants=(float, kl.LANES * staged),
         current=candidate,
         trial=candidate,
-        raw=(float, max(size, 3)),
-        sums=(float, products),
+        raw=(float, max(staged, 3)),
+        sums=(float, (free + 1) * (free + 2) // 2),
         system=(float, (free + 1) * free),
     )
     structure = kl.layout(

@@ -59,6 +59,7 @@ class Model:
         in_target: Whether a residual is a step in the target's space alone.
         loose: Whether compact inliers leave it free to bend towards distant clutter.
         curved: Whether it is a shape that grows flat as it grows large, and must not be flat.
+        simpler: A model of the rows, or of their sources, whose inliers leave this one free.
         max_trials: The default of that option.
         solve: `(sample, params)`: fit the rows of a minimal sample, which lie end to end.
         residual: `(params, row, out)`: a signed vector as long as the row is far from the model.
@@ -89,6 +90,7 @@ class Model:
     in_target: bool = False
     loose: bool = False
     curved: bool = False
+    simpler: "Model | None" = None
     max_trials: int = 100_000
     solve: Callable[..., None]
     residual: Callable[..., None]
@@ -110,6 +112,8 @@ class Model:
             whole_number(self.target_dimension, "target_dimension", 2, 3)
         if (self.own_unit or self.target_dimension) and not (self.matches and self.in_target):
             raise InputError("own_unit and target_dimension need matches and in_target")
+        if self.simpler is not None and not self._can_simplify_to(self.simpler):
+            raise InputError("simpler must be a Model of the same rows, or of their source points")
         for role in _ROLES:
             if getattr(self, role) not in ELEMENTS:
                 raise InputError(f"{role} must be a function marked with @element")
@@ -117,6 +121,11 @@ class Model:
             if self.cameras:
                 raise InputError("only built-in models take cameras")
             _ = self.spec  # A function that would fail on either device fails here.
+
+    def _can_simplify_to(self, other: Any) -> bool:
+        if not isinstance(other, Model) or other.normals or other.sample_size > self.sample_size:
+            return False
+        return other.dimension == self.dimension and other.width in (self.dimension, self.width)
 
     @functools.cached_property
     def _is_built_in(self) -> bool:
@@ -171,11 +180,13 @@ class Model:
             self.dimension, width, columns, self.dimension * self.in_target, self.sample_size,
             self.solutions, self.parameters, size, self.freedom or self.parameters, self.residuals,
             self.loose, self.absorbed, self.sample_size * columns, self.solutions * size,
-            self.dimension * self.own_unit, self.cameras,
+            self.dimension * self.own_unit, self.cameras, self.matches, bool(self.simpler),
             unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
         )  # fmt: skip
         functions = (self._function(role, width, columns, size) for role in _ROLES)
-        layouts = layouts_for(size, self.parameters, products=numbers[-1])
+        staged = max(size, self.simpler.spec.size if self.simpler else 0)
+        unknown = max(self.parameters, self.simpler.parameters if self.simpler else 0)
+        layouts = layouts_for(size, staged, unknown)
         return ModelSpec._make([*functions, *map(kl.Fixed, numbers), layouts])
 
 
@@ -204,6 +215,8 @@ class ModelSpec(NamedTuple):
     solution_cells: kl.Fixed
     own_columns: kl.Fixed  # the leading ones that have a unit of their own
     cameras: kl.Fixed
+    matches: kl.Fixed
+    simplifies: kl.Fixed  # whether it has a simpler model
     jacobian_cells: kl.Fixed
     products: kl.Fixed  # the sums that make up the normal equations
     layouts: Layouts

@@ -21,6 +21,8 @@ class Rows(NamedTuple):
     valid: kl.Pointer
     masked: int  # whether `valid` means anything
     starts: kl.Pointer
+    scores: kl.Pointer
+    scored: int
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,18 @@ class Stack:
     second: Array | None  # targets or normals, of the same type
     valid: Array | None
     starts: np.ndarray
+    scores: Array | None = None  # float64
 
     @property
     def arrays(self) -> list[Array]:
-        return [self.first, self.second, self.valid]
+        return [self.first, self.second, self.valid, self.scores]
 
     def only(self, rows: Any, starts: np.ndarray | None = None) -> "Stack":
         """As one problem, unless `starts` says otherwise."""
         first: Array
-        first, second, valid = (None if one is None else one[rows] for one in self.arrays)
-        return Stack(first, second, valid, np.array([0, len(first)]) if starts is None else starts)
+        first, second, valid, scores = (None if one is None else one[rows] for one in self.arrays)
+        starts = np.array([0, len(first)]) if starts is None else starts
+        return Stack(first, second, valid, starts, scores)
 
     def spans(self, device: Device) -> list[slice]:
         return device.spans(len(self.first), sum(a[0].nbytes for a in self.arrays if a is not None))
@@ -49,9 +53,11 @@ class Stack:
         first = _stepped(device, self.first)
         second = first if self.second is None else _stepped(device, self.second)
         valid = device.xp.empty(1, bool) if self.valid is None else device.put(self.valid)
+        scores = device.xp.empty(1) if self.scores is None else device.put(self.scores)
         return Rows(
             *first, *second, int(self.second is not None), device.xp.ascontiguousarray(valid),
             int(self.valid is not None), device.put(self.starts),
+            device.xp.ascontiguousarray(scores), int(self.scores is not None),
         )  # fmt: skip
 
 

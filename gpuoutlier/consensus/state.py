@@ -11,7 +11,7 @@ from ..backend import Device, language as kl
 from ..regression.solve import copy
 from .model import ModelSpec
 
-SEARCHING, FOUND, TOO_FEW, DEGENERATE, NO_EVIDENCE, UNDETERMINED, FLAT = range(7)
+SEARCHING, FOUND, TOO_FEW, DEGENERATE, NO_EVIDENCE, UNDETERMINED, FLAT, SIMPLER = range(8)
 FAR = 1e30  # the squared distance of a row that is missing, or has no residual
 
 
@@ -66,6 +66,7 @@ class Scratch(NamedTuple):
     slots: kl.Pointer  # 32 of int32
     pool: kl.Pointer  # int32 rows
     members: kl.Pointer  # more of them
+    others: kl.Pointer  # and more
 
 
 @kl.element
@@ -99,6 +100,7 @@ def scratch_of(spec: ModelSpec, scratches: ScratchPool, team: int) -> Scratch:
     return Scratch(
         own.current, own.trial, own.raw, own.sums, own.system, own.variants, own.staging, distances,
         distances + scratches.pitch, slots, slots + kl.LANES, slots + (kl.LANES + scratches.pitch),
+        slots + (kl.LANES + 2 * scratches.pitch),
     )  # fmt: skip
 
 

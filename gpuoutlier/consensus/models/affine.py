@@ -3,6 +3,7 @@
 from ...backend import language as kl
 from ..model import Model
 from .frames import affinities
+from .line2d import LINE_2D
 
 
 @kl.element
@@ -25,5 +26,5 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 
 AFFINE = Model(
     name="affine", dimension=2, matches=True, in_target=True, sample_size=3, parameters=6,
-    residuals=2, solve=solve, residual=residual, publish=affinities,
+    residuals=2, solve=solve, residual=residual, publish=affinities, simpler=LINE_2D,
 )  # fmt: skip

@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from ...backend import language as kl
-from ..cameras import CAMERA_SIZE, for_pixels, project, project_rows, ray_at
+from ..cameras import CAMERA_SIZE, project, ray_at
 from ..five_points import MOST_MATRICES, essential_matrices
 from ..limits import CAMERAS
 from ..model import Model
-from ..rotations import motions, straighten, turned
+from ..rotations import motions, turned
 from ..vectors import (
     Vector,
     cofactors,
@@ -28,6 +28,7 @@ from ..vectors import (
     vector_at,
     write,
 )
+from .panorama import PANORAMA, homography_of_turn
 
 _FUNDAMENTAL, _INFINITY, _EPIPOLE, _SIZE = 9, 18, 27, 30
 _SLACK = 0.002  # radians by which noise may put a far point of the sample beyond infinity
@@ -78,14 +79,10 @@ def _decompose(sample: kl.Pointer, params: kl.Pointer) -> None:
 
 @kl.subroutine
 def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
-    source, target = limits + CAMERAS, limits + (CAMERAS + CAMERA_SIZE)
     infinity = params + _INFINITY
-    write(for_pixels(source, straighten(params)), infinity + 6)
-    for k in range(2):
-        write(for_pixels(source, vector_at(params + 3 * k)), infinity + 3 * k)
-    project_rows(target, infinity, 3)
+    homography_of_turn(params, limits, infinity)
     normalise(params + 6, 3)
-    epipole = project(target, vector_at(params + 6))
+    epipole = project(limits + (CAMERAS + CAMERA_SIZE), vector_at(params + 6))
     write(epipole, params + _EPIPOLE)
     for k in range(3):
         line, column = cross(epipole, column_at(infinity + k)), params + (_FUNDAMENTAL + k)
@@ -122,5 +119,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 ESSENTIAL = Model(
     name="essential", dimension=2, matches=True, cameras=2, sample_size=5, solutions=MOST_MATRICES,
     parameters=9, derived=_SIZE - 9, freedom=5, solve=solve, tidy=tidy, residual=residual,
-    publish=publish, pose=pose,
+    publish=publish, pose=pose, simpler=PANORAMA,
 )  # fmt: skip

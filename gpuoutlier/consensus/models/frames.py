@@ -46,3 +46,8 @@ def affinities(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> n
     matrices = similarities(shifts, scales)
     matrices[:, :size, :size] = linear
     return matrices
+
+
+def unpublished(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """For a model that never leaves its frame."""
+    return params

@@ -8,6 +8,7 @@ from ...backend import language as kl
 from ..model import Model
 from ..vectors import Vector, cofactors, cross, dot, normalise, plus, times, write
 from .frames import transforms
+from .line2d import LINE_2D
 
 
 @kl.element
@@ -62,4 +63,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 HOMOGRAPHY = Model(
     name="homography", dimension=2, matches=True, sample_size=4, parameters=9, derived=9,
     freedom=8, residuals=2, solve=solve, tidy=tidy, residual=residual, publish=publish,
+    simpler=LINE_2D,
 )  # fmt: skip

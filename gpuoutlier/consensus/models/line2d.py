@@ -8,6 +8,7 @@ from ..limits import limited_direction
 from ..model import Model
 from ..vectors import Vector
 from .frames import hyperplanes
+from .point import POINT_2D
 
 
 @kl.element
@@ -33,4 +34,5 @@ LINE_2D = Model(
     name="line", dimension=2, sample_size=2, parameters=3, freedom=2,
     solve=solve, tidy=tidy, residual=residual, publish=hyperplanes,
     parts={"normal": slice(2), "offset": 2}, extent=ends_of_line, curve=ends_of_line,
+    simpler=POINT_2D,
 )  # fmt: skip

@@ -6,6 +6,7 @@ from ..limits import limited_direction
 from ..model import Model
 from ..vectors import across, cross, dot, minus, unit, vector_at, write
 from .frames import axes
+from .point import POINT_3D
 
 
 @kl.element
@@ -39,5 +40,5 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 LINE_3D = Model(
     name="line", dimension=3, sample_size=2, parameters=6, derived=6, freedom=4, residuals=2,
     solve=solve, tidy=tidy, residual=residual, publish=axes,
-    parts={"point": slice(3), "direction": slice(3, 6)}, extent=ends_of_axis,
+    parts={"point": slice(3), "direction": slice(3, 6)}, extent=ends_of_axis, simpler=POINT_3D,
 )  # fmt: skip

@@ -6,6 +6,7 @@ from ..limits import limited_direction
 from ..model import Model
 from ..vectors import cross, dot, length, minus, times, vector_at, write
 from .frames import hyperplanes
+from .line3d import LINE_3D
 
 
 @kl.element
@@ -31,5 +32,5 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 PLANE = Model(
     name="plane", dimension=3, sample_size=3, parameters=4, freedom=3,
     solve=solve, tidy=tidy, residual=residual, publish=hyperplanes,
-    parts={"normal": slice(3), "offset": 3}, extent=rectangle,
+    parts={"normal": slice(3), "offset": 3}, extent=rectangle, simpler=LINE_3D,
 )  # fmt: skip

@@ -14,6 +14,7 @@ from ..model import Model
 from ..polynomials import add_product, clear, real_roots, value_at
 from ..rotations import motions, straighten, turn_triangle, turned
 from ..vectors import Vector, dot, minus, times, unit, vector_at, write
+from .line3d import LINE_3D
 
 _PROJECTION, _SIZE = 9, 21
 _TERMS = kl.Fixed(5)
@@ -98,5 +99,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 POSE = Model(
     name="pose", dimension=3, matches=True, target_dimension=2, in_target=True, own_unit=True,
     cameras=1, sample_size=3, solutions=4, parameters=9, derived=_SIZE - 9, freedom=6, residuals=2,
-    solve=solve, tidy=tidy, residual=residual, publish=publish, pose=publish,
+    solve=solve, tidy=tidy, residual=residual, publish=publish, pose=publish, simpler=LINE_3D,
 )  # fmt: skip

@@ -4,6 +4,7 @@ import math
 
 from ...backend import language as kl
 from ..model import Model
+from .point import POINT_2D
 from .rigid2d import publish, residual
 
 
@@ -20,5 +21,5 @@ def solve(sample: kl.Pointer, params: kl.Pointer) -> None:
 
 SIMILARITY_2D = Model(
     name="similarity", dimension=2, matches=True, in_target=True, own_unit=True, sample_size=2,
-    parameters=4, residuals=2, solve=solve, residual=residual, publish=publish,
+    parameters=4, residuals=2, solve=solve, residual=residual, publish=publish, simpler=POINT_2D,
 )  # fmt: skip

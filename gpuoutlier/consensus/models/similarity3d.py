@@ -9,6 +9,7 @@ from ..model import Model
 from ..rotations import straighten, turn_triangle, turned
 from ..vectors import Vector, dot, length, minus, plus, times, vector_at, write
 from .frames import affinities
+from .line3d import LINE_3D
 from .rigid3d import congruent, residual
 
 
@@ -49,5 +50,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 SIMILARITY_3D = Model(
     name="similarity", dimension=3, matches=True, in_target=True, own_unit=True, sample_size=3,
     parameters=9, derived=3, freedom=7, residuals=3, max_trials=1_000_000,
-    solve=solve, tidy=tidy, residual=residual, publish=publish,
+    solve=solve, tidy=tidy, residual=residual, publish=publish, simpler=LINE_3D,
 )  # fmt: skip

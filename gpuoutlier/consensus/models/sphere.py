@@ -5,6 +5,7 @@ from ..limits import limited_radius
 from ..model import Model
 from ..vectors import cross, dot, length, minus, plus, times, vector_at, write
 from .frames import balls
+from .plane import PLANE
 
 
 @kl.element
@@ -36,5 +37,5 @@ def thickest(params: kl.Pointer) -> kl.Lanes:
 SPHERE = Model(
     name="sphere", dimension=3, sample_size=4, parameters=4, curved=True,
     solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls,
-    parts={"centre": slice(3), "radius": 3},
+    parts={"centre": slice(3), "radius": 3}, simpler=PLANE,
 )  # fmt: skip

@@ -14,9 +14,10 @@ import numpy as np
 
 from ...backend import Array, as_rows, records_on_host, to_host
 from ..estimator import run_search
-from ..search.hypotheses import STRICTER_INSIDE, Plan
+from ..search.plan import Plan
 from ..search.sample import pitch_for
 from ..search.samplers import AUTO, UNIFORM
+from ..tuning import STRICTER_INSIDE
 from .growth import PLANES, SHARE
 from .mixture import Kind, Mixture, Structure
 from .subsets import subsets

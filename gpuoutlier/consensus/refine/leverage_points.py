@@ -6,8 +6,6 @@ passes through some distant clutter. Such points lie far from the rest: the MCD 
 
 import math
 
-import numpy as np
-
 from ...backend import language as kl
 from ...covariance.concentration import (
     DISTANCE,
@@ -20,9 +18,9 @@ from ...covariance.concentration import (
 )
 from ...covariance.search import McdScratch, estimate_of, table_of
 from ..distances import count_within, measure, read_pool, select
-from ..model import ModelSpec, solve_sample, squared_length
+from ..model import ModelSpec
 from ..search.evidence import power
-from ..search.samplers import AMONG_MEMBERS, draw
+from ..search.samplers import best_of_round
 from ..state import FAR, Sample, Scratch, adopt
 from .refit import pool_cost, refit
 from .threshold import Noise
@@ -64,35 +62,6 @@ def _list_central(
 
 
 @kl.routine
-def _best_of_round(
-    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, soft: float,
-    key: int, params: kl.Pointer,
-) -> None:  # fmt: skip
-    """Of minimal samples of the members, the model that suits them all best."""
-    rows = kl.local(spec.sample_cells, np.float64)
-    solutions = kl.local(spec.solution_cells, np.float64)
-    residual = kl.local(spec.residuals, np.float64)
-    draw(spec, sample, scratch, AMONG_MEMBERS, size, key, 0, rows)
-    solve_sample(spec, state, rows, solutions)
-    least = FAR
-    for solution in range(spec.solutions):
-        own, costs = solutions + solution * spec.size, kl.lanes(0, np.float64)
-        spec.tidy(own, state.limits)
-        for member in range(size):
-            for k in range(spec.width):
-                rows[k] = sample.columns[k * sample.pitch + scratch.members[member]]
-            spec.residual(own, rows, residual)
-            costs += min(soft, squared_length(spec, residual))
-        cost = -kl.lane_max(-costs)
-        if cost < least:
-            least, lane = cost, kl.lane_max(kl.where(costs == cost, kl.lane_index(), 0))
-            for k in range(spec.size):
-                value = kl.lane_max(kl.where(kl.lane_index() == lane, own[k], -FAR))
-                with kl.as_leader():
-                    params[k] = value
-
-
-@kl.routine
 def release_leverage_points(
     spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, noise: Noise,
     mcd_scratch: McdScratch, team: int,
@@ -112,7 +81,8 @@ def release_leverage_points(
     for start in range(_STARTS):  # A loose model has several optima.
         adopt(params, spec.size, trial)
         if start > 0:
-            _best_of_round(spec, sample, state, scratch, kept, noise.cut, start << 20, trial)
+            key, limits = start << 20, state.limits
+            best_of_round(spec, sample, state, scratch, kept, noise.cut, key, limits, trial)
         for _ in range(_REFITS):
             refit(spec, sample, state, scratch, kept, noise.soft, trial)
         cost = pool_cost(spec, sample, scratch, kept, noise.soft, trial)

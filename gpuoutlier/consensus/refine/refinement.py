@@ -16,6 +16,7 @@ from ..state import (
     FOUND,
     NO_EVIDENCE,
     SEARCHING,
+    SIMPLER,
     UNDETERMINED,
     Problems,
     Sample,
@@ -26,6 +27,8 @@ from ..state import (
     state_of,
     turns_of,
 )
+from .chance import matches_beat_chance
+from .degeneracy import is_degenerate
 from .leverage_points import release_leverage_points
 from .refit import pool_cost, refit
 from .threshold import (
@@ -44,6 +47,7 @@ _MOST_PASSES = 12
 class Rule(NamedTuple):
     threshold: float  # in the data's units; 0 for none
     by_paper: int
+    wary: int  # whether to doubt the model, which is not one of several that were weighed together
     cuts: kl.Pointer  # Hardin and Rocke's, by the number of rows
     mcd_scratch: McdScratch
     fit: Regression  # of the MCD of residuals
@@ -51,8 +55,14 @@ class Rule(NamedTuple):
 
 @kl.kernel(kl.Scope.BLOCK)
 def refine(
-    team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems, rule: Rule
+    team: int,
+    scratches: ScratchPool,
+    spec: ModelSpec,
+    simpler: ModelSpec,
+    problems: Problems,
+    rule: Rule,
 ) -> None:
+    """A model with no simpler one stands in for it."""
     scratch, teams = scratch_of(spec, scratches, team), min(scratches.teams, rule.mcd_scratch.teams)
     for turn in range(turns_of(team, teams, problems.length)):
         state = state_of(spec, problems, team + turn * teams)
@@ -61,7 +71,7 @@ def refine(
             if state.solved == 0:
                 status = DEGENERATE
             elif _is_beyond_chance(spec, sample, state, scratch, rule):
-                status = _polish(spec, sample, state, scratch, rule, team)
+                status = _polish(spec, simpler, sample, state, scratch, rule, team)
             with kl.as_leader():
                 state.status = status
 
@@ -73,12 +83,20 @@ def _is_beyond_chance(
     best = state.best
     if rule.threshold > 0 and best.score > 0:
         appraise(spec, sample, state, 0.0, best, scratch.distances)
-    return state.depth > 0 or best.score >= state.least_score
+    if state.depth == 0 and best.score < state.least_score:
+        return False
+    return spec.matches == 0 or rule.wary == 0 or matches_beat_chance(spec, sample, state, scratch)
 
 
 @kl.routine
 def _polish(
-    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, rule: Rule, team: int
+    spec: ModelSpec,
+    simpler: ModelSpec,
+    sample: Sample,
+    state: kl.Record,
+    scratch: Scratch,
+    rule: Rule,
+    team: int,
 ) -> int:
     params, given = state.best.params, rule.threshold / state.scale
     noise, size, rank, last_cut = Noise(0.0, FAR, given * given), 0, 0, 0.0
@@ -105,7 +123,15 @@ def _polish(
         state.sigma = sigma * state.scale
         state.soft = noise.soft
         state.threshold = threshold
-    return FOUND if rank == spec.freedom else UNDETERMINED
+    if rank < spec.freedom:
+        return UNDETERMINED
+    if (
+        spec.simplifies != 0
+        and rule.wary != 0
+        and is_degenerate(spec, simpler, sample, state, scratch, size, sigma * sigma, noise.cut)
+    ):
+        return SIMPLER
+    return FOUND
 
 
 @kl.routine

@@ -12,17 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backend import language as kl
+from .. import tuning
 from ..distances import measure
 from ..model import ModelSpec, squared_length
 from ..state import FAR, Sample, chunks_of
+from .repeats import thinnest_band
 
 _RUNGS = kl.Fixed(16)
-_CONTRAST = 2.0
-_FAINT_CONTRAST, _FAINT_WIDTH = 1.25, 1 / 16
-_BOUNDED = 4.0
-THIN = 1 / 64
 _SINGLE_PRECISION = 2.0**-21
-_MARGIN = 2.0  # beyond the log of the number of tests
 
 
 class Score(NamedTuple):
@@ -58,13 +55,13 @@ def least_evidence(spec: ModelSpec, count: int) -> float:
     tests = float(spec.solutions * _RUNGS)
     for k in range(spec.absorbed):
         tests *= (count - k) / (k + 1)
-    return math.log(tests) + _MARGIN
+    return math.log(tests) + tuning.MARGIN
 
 
 @kl.element
 def credit(width: float) -> float:
     """Near the scale of the whole scene, evidence tells more of its outline than of a shape."""
-    return min(THIN / width, 1.0)
+    return min(tuning.THIN / width, 1.0)
 
 
 @kl.element
@@ -84,12 +81,20 @@ def _excess(found: kl.Lanes, chance: kl.Lanes, rows: kl.Lanes) -> kl.Lanes:
 
 
 @kl.routine
+def excess(found: float, chance: float, rows: int) -> float:
+    """`_excess` of one count."""
+    one = kl.lanes(1, np.float32)
+    return kl.lane_max(_excess(one * found, one * chance, one * rows))
+
+
+@kl.routine
 def _weigh(
     spec: ModelSpec,
     state: kl.Record,
     counts: kl.Pointer,
     rows: int,
     own: kl.Lanes,
+    thinnest: kl.Lanes,
     thickest: kl.Lanes,
 ) -> Score:
     """`own` of the rows counted are those that the hypothesis was made from."""
@@ -104,22 +109,25 @@ def _weigh(
             break
         within = kl.cast(counts[rung], np.float32)
         shell = kl.cast(counts[rung - 1], np.float32) - within
-        dense = (shell - math.sqrt(shell)) * (_CONTRAST / (growth - 1))
-        chance = max(chance * (1 / growth), dense)
+        dense = (shell - math.sqrt(shell)) * (tuning.CONTRAST / (growth - 1))
+        chance = max(chance * (1 / growth), dense * (1 - spec.matches))
         # Any bounded cloud is denser within a wide band than beside it.
-        bounded = 1 + _BOUNDED * rung_width if state.depth == 0 else 1.0
+        bounded = 1 + tuning.BOUNDED * rung_width if state.depth == 0 else 1.0
         evidence = _excess(within - own, chance * bounded, others)
-        if rung_width <= _FAINT_WIDTH and state.depth == 0:
+        if rung_width <= tuning.FAINT_WIDTH and state.depth == 0 and spec.matches == 0:
             # A thin band needs less contrast, by a test that is exact if the clutter is smooth.
             near = max(kl.cast(counts[rung - 2], np.float32) - own, 1)
-            share = _FAINT_CONTRAST / (_FAINT_CONTRAST + growth * growth - 1)
+            share = tuning.FAINT_CONTRAST / (tuning.FAINT_CONTRAST + growth * growth - 1)
             faint = _excess(within - own, near * share, near)
             evidence = max(evidence, min(faint, bar + (faint - bar) / 8))
         evidence = min(evidence, bar + (evidence - bar) * power(credit(rung_width), spec.residuals))
         if state.depth > 0:  # It must also stand out from the noise of the winner around it.
             inside = _excess(within - own, max(chance, others * crowd), others)
             evidence = kl.where(inside >= bar, evidence, inside)
-        better = (evidence > score) & (thickest >= rung_width)
+        if spec.matches != 0:
+            sharpness = math.pow(max(tuning.THIN / rung_width, 1.0), tuning.SHARPNESS)
+            evidence = max(evidence, bar + (evidence - bar) * sharpness)
+        better = (evidence > score) & (thickest >= rung_width) & (thinnest <= rung_width)
         score, width = kl.where(better, evidence, score), kl.where(better, rung_width, width)
         support, nearby = (
             kl.where(better, within, support),
@@ -159,7 +167,35 @@ def screen(
         counts[rung] = 0
     for place in range(rows):
         _climb(_squared_at(spec, sample, place, params, row, residual), state, counts)
-    return _weigh(spec, state, counts, rows, own, kl.cast(spec.thickest(params), np.float32)).score
+    return _weigh_models(spec, sample, state, params, counts, rows, own).score
+
+
+@kl.element
+def _weigh_models(
+    spec: ModelSpec, sample: Sample, state: kl.Record, params: kl.Pointer, counts: kl.Pointer,
+    rows: int, own: kl.Lanes,
+) -> Score:  # fmt: skip
+    """Between the widths that the data can resolve and that the shape allows."""
+    thinnest, thickest = kl.lanes(0, np.float32), kl.cast(spec.thickest(params), np.float32)
+    if spec.matches == 0 and state.tied != 0:
+        thinnest = thinnest_band(spec, sample, state, params)
+    return _weigh(spec, state, counts, rows, own, thinnest, thickest)
+
+
+@kl.routine
+def screen_others(
+    spec: ModelSpec, sample: Sample, queue: kl.Pointer, others: kl.Pointer, rows: int, width: float
+) -> kl.Lanes:
+    """How many of the listed rows each of 32 hypotheses explains, by MSAC."""
+    params = kl.local(spec.size, np.float32)
+    row = kl.local(spec.width, np.float32)
+    residual = kl.local(spec.residuals, np.float32)
+    for k in range(spec.size):
+        params[k] = kl.as_lanes(queue)[k]
+    score = kl.lanes(0, np.float32)
+    for place in range(rows):
+        score += _closeness(_squared_at(spec, sample, others[place], params, row, residual), width)
+    return score
 
 
 @kl.element
@@ -184,6 +220,7 @@ def appraise(
 ) -> None:  # fmt: skip
     """Score one candidate on the whole sample, and leave its distances."""
     counts = kl.local(_RUNGS, np.int16)
+    params = kl.local(spec.size, np.float32)
     measure(spec, sample, candidate.params, state.gate, distances)
     score, width, support, nearby = 0.0, threshold, 0.0, 0.0
     if threshold > 0:
@@ -201,8 +238,9 @@ def appraise(
         for rung in range(_RUNGS):
             counts[rung] = kl.lane_sum(kl.cast(counts[rung], np.int32))
         own = kl.lanes(spec.absorbed, np.float32)
-        thickest = kl.cast(spec.thickest(candidate.params), np.float32)
-        weighed = _weigh(spec, state, counts, sample.length, own, thickest)
+        for k in range(spec.size):
+            params[k] = candidate.params[k]
+        weighed = _weigh_models(spec, sample, state, params, counts, sample.length, own)
         score, width = kl.lane_max(weighed.score), kl.lane_max(weighed.width)
         support, nearby = kl.lane_max(weighed.support), kl.lane_max(weighed.nearby)
     with kl.as_leader():

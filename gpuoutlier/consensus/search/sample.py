@@ -7,6 +7,7 @@ import numpy as np
 
 from ...backend import language as kl
 from ...backend.hashing import scramble
+from .. import tuning
 from ..cameras import CAMERA_SIZE, move_into_frame
 from ..distances import cut_holding
 from ..limits import CAMERAS, LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
@@ -15,6 +16,7 @@ from ..rows import Rows, is_finite
 from ..state import (
     DEGENERATE,
     FAR,
+    SEARCHING,
     TOO_FEW,
     Problems,
     Sample,
@@ -27,6 +29,8 @@ from ..state import (
     turns_of,
 )
 from .evidence import least_evidence
+from .ranks import rank_scores, ranks_of
+from .repeats import keep_one_a_cell, median_of_first, median_of_lanes, step_of
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _MOST_REPEATS = 32  # rows read for each one kept, before the sample is left short
@@ -43,8 +47,8 @@ def pitch_for(rows: Any) -> Any:
 @kl.kernel(kl.Scope.BLOCK)
 def draw_samples(
     team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems, rows: Rows,
-    places: kl.Pointer, most: int, least: int, epsilon: float, limits: kl.Pointer, seed: int,
-    words: int,
+    places: kl.Pointer, most: int, least: int, wary: int, epsilon: float, limits: kl.Pointer,
+    seed: int, words: int,
 ) -> None:  # fmt: skip
     """`limits` holds the caller's, and then none. A state is so many `words` long."""
     scratch = scratch_of(spec, scratches, team)
@@ -56,16 +60,44 @@ def draw_samples(
             for k in range(words):
                 problems.states[problems.chosen[task] * words + k] = 0.0
             state.sample_at, state.pitch = places[task], pitch_for(min(total, most))
+            state.scored = rows.scored
         kl.block_sync()
         _fill(spec, rows, start, total, most, seed, sample_of(problems, state), scratch, state)
-        if state.finite < least:
+        status = TOO_FEW if state.finite < least else DEGENERATE
+        if state.count >= least and _frame(spec, sample_of(problems, state), scratch, state):
+            if wary != 0:
+                _discount_repeats(spec, problems, scratch, state)
+            if state.scored != 0:
+                rank_scores(ranks_of(spec, sample_of(problems, state)), state.count, scratch)
+            status = SEARCHING if state.count >= least else DEGENERATE
+        with kl.as_leader():
+            state.status = status
+            if status == SEARCHING:
+                _begin(spec, epsilon, limits, state)
+
+
+@kl.element
+def _discount_repeats(
+    spec: ModelSpec, problems: Problems, scratch: Scratch, state: kl.Record
+) -> None:
+    if spec.matches != 0:
+        for side in range(2):  # The target first, where a matcher piles them up.
+            start, stop = (1 - side) * spec.dimension, spec.dimension if side else spec.width
+            sample, squares = sample_of(problems, state), kl.lanes(0, np.float64)
+            for k in range(start, stop):
+                values = kl.as_lanes(sample.columns + k * sample.pitch)[0]
+                squares += values * values
+            usual = math.sqrt(median_of_lanes(squares, sample.length, scratch.staging))
+            cell, columns = max(tuning.SHARED_POINT * usual, 1e-12), spec.columns + state.scored
+            kept = keep_one_a_cell(sample, scratch, start, stop, cell, state.scored, columns)
             with kl.as_leader():
-                state.status = TOO_FEW
-        elif state.count < least or not _frame(spec, sample_of(problems, state), scratch, state):
+                state.count = kept
+    else:
+        for k in range(spec.dimension):
+            column = problems.samples + (state.sample_at + k * state.pitch)
+            step = step_of(column, state.count, scratch.staging)
             with kl.as_leader():
-                state.status = DEGENERATE
-        elif kl.leader():
-            _begin(spec, epsilon, limits, state)
+                state.steps[k], state.tied = step, state.tied != 0 or step > 0
 
 
 @kl.element
@@ -114,6 +146,10 @@ def _fill(
         fresh, before = _first_seen(_hash(spec, row), kl.ballot(usable), scratch, slots), count
         for k in range(spec.columns):
             count = kl.append(sample.columns + k * sample.pitch, before, row[k], fresh)
+        if rows.scored != 0:  # NaN becomes the lowest.
+            scores = kl.gather(rows.scores + start, places)
+            scores = kl.where(scores == scores, scores, -math.inf)
+            kl.append(ranks_of(spec, sample), before, scores, fresh)
         finite += kl.lane_sum(kl.cast(usable, np.int32))
         visited += kl.LANES
         places += kl.LANES * stride % total
@@ -158,16 +194,6 @@ def _first_seen(hashes: kl.Lanes, usable: int, scratch: Scratch, slots: int) -> 
     return kl.unballot(usable) & (kl.as_lanes(scratch.slots)[0] != 0)
 
 
-@kl.routine
-def _median(values: kl.Pointer, count: int) -> float:
-    """Of the first 32."""
-    own, ranks = kl.as_lanes(values)[0], kl.lanes(0, np.int32)
-    for lane in range(min(count, kl.LANES)):
-        tied = (own == values[lane]) & (kl.lane_index() > lane)
-        ranks += kl.cast((own > values[lane]) | tied, np.int32)
-    return kl.lane_sum(kl.where(ranks == min(count, kl.LANES) // 2, own, 0))
-
-
 @kl.element
 def _spread(sample: Sample, state: kl.Record, start: int, stop: int, chunk: int) -> kl.Lanes:
     total = kl.lanes(0, np.float64)
@@ -183,10 +209,7 @@ def _radius(
 ) -> float:
     """That holds three quarters of the points, of which these columns are so many a row."""
     first = _spread(sample, state, start, stop, 0)
-    kl.block_sync()
-    kl.as_lanes(scratch.staging)[0] = first
-    kl.block_sync()
-    usual = _median(scratch.staging, sample.length)
+    usual = median_of_lanes(first, sample.length, scratch.staging)
     if usual == 0:
         usual = kl.lane_max(max(0, first))
     if usual == 0:
@@ -203,7 +226,7 @@ def _radius(
 def _frame(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Record) -> bool:
     """Centre on a median, and scale so that three quarters of the points lie within 1."""
     for k in range(spec.width):
-        middle = _median(sample.columns + k * sample.pitch, sample.length)
+        middle = median_of_first(sample.columns + k * sample.pitch, sample.length)
         with kl.as_leader():
             state.centre[k] = middle
     points = max((spec.width - spec.spanned_from) // spec.dimension, 1)

@@ -1,0 +1,84 @@
+"""Whether chance could have given a model its matches, in the data's own layout.
+
+Keypoints clump, and neighbours tend to be matched alike. So the model is also tried on the same
+points paired at random, and inliers that nearly share an end count for less.
+"""
+
+import math
+
+import numpy as np
+
+from ...backend import language as kl
+from .. import tuning
+from ..distances import measure, read_pool, select
+from ..model import ModelSpec, squared_length
+from ..search.evidence import excess, power
+from ..state import Sample, Scratch, chunks_of
+
+_PAIRS = 4096
+_MOST_COMPARED = 96
+
+
+@kl.routine
+def paired_at_random(spec: ModelSpec, sample: Sample, params: kl.Pointer, width: float) -> float:
+    """The share of such pairs that lie within a width; at least that of evenly spread ones."""
+    row = kl.local(spec.width, np.float64)
+    residual = kl.local(spec.residuals, np.float64)
+    count, hits = sample.length, kl.lanes(0, np.int32)
+    shifts = min(_PAIRS // count + 1, count - 1)
+    for shift in range(1, shifts + 1):
+        for chunk in range(chunks_of(count)):
+            for k in range(spec.dimension):
+                row[k] = kl.as_lanes(sample.columns + k * sample.pitch)[chunk]
+            places = kl.lane_index() + (chunk * kl.LANES + shift)
+            places = min(kl.where(places >= count, places - count, places), count - 1)
+            for k in range(spec.dimension, spec.width):
+                row[k] = kl.gather(sample.columns + k * sample.pitch, places)
+            spec.residual(params, row, residual)
+            hits += kl.cast(squared_length(spec, residual) <= width * width, np.int32)
+    return max(kl.lane_sum(hits) / (shifts * count), power(width, spec.residuals))
+
+
+@kl.routine
+def independent_share(
+    spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int, width: float
+) -> float:
+    """Of the pool's rows: k that nearly share an end count once, and k neighbours as its root."""
+    row = kl.local(spec.width, np.float64)
+    size, total = min(size, _MOST_COMPARED), 0.0
+    same = tuning.SAME_POINT * width
+    near = max(same, tuning.NEIGHBOURS)
+    for chunk in range(chunks_of(size)):
+        present = read_pool(sample, spec.width, pool, size, chunk, row)
+        twins, neighbours = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
+        for other in range(size):
+            source, target = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
+            for k in range(spec.width):
+                step = row[k] - sample.columns[k * sample.pitch + pool[other]]
+                if k < spec.dimension:
+                    source += step * step
+                else:
+                    target += step * step
+            twins = kl.where(min(source, target) <= same * same, twins + 1, twins)
+            neighbours = kl.where(min(source, target) <= near * near, neighbours + 1, neighbours)
+        total += kl.lane_sum(kl.where(present, 1 / math.sqrt(twins * neighbours), 0))
+    return total / max(size, 1)
+
+
+@kl.routine
+def matches_beat_chance(
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch
+) -> bool:
+    """At the best model's width, or at one of the next few."""
+    best, others, beaten = state.best, sample.length - spec.absorbed, False
+    measure(spec, sample, best.params, state.gate, scratch.distances)
+    width = best.width
+    for _ in range(3):
+        size = select(scratch.distances, sample.length, width * width, sample.length, scratch.pool)
+        found = size * independent_share(spec, sample, scratch.pool, size, width) - spec.absorbed
+        chance = others * paired_at_random(spec, sample, best.params, width)
+        beaten = excess(found, chance, others) >= state.least_score
+        if beaten:
+            break
+        width *= 2
+    return beaten

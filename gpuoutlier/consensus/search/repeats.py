@@ -1,0 +1,121 @@
+"""What looks like evidence and is not: matches that share a point, and tied values."""
+
+import math
+
+import numpy as np
+
+from ...backend import language as kl
+from ...backend.hashing import scramble
+from ..model import ModelSpec
+from ..state import FAR, Sample, Scratch, chunks_of
+
+_ROWS_FOR_TIES, _LEAST_TIED, _LEAST_LEVELS = 1024, 3 / 4, 4
+
+
+@kl.routine
+def median_of_first(values: kl.Pointer, count: int) -> float:
+    """Of the first 32."""
+    own, ranks = kl.as_lanes(values)[0], kl.lanes(0, np.int32)
+    for lane in range(min(count, kl.LANES)):
+        tied = (own == values[lane]) & (kl.lane_index() > lane)
+        ranks += kl.cast((own > values[lane]) | tied, np.int32)
+    return kl.lane_sum(kl.where(ranks == min(count, kl.LANES) // 2, own, 0))
+
+
+@kl.routine
+def median_of_lanes(values: kl.Lanes, count: int, staging: kl.Pointer) -> float:
+    kl.block_sync()
+    kl.as_lanes(staging)[0] = values
+    kl.block_sync()
+    return median_of_first(staging, count)
+
+
+@kl.routine
+def keep_one_a_cell(
+    sample: Sample, scratch: Scratch, start: int, stop: int, cell: float, scored: int, columns: int
+) -> int:
+    """Of the rows whose columns from `start` to `stop` fall in one cell. Returns the new length.
+
+    If there are scores, they are the last of the `columns`, and the best row stays.
+    """
+    table, hashes, slots = scratch.pool, scratch.pool + 3 * sample.pitch, kl.LANES
+    scores, dropped = sample.columns + (columns - 1) * sample.pitch, scratch.distances
+    while 2 * slots <= 3 * sample.pitch:
+        slots *= 2
+    kl.block_sync()
+    for chunk in range(slots // kl.LANES):
+        kl.as_lanes(table)[chunk] = -1
+    for chunk in range(chunks_of(sample.length)):
+        bits = kl.lanes(0, np.uint32)
+        for k in range(start, stop):
+            place = kl.as_lanes(sample.columns + k * sample.pitch)[chunk] * (1 / cell)
+            # Adding 1.5 * 2**23 rounds to a whole number, and cannot overflow.
+            whole = kl.float_bits(kl.cast(place, np.float32) + 12582912.0)
+            bits = scramble(bits + kl.cast(whole, np.uint32))
+        kl.as_lanes(hashes)[chunk] = kl.cast(bits >> 1, np.int32)
+        kl.as_lanes(dropped)[chunk] = kl.lane_index() >= sample.length - chunk * kl.LANES
+    kl.block_sync()
+    if kl.leader():
+        for row in range(sample.length):
+            slot = hashes[row] & (slots - 1)
+            while table[slot] >= 0 and hashes[table[slot]] != hashes[row]:
+                slot = (slot + 1) & (slots - 1)
+            if table[slot] < 0:
+                table[slot] = row
+            elif scored != 0 and scores[row] > scores[table[slot]]:
+                dropped[table[slot]] = 1.0
+                table[slot] = row
+            else:
+                dropped[row] = 1.0
+    kl.block_sync()
+    kept = 0
+    for k in range(columns):
+        column, kept = sample.columns + k * sample.pitch, 0
+        for chunk in range(chunks_of(sample.length)):
+            values = kl.as_lanes(column)[chunk]
+            kl.block_sync()
+            kept = kl.append(column, kept, values, kl.as_lanes(dropped)[chunk] == 0)
+        kl.block_sync()
+        kl.store(column, kept, sample.pitch, kl.lanes(math.nan, np.float64))
+    kl.block_sync()
+    return kept
+
+
+@kl.routine
+def step_of(column: kl.Pointer, count: int, staging: kl.Pointer) -> float:
+    """The usual gap between the levels of a column that takes only a few values; else 0."""
+    own, first = kl.as_lanes(column)[0], min(count, kl.LANES)
+    gaps, ties = kl.lanes(FAR, np.float64), kl.lanes(0, np.int32)
+    levels = kl.lane_index() < first
+    for row in range(min(count, _ROWS_FOR_TIES)):
+        gap = abs(own - column[row])
+        gaps = kl.where(gap > 0, min(gaps, gap), gaps)
+        ties += kl.cast(gap == 0, np.int32)
+        levels &= (gap > 0) | (kl.lane_index() <= row)
+        if row == 2 * kl.LANES and kl.ballot(ties > 1) == 0:
+            return 0.0
+    tied = kl.lane_sum(kl.cast(ties > 1, np.int32))
+    if tied < _LEAST_TIED * first or kl.lane_sum(kl.cast(levels, np.int32)) < _LEAST_LEVELS:
+        return 0.0
+    return median_of_lanes(gaps, first, staging)
+
+
+@kl.routine
+def thinnest_band(
+    spec: ModelSpec, sample: Sample, state: kl.Record, params: kl.Pointer
+) -> kl.Lanes:
+    """Half the change in a residual from one level of a tied column to the next."""
+    row = kl.local(spec.width, np.float32)
+    here = kl.local(spec.residuals, np.float32)
+    there = kl.local(spec.residuals, np.float32)
+    most = kl.lanes(0, np.float32)
+    for k in range(spec.width):
+        row[k] = sample.columns[k * sample.pitch]
+    spec.residual(params, row, here)
+    for k in range(spec.width):
+        row[k] += state.steps[k]
+        spec.residual(params, row, there)
+        row[k] -= state.steps[k]
+        for j in range(spec.residuals):
+            most = max(most, abs(there[j] - here[j]))
+    return most / 2
