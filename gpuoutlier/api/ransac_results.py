@@ -21,8 +21,8 @@ _REASONS = {
     at.NO_EVIDENCE: "no {name} fits more of the rows than chance would allow",
     at.UNDETERMINED: "the rows that fit do not determine one {name}: they are collinear, coplanar "
     "or otherwise degenerate",
-    at.SIMPLER: "the rows that fit do not determine one {name}: within their noise, one {simpler} "
-    "explains them as well",
+    at.SIMPLER: "the rows that fit do not determine one {name}: they are collinear, coplanar or "
+    "the like, so that within their noise one {simpler} explains them as well",
     at.FLAT: "the rows that fit a {name} best are flat, collinear or coplanar within their noise, "
     "and the others hold none",
 }

@@ -1,6 +1,6 @@
 """Models with limits, such as the floor or a ball of a known size, and models with cameras."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from ..backend import to_host
@@ -130,6 +130,8 @@ _WITH_CAMERAS = {"essential": "Essential(K1, K2)", "pose": "Pose(K)"}
 def resolve(model: Any) -> tuple[list[Model], Limits]:
     """The definitions that the caller may mean, one for each dimension, and the limits."""
     if isinstance(model, Model):
+        if model.curved and not (model.simpler or model.matches):
+            model = replace(model, simpler=MODELS["line" if model.dimension == 2 else "plane"][0])
         return [model.current()], Limits()
     if isinstance(model, Shape):
         return MODELS[model.name], model.limits

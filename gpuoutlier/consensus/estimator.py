@@ -7,9 +7,9 @@ import numpy as np
 
 from ..backend import Array, Device, as_rows, records_on_host, to_host
 from ..covariance.search import location_and_scatter, make_mcd_scratch
+from .impostors import look_past_impostors
 from .limits import Limits
 from .model import Model, ModelSpec
-from .refine.flatness import mark_flat
 from .refine.leverage_points import MOST_ROWS
 from .refine.refinement import Rule, refine
 from .refine.sweep import read_off, refit_on_all
@@ -20,12 +20,11 @@ from .search.normals import SHARES, add_normals
 from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
 from .search.samplers import SAMPLERS
-from .state import FLAT, FOUND, NO_EVIDENCE, Problems, make_scratch
+from .state import FLAT, FOUND, Problems, make_scratch
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
 _ENOUGH_INLIERS = 64
-_MOST_FLATS = 8  # A room has six.
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,13 @@ def fit(
 ) -> RansacFits:
     spec, rows, count = model.spec, stack.on(device), len(stack.starts) - 1
     states = device.records(count, spec.layouts.state)
-    task = stack.starts, model, limits, settings, states
-    _fit_some(device, rows, np.arange(count), *task)
-    if model.curved:
-        _look_past_flats(device, rows, *task)
+
+    def fit_some(rows: Rows, chosen: np.ndarray) -> None:
+        _fit_some(device, rows, chosen, stack.starts, model, limits, settings, states)
+
+    fit_some(rows, np.arange(count))
+    if (simpler := model.simpler) and not model.matches:
+        look_past_impostors(device, rows, stack.starts, model, simpler, limits, states, fit_some)
     inliers = read_off(device, spec, rows, stack.starts, states, bool)
     return RansacFits(
         device, model, records_on_host(states, spec.layouts.state), stack.starts, inliers
@@ -103,45 +105,18 @@ def _fit_some(
                 device, rows, model, limits, seed, states, pending[some], own, most, wary=True
             )
             run_search(device, spec, plan, problems, pitch)
-            run_refine(device, model, problems, pitch, plan.threshold, level, wary=True)
-            if model.curved:
-                mark_flat(device, spec, problems, pitch)
+            run_refine(device, model, problems, pitch, plan.threshold, level)
         known = records_on_host(states, spec.layouts.state)
         partial = chosen[known["complete"][chosen] == 0]
         if not len(partial):
             return
         status = known["status"][partial]
         ample = known["best"]["support"][partial] >= _ENOUGH_INLIERS
-        pending = partial[~(ample & ((status == FOUND) | (status == FLAT)))]
+        pending = partial[~(ample & ((status == FOUND) | (status >= FLAT)))]
         if not len(pending):
             break
     if len(large := partial[status == FOUND]):
         refit_on_all(device, spec, rows, starts, large, states)
-
-
-def _look_past_flats(
-    device: Device, rows: Rows, starts: np.ndarray, model: Model, limits: Limits,
-    settings: Settings, states: Array,
-) -> None:  # fmt: skip
-    """A table outvotes the mug on it, so set aside the rows of each flat winner and try again."""
-    layout = model.spec.layouts.state
-    first = records_on_host(states, layout)
-    pending = flat = (first["status"] == FLAT).nonzero()[0]
-    if not len(flat):
-        return
-    first = first.copy()
-    for _ in range(_MOST_FLATS):
-        bands = records_on_host(states, layout).copy()
-        bands["status"], bands["status"][pending] = NO_EVIDENCE, FOUND
-        bands["threshold"] *= 2  # or the tails of its noise would pass for two more
-        rest = ~read_off(device, model.spec, rows, starts, device.put(as_rows(bands)), bool)
-        rows = rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1)
-        _fit_some(device, rows, pending, starts, model, limits, settings, states)
-        status = records_on_host(states, layout)["status"]
-        if not len(pending := pending[status[pending] == FLAT]):
-            break
-    if len(failed := flat[status[flat] != FOUND]):
-        states[device.put(failed)] = device.put(as_rows(first[failed]))
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:
@@ -180,7 +155,7 @@ def draw(
 
 def run_refine(
     device: Device, model: Model, problems: Problems, pitch: int, threshold: float = 0.0,
-    level: float | None = None, wary: bool = False,
+    level: float | None = None, may_be_chance: bool = True, may_be_simpler: bool = True,
 ) -> None:  # fmt: skip
     """With a `level`, by Hardin and Rocke's rule."""
     spec, count = model.spec, problems.length
@@ -188,7 +163,15 @@ def run_refine(
     longest = PAPER_ROWS if level else MOST_ROWS if model.loose else START_ROWS
     mcd_scratch = make_mcd_scratch(device, count, min(pitch, longest), spec.width)
     fit = location_and_scatter(model.residuals)
-    rule = Rule(threshold, int(level is not None), int(wary), device.put(cuts), mcd_scratch, fit)
+    rule = Rule(
+        threshold,
+        int(level is not None),
+        int(may_be_chance),
+        int(may_be_simpler),
+        device.put(cuts),
+        mcd_scratch,
+        fit,
+    )
     scratches = make_scratch(device, spec, count, pitch)
     teams = min(scratches.teams, mcd_scratch.teams)
     device.run(

@@ -48,6 +48,7 @@ def layouts_for(size: int, staged: int, free: int) -> Layouts:
         depth=int,  # 0, or how many winners deep the search is looking for something thinner
         reach=float,  # over which clutter is spread
         crowd=float,  # its density there, as a share of the sample
+        fair_share=float,  # of the winner's inliers, which something thinner must hold
         outline=float,  # the width of a winner that proved to be the whole scene; 0 if none
         rounds=int,  # done at this depth
         parts=int,  # that the search wants next; 0 when it is over
@@ -61,7 +62,9 @@ def layouts_for(size: int, staged: int, free: int) -> Layouts:
         variance=float,  # by the MCD
         floors=(float, 6),  # least variances
         gate=kl.layout(centre=(float, 3), whitening=(float, 9)),  # makes a residual a distance
+        doubt=int,
         best=candidate,
+        simpler=(float, staged),  # the shape that it rests on
         outer=candidate,  # the winner that the search is inside of
     )
     numbers = kl.layout(

@@ -19,6 +19,7 @@ LEAST_COSINE, MOST_COSINE, LEAST_RADIUS, MOST_RADIUS, CAMERAS = 3, 4, 5, 6, 7
 LIMIT_COUNT = CAMERAS + 2 * CAMERA_SIZE
 _NEAR_COSINE = math.cos(math.radians(15))
 _NEAR_RATIO = 1.5
+_AT_END = 1.001
 _INSIDE = 1 - 1e-12  # so that rounding cannot leave a fit just outside
 
 
@@ -66,6 +67,15 @@ class Limits(NamedTuple):
         if given[0] is along:
             return limits._replace(least_cosine=math.cos(turn))
         return limits._replace(most_cosine=math.sin(turn))
+
+    @property
+    def has_radii(self) -> bool:
+        """A range of them: neither any, nor just one."""
+        is_limited = self.least_radius > 0 or self.most_radius < Limits().most_radius / 2
+        return is_limited and self.least_radius < self.most_radius
+
+    def is_at_an_end(self, radii: np.ndarray) -> np.ndarray:
+        return (radii < self.least_radius * _AT_END) | (radii * _AT_END > self.most_radius)
 
     def check_dimension(self, dimension: int) -> None:
         if dimension == 2 and self.z != 0:

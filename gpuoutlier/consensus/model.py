@@ -57,6 +57,7 @@ class Model:
         freedom: The degrees of freedom, if fewer than `parameters`.
         residuals: The length of a residual: 1, 2 or 3.
         in_target: Whether a residual is a step in the target's space alone.
+        collapses: Whether it can send many sources to one target, which then count once.
         loose: Whether compact inliers leave it free to bend towards distant clutter.
         curved: Whether it is a shape that grows flat as it grows large, and must not be flat.
         simpler: A model of the rows, or of their sources, whose inliers leave this one free.
@@ -88,6 +89,7 @@ class Model:
     freedom: int | None = None
     residuals: int = 1
     in_target: bool = False
+    collapses: bool = True
     loose: bool = False
     curved: bool = False
     simpler: "Model | None" = None
@@ -123,7 +125,7 @@ class Model:
             _ = self.spec  # A function that would fail on either device fails here.
 
     def _can_simplify_to(self, other: Any) -> bool:
-        if not isinstance(other, Model) or other.normals or other.sample_size > self.sample_size:
+        if not isinstance(other, Model) or other.normals:
             return False
         return other.dimension == self.dimension and other.width in (self.dimension, self.width)
 
@@ -181,6 +183,7 @@ class Model:
             self.solutions, self.parameters, size, self.freedom or self.parameters, self.residuals,
             self.loose, self.absorbed, self.sample_size * columns, self.solutions * size,
             self.dimension * self.own_unit, self.cameras, self.matches, bool(self.simpler),
+            self.collapses, self.curved,
             unknowns * self.residuals, unknowns * (unknowns + 1) // 2,
         )  # fmt: skip
         functions = (self._function(role, width, columns, size) for role in _ROLES)
@@ -217,6 +220,8 @@ class ModelSpec(NamedTuple):
     cameras: kl.Fixed
     matches: kl.Fixed
     simplifies: kl.Fixed  # whether it has a simpler model
+    collapses: kl.Fixed
+    curved: kl.Fixed
     jacobian_cells: kl.Fixed
     products: kl.Fixed  # the sums that make up the normal equations
     layouts: Layouts

@@ -9,7 +9,7 @@ FAINT_CONTRAST, FAINT_WIDTH = 1.25, 1 / 16  # the same for a thin one, which get
 BOUNDED = 4.0  # how much a cloud's outline adds to a wide band
 THIN = 1 / 64  # the widest band that gets full credit
 MARGIN = 2.0  # beyond the log of the number of tests
-SHARPNESS = 0.4  # the power by which a thinner band of matches gains
+SHARPNESS = 0.3  # the power by which a thinner band of matches gains
 
 # The search
 PROMISING, WORTH_REFITS = 0.6, 0.8  # of the best raw score: after the screen, and on all rows
@@ -18,10 +18,20 @@ RANKED_SHARE = 0.7  # of the winner's share of the top ranks, which a better mod
 LEAST_ROUNDS = 4
 ROUNDS_BEYOND = 8
 STRICTER_INSIDE = 4  # Replacing a sound model by a chance one would be worse than finding none.
-FAIR_SHARE, OUTLINE_SHARE, CORE_SHARE = 0.15, 0.8, 0.75
+FAIR_SHARE, THIN_SHARE = 0.15, 0.3  # of a thick winner, and a thin one, that a thinner must hold
+OUTLINE_SHARE = 0.8  # of the rows, from which a winner may be the whole scene
+CORE_SHARE = 0.75  # of such a winner, from which a thinner one is only its core
 
 # Doubt
 SAME_POINT = 2.0  # widths, within which two inliers share an end
-NEIGHBOURS = 1 / 16  # within which keypoints tend to be matched alike
-APART = 3.0  # thresholds, beyond which an inlier lies off the simpler model
-AS_WELL = 6.0  # the most variance of a simpler model that explains them as well, in the model's
+APART = 2.5  # thresholds, beyond which an inlier lies off the simpler model
+AS_WELL = 1.15  # the most variance, in the model's, of a simpler one that explains as well
+AS_WELL_FOR_POINTS = 3.0  # The noise of a point is seldom the same in every direction.
+FLAT_PEAK = 0.85  # the most variance, in a curved shape's, of a flat part of its inliers
+DOUBTFUL_SHARE, FLAT_SHARE = 0.3, 0.48  # of them, from which that part casts doubt, and condemns
+CLOSER = 0.7  # the deviation, in a doubted shape's, of another that replaces it
+
+# The threshold
+MCD_WIDTHS = 3.0  # within which the MCD is taken
+SHELF_LAW = 2
+SHELF_GAIN = 10.0  # in log-likelihood, for which near misses get a level of their own

@@ -8,6 +8,7 @@ from ...backend import language as kl
 from ..limits import limited_radius
 from ..model import Model
 from .frames import balls
+from .line2d import LINE_2D
 
 
 @kl.element
@@ -45,6 +46,6 @@ def curve(params: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 CIRCLE = Model(
     name="circle", dimension=2, sample_size=3, parameters=3, curved=True,
-    solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls,
+    solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=balls, simpler=LINE_2D,
     parts={"centre": slice(2), "radius": 2}, curve=curve,
 )  # fmt: skip

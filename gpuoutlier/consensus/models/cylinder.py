@@ -8,6 +8,7 @@ from ..limits import limited_direction, limited_radius
 from ..model import Model
 from ..vectors import across, cross, dot, length, minus, plus, times, unit, vector_at, write
 from .frames import axes
+from .plane import PLANE
 
 
 @kl.element
@@ -44,6 +45,6 @@ def thickest(params: kl.Pointer) -> kl.Lanes:
 
 CYLINDER = Model(
     name="cylinder", dimension=3, normals=True, sample_size=2, parameters=7, freedom=5, curved=True,
-    solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=axes,
+    solve=solve, tidy=tidy, residual=residual, thickest=thickest, publish=axes, simpler=PLANE,
     parts={"point": slice(3), "direction": slice(3, 6), "radius": 6}, extent=ends_of_axis,
 )  # fmt: skip

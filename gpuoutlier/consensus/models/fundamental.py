@@ -8,7 +8,7 @@ from ...backend import language as kl
 from ..model import Model
 from ..vectors import cofactors, normalise
 from .frames import similarities, upright
-from .homography import HOMOGRAPHY
+from .homography import PLANAR_SCENE
 
 _ENTRIES, _SYSTEM = kl.Fixed(9), kl.Fixed(63)
 
@@ -106,5 +106,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 FUNDAMENTAL = Model(
     name="fundamental", dimension=2, matches=True, sample_size=7, solutions=3, parameters=9,
     freedom=7, loose=True, solve=solve, tidy=tidy, residual=residual, publish=publish,
-    simpler=HOMOGRAPHY,
+    simpler=PLANAR_SCENE,
 )  # fmt: skip

@@ -1,5 +1,6 @@
 """A homography, row by row. Its cofactors are derived, and map the target back."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -40,8 +41,8 @@ def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
 
 
 @kl.element
-def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
-    """The forward error, stretched to the root mean square of the two transfer errors."""
+def _transfer(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> kl.Lanes:
+    """Writes the forward error. Returns the backward one over it, squared."""
     x, y, u, v = row[0], row[1], row[2], row[3]
     there = 1 / (params[8] + params[6] * x + params[7] * y)
     du = (params[2] + params[0] * x + params[1] * y) * there - u
@@ -49,9 +50,22 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
     depth = params[17] + params[11] * u + params[14] * v
     dx = params[15] + params[9] * u + params[12] * v - depth * x
     dy = params[16] + params[10] * u + params[13] * v - depth * y
-    forward = (du * du + dv * dv + 1e-30) * (depth * depth)
-    stretch = math.sqrt(0.5 + 0.5 * (dx * dx + dy * dy) / forward)
-    out[0], out[1] = du * stretch, dv * stretch
+    out[0], out[1] = du, dv
+    return (dx * dx + dy * dy) / ((du * du + dv * dv + 1e-30) * (depth * depth))
+
+
+@kl.element
+def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
+    """The forward error, stretched to the root mean square of the two transfer errors."""
+    stretch = math.sqrt(0.5 + 0.5 * _transfer(params, row, out))
+    out[0], out[1] = out[0] * stretch, out[1] * stretch
+
+
+@kl.element
+def geometric_residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
+    """About how far both ends must move, which compares with Sampson's distance."""
+    shrink = math.sqrt(1 - 1 / (1 + _transfer(params, row, out)))
+    out[0], out[1] = out[0] * shrink, out[1] * shrink
 
 
 def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -63,5 +77,6 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 HOMOGRAPHY = Model(
     name="homography", dimension=2, matches=True, sample_size=4, parameters=9, derived=9,
     freedom=8, residuals=2, solve=solve, tidy=tidy, residual=residual, publish=publish,
-    simpler=LINE_2D,
+    simpler=LINE_2D, collapses=False,
 )  # fmt: skip
+PLANAR_SCENE = dataclasses.replace(HOMOGRAPHY, residual=geometric_residual, simpler=None)

@@ -8,8 +8,9 @@ from ..cameras import CAMERA_SIZE, for_pixels, project_rows, ray_at
 from ..limits import CAMERAS
 from ..model import Model
 from ..rotations import straighten, turn_triangle
-from ..vectors import vector_at, write
+from ..vectors import cofactors, vector_at, write
 from .frames import unpublished
+from .homography import geometric_residual
 
 
 @kl.element
@@ -32,18 +33,16 @@ def homography_of_turn(rows: kl.Pointer, limits: kl.Pointer, homography: kl.Poin
 @kl.element
 def tidy(params: kl.Pointer, limits: kl.Pointer) -> None:
     homography_of_turn(params, limits, params + 6)
+    cofactors(params + 6, params + 15)
 
 
 @kl.element
 def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
-    factor = 1 / (params[12] * row[0] + params[13] * row[1] + params[14])
-    for k in range(2):
-        own = params + (6 + 3 * k)
-        out[k] = (own[0] * row[0] + own[1] * row[1] + own[2]) * factor - row[2 + k]
+    geometric_residual(params + 6, row, out)
 
 
 PANORAMA = Model(
     name="turn of the camera", dimension=2, matches=True, cameras=2, sample_size=2, parameters=6,
-    derived=9, freedom=3, residuals=2, solve=solve, tidy=tidy, residual=residual,
+    derived=18, freedom=3, residuals=2, solve=solve, tidy=tidy, residual=residual,
     publish=unpublished,
 )  # fmt: skip

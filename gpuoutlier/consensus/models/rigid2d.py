@@ -38,5 +38,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 RIGID_2D = Model(
     name="rigid", dimension=2, matches=True, in_target=True, sample_size=2, parameters=4,
     freedom=3, residuals=2, solve=solve, tidy=tidy, residual=residual, publish=publish,
-    simpler=POINT_2D,
+    simpler=POINT_2D, collapses=False,
 )  # fmt: skip

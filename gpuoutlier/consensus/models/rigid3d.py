@@ -57,5 +57,5 @@ def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.n
 RIGID_3D = Model(
     name="rigid", dimension=3, matches=True, in_target=True, sample_size=3, parameters=9,
     derived=3, freedom=6, residuals=3, max_trials=1_000_000,
-    solve=solve, tidy=tidy, residual=residual, publish=publish, simpler=LINE_3D,
+    solve=solve, tidy=tidy, residual=residual, publish=publish, simpler=LINE_3D, collapses=False,
 )  # fmt: skip

@@ -12,7 +12,6 @@ from ...regression.observations import LARGEST
 from ..estimator import draw, run_refine
 from ..limits import Limits
 from ..model import Model
-from ..refine.flatness import mark_flat
 from ..rows import Rows, Stack
 from ..search.sample import pitch_for
 from ..state import FOUND, SEARCHING, TOO_FEW, make_scratch
@@ -111,9 +110,8 @@ def _refined(
         of_states("best", "width")[:] = 3 * xp.sqrt(grown("variance"))
         of_states("best", "params")[:] = grown("params")
         of_states("depth")[:] = of_states("solved")[:] = 1  # It is beyond chance.
-        run_refine(device, kind.model, problems, pitch)
-        if all(one.model.curved for one in kinds):  # Otherwise a plane has had its chance.
-            mark_flat(device, spec, problems, pitch)
+        curved = all(one.model.curved for one in kinds)  # Otherwise a plane has had its chance.
+        run_refine(device, kind.model, problems, pitch, may_be_chance=False, may_be_simpler=curved)
         states = records_on_host(problems.states, spec.layouts.state)
         for number, state in zip(numbers, states, strict=True):
             if state["status"] == FOUND:

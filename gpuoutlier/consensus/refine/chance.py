@@ -1,10 +1,8 @@
 """Whether chance could have given a model its matches, in the data's own layout.
 
-Keypoints clump, and neighbours tend to be matched alike. So the model is also tried on the same
-points paired at random, and inliers that nearly share an end count for less.
+Keypoints clump, and one corner is often detected several times. So the model is also tried on
+the same points paired at random, and inliers that nearly share an end count once.
 """
-
-import math
 
 import numpy as np
 
@@ -43,14 +41,13 @@ def paired_at_random(spec: ModelSpec, sample: Sample, params: kl.Pointer, width:
 def independent_share(
     spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int, width: float
 ) -> float:
-    """Of the pool's rows: k that nearly share an end count once, and k neighbours as its root."""
+    """Of the pool's rows, if those that nearly share an end count once."""
     row = kl.local(spec.width, np.float64)
     size, total = min(size, _MOST_COMPARED), 0.0
     same = tuning.SAME_POINT * width
-    near = max(same, tuning.NEIGHBOURS)
     for chunk in range(chunks_of(size)):
         present = read_pool(sample, spec.width, pool, size, chunk, row)
-        twins, neighbours = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
+        twins = kl.lanes(0, np.float64)
         for other in range(size):
             source, target = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
             for k in range(spec.width):
@@ -60,8 +57,7 @@ def independent_share(
                 else:
                     target += step * step
             twins = kl.where(min(source, target) <= same * same, twins + 1, twins)
-            neighbours = kl.where(min(source, target) <= near * near, neighbours + 1, neighbours)
-        total += kl.lane_sum(kl.where(present, 1 / math.sqrt(twins * neighbours), 0))
+        total += kl.lane_sum(kl.where(present, 1 / twins, 0))
     return total / max(size, 1)
 
 

@@ -82,7 +82,7 @@ def release_leverage_points(
         adopt(params, spec.size, trial)
         if start > 0:
             key, limits = start << 20, state.limits
-            best_of_round(spec, sample, state, scratch, kept, noise.cut, key, limits, trial)
+            best_of_round(spec, sample, state, scratch, kept, noise.cut, key, limits, FAR, trial)
         for _ in range(_REFITS):
             refit(spec, sample, state, scratch, kept, noise.soft, trial)
         cost = pool_cost(spec, sample, scratch, kept, noise.soft, trial)

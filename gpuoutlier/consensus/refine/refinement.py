@@ -7,6 +7,7 @@ from ...backend import language as kl
 from ...covariance.concentration import Regression
 from ...covariance.search import McdScratch, estimate_of, table_of
 from ...regression.solve import copy
+from .. import tuning
 from ..distances import measure, select
 from ..model import ModelSpec
 from ..search.evidence import appraise
@@ -16,7 +17,6 @@ from ..state import (
     FOUND,
     NO_EVIDENCE,
     SEARCHING,
-    SIMPLER,
     UNDETERMINED,
     Problems,
     Sample,
@@ -28,7 +28,7 @@ from ..state import (
     turns_of,
 )
 from .chance import matches_beat_chance
-from .degeneracy import is_degenerate
+from .degeneracy import judge_determinacy
 from .leverage_points import release_leverage_points
 from .refit import pool_cost, refit
 from .threshold import (
@@ -47,7 +47,8 @@ _MOST_PASSES = 12
 class Rule(NamedTuple):
     threshold: float  # in the data's units; 0 for none
     by_paper: int
-    wary: int  # whether to doubt the model, which is not one of several that were weighed together
+    may_be_chance: int  # not if it is one of several structures, which were weighed together
+    may_be_simpler: int
     cuts: kl.Pointer  # Hardin and Rocke's, by the number of rows
     mcd_scratch: McdScratch
     fit: Regression  # of the MCD of residuals
@@ -85,7 +86,9 @@ def _is_beyond_chance(
         appraise(spec, sample, state, 0.0, best, scratch.distances)
     if state.depth == 0 and best.score < state.least_score:
         return False
-    return spec.matches == 0 or rule.wary == 0 or matches_beat_chance(spec, sample, state, scratch)
+    if spec.matches == 0 or rule.may_be_chance == 0:
+        return True
+    return matches_beat_chance(spec, sample, state, scratch)
 
 
 @kl.routine
@@ -123,15 +126,11 @@ def _polish(
         state.sigma = sigma * state.scale
         state.soft = noise.soft
         state.threshold = threshold
-    if rank < spec.freedom:
-        return UNDETERMINED
-    if (
-        spec.simplifies != 0
-        and rule.wary != 0
-        and is_degenerate(spec, simpler, sample, state, scratch, size, sigma * sigma, noise.cut)
-    ):
-        return SIMPLER
-    return FOUND
+    status = FOUND
+    if spec.simplifies != 0 and rule.may_be_simpler != 0:
+        variance = sigma * sigma
+        status = judge_determinacy(spec, simpler, sample, state, scratch, size, variance, noise.cut)
+    return UNDETERMINED if status == FOUND and rank < spec.freedom else status
 
 
 @kl.routine
@@ -148,7 +147,7 @@ def _find_noise(
     best, gate = state.best, state.gate
     if turn > 1 and rule.by_paper == 0:  # The model has stopped moving, so the MCD's scale stands.
         return fit_mixture(spec, state, scratch, sample.length)
-    most, reach = PAPER_ROWS if rule.by_paper != 0 else START_ROWS, 3 * best.width
+    most, reach = PAPER_ROWS if rule.by_paper != 0 else START_ROWS, tuning.MCD_WIDTHS * best.width
     near = select(scratch.distances, sample.length, reach * reach, most, scratch.pool)
     if near <= spec.sample_size:
         return Noise(0.0, 0.0, -1.0)

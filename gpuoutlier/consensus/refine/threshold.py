@@ -18,6 +18,7 @@ from ...covariance.concentration import (
     keep_nearest,
     row_at,
 )
+from .. import tuning
 from ..distances import count_within, read_pool
 from ..model import ModelSpec, squared_length
 from ..search.evidence import logarithm, power
@@ -135,44 +136,79 @@ def _histogram(scratch: Scratch, count: int, variance: float) -> kl.Lanes:
     return kl.cast(kl.as_lanes(scratch.slots)[0], np.float32)
 
 
+class _Mixture(NamedTuple):
+    """In units of the MCD's variance."""
+
+    likelihood: float
+    freedom: float
+    scale: float
+    cut: float
+
+
+@kl.subroutine
+def _fit_law(
+    spec: ModelSpec, state: kl.Record, histogram: kl.Lanes, count: int, window: float, law: int
+) -> _Mixture:
+    """One Student law plus clutter that is flat within the window, by EM."""
+    dimension, frame = spec.residuals, power(1 / math.sqrt(state.variance), spec.residuals)
+    low, high = _edge(kl.lane_index()), _edge(kl.lane_index() + 1)
+    volume = kl.where(low < window, power(high, dimension) - power(low, dimension), 0)
+    counts = kl.where(low < window, histogram, 0)
+    middle, whole, total = (low + high) * (low + high) / 4, kl.lane_sum(volume), kl.lane_sum(counts)
+    inliers, scale = kl.lane_sum(kl.where(low < 3, counts, 0)) + 1, 1.0
+    clutter, least = (total + 2 - inliers) / whole, max(state.floors[0] / state.variance, 0.02)
+    freedom, peak, density = float(64 >> law), 0.0, counts
+    for _ in range(_STEPS):
+        shrink = 1 / (1 + middle * (1 / (freedom * scale)))
+        shape = shrink
+        for _ in range(5 - law):
+            shape = max(shape * shape, 1e-15)
+        shape *= power(math.sqrt(shrink), dimension)
+        peak = inliers / kl.lane_sum(shape * volume)
+        density = shape * peak + clutter
+        shares = counts * shape * peak / density
+        inliers = kl.lane_sum(shares) + 1e-3
+        clutter = max((total - inliers) / whole, (max(count - inliers, 0.0) + 1) / frame)
+        # The model was fitted to these rows, which makes a few of them look too good.
+        spare = max(1 - spec.freedom / (dimension * inliers), 0.25)
+        spread = kl.lane_sum(shares * shrink * middle) / (kl.lane_sum(shares * shrink) + 1e-9)
+        scale = min(max(spread / (dimension * spare), least), 4.0)
+    # Few rows cannot tell the laws apart, and real errors more often have heavy tails.
+    likelihood = kl.lane_sum(counts * logarithm(density) - density * volume) + 0.5 * law
+    odds = math.exp(2 / (freedom + dimension) * math.log(peak / clutter))
+    cut = min(max(freedom * scale * (odds - 1), 2 * scale), window * window)
+    return _Mixture(likelihood, freedom, scale, cut)
+
+
+@kl.element
+def _flat_likelihood(spec: ModelSpec, histogram: kl.Lanes, start: float, stop: float) -> float:
+    low, high = _edge(kl.lane_index()), _edge(kl.lane_index() + 1)
+    between = (low >= start) & (low < stop)
+    total = kl.lane_sum(kl.where(between, histogram, 0))
+    volumes = power(high, spec.residuals) - power(low, spec.residuals)
+    return total * (math.log((total + 1e-3) / kl.lane_sum(kl.where(between, volumes, 1e-9))) - 1)
+
+
 @kl.routine
 def fit_mixture(spec: ModelSpec, state: kl.Record, scratch: Scratch, count: int) -> Noise:
     """A Student law plus flat clutter, by EM on a histogram, cut where their densities cross.
 
     Clutter is judged close by, but taken to be no thinner than the other rows would be if they
-    were spread over the whole frame.
+    were spread over the whole frame. Near misses would pass for a heavy tail, so a light one is
+    also tried on a shelf of denser clutter.
     """
-    variance, dimension = state.variance, spec.residuals
-    window, frame = _window(state, math.sqrt(variance)), power(1 / math.sqrt(variance), dimension)
-    low, high = _edge(kl.lane_index()), _edge(kl.lane_index() + 1)
-    volume = kl.where(low < window, power(high, dimension) - power(low, dimension), 0)
-    counts = kl.where(low < window, _histogram(scratch, count, variance), 0)
-    middle, whole, total = (low + high) * (low + high) / 4, kl.lane_sum(volume), kl.lane_sum(counts)
-    inliers, scale = kl.lane_sum(kl.where(low < 3, counts, 0)) + 1, 1.0
-    clutter, least = (total + 2 - inliers) / whole, max(state.floors[0] / variance, 0.02)
-    found, highest = Noise(variance, variance, variance), -FAR
+    variance, histogram = state.variance, _histogram(scratch, count, state.variance)
+    window, best = _window(state, math.sqrt(variance)), _Mixture(-FAR, 1.0, 1.0, 1.0)
     for law in range(_LAWS):
-        freedom, peak, density = float(64 >> law), 0.0, counts
-        for _ in range(_STEPS):
-            shrink = 1 / (1 + middle * (1 / (freedom * scale)))
-            shape = shrink
-            for _ in range(5 - law):
-                shape = max(shape * shape, 1e-15)
-            shape *= power(math.sqrt(shrink), dimension)
-            peak = inliers / kl.lane_sum(shape * volume)
-            density = shape * peak + clutter
-            shares = counts * shape * peak / density
-            inliers = kl.lane_sum(shares) + 1e-3
-            clutter = max((total - inliers) / whole, (max(count - inliers, 0.0) + 1) / frame)
-            # The model was fitted to these rows, which makes a few of them look too good.
-            spare = max(1 - spec.freedom / (dimension * inliers), 0.25)
-            spread = kl.lane_sum(shares * shrink * middle) / (kl.lane_sum(shares * shrink) + 1e-9)
-            scale = min(max(spread / (dimension * spare), least), 4.0)
-        # Few rows cannot tell the laws apart, and real errors more often have heavy tails.
-        likelihood = kl.lane_sum(counts * logarithm(density) - density * volume) + 0.5 * law
+        trial = _fit_law(spec, state, histogram, count, window, law)
+        if trial.likelihood > best.likelihood:
+            best = trial
+    shelf, highest = _LEAST_WINDOW, best.likelihood + tuning.SHELF_GAIN
+    has_tail = best.freedom < 64 >> tuning.SHELF_LAW
+    while has_tail and shelf < window:
+        trial = _fit_law(spec, state, histogram, count, shelf, tuning.SHELF_LAW)
+        likelihood = trial.likelihood + _flat_likelihood(spec, histogram, shelf, window)
         if likelihood > highest:
-            odds = math.exp(2 / (freedom + dimension) * math.log(peak / clutter))
-            cut = min(max(freedom * scale * (odds - 1), 2 * scale), window * window)
-            found = Noise(scale * variance, freedom * scale * variance, cut * variance)
-            highest = likelihood
-    return found
+            best, highest = trial, likelihood
+        shelf *= math.sqrt(2)
+    return Noise(best.scale * variance, best.freedom * best.scale * variance, best.cut * variance)

@@ -175,12 +175,14 @@ def _go_inside(spec: ModelSpec, state: kl.Record) -> bool:
         state.outline = outer.width
     if state.depth == _DEEPEST or best.width < 8 * finest_width(state):
         return False
-    if best.width <= tuning.THIN and not _is_outline(state, best):
+    is_thin = best.width <= tuning.THIN and not _is_outline(state, best)
+    if is_thin and spec.curved == 0:  # A large sphere can graze a small one and something else.
         return False
+    state.fair_share = tuning.THIN_SHARE if is_thin else tuning.FAIR_SHARE
     state.outer = best
     # Noise is densest in the middle. A winner that stands out from clutter gets more credit for
     # that, since real surfaces have thinner parts too.
-    peak = 1.5 if _is_outline(state, best) else 4.0
+    peak = 1.5 if _is_outline(state, best) or is_thin else 4.0
     state.crowd = peak * spec.residuals * best.support / state.count
     state.reach, state.rounds, state.record = best.width, 0, 0
     state.least_score += tuning.STRICTER_INSIDE

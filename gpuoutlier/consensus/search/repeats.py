@@ -1,15 +1,23 @@
 """What looks like evidence and is not: matches that share a point, and tied values."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...backend import language as kl
 from ...backend.hashing import scramble
+from .. import tuning
 from ..model import ModelSpec
 from ..state import FAR, Sample, Scratch, chunks_of
 
 _ROWS_FOR_TIES, _LEAST_TIED, _LEAST_LEVELS = 1024, 3 / 4, 4
+
+
+class _Cells(NamedTuple):
+    first_of_target: int  # column
+    source: float
+    target: float
 
 
 @kl.routine
@@ -30,10 +38,40 @@ def median_of_lanes(values: kl.Lanes, count: int, staging: kl.Pointer) -> float:
     return median_of_first(staging, count)
 
 
-@kl.routine
-def keep_one_a_cell(
-    sample: Sample, scratch: Scratch, start: int, stop: int, cell: float, scored: int, columns: int
-) -> int:
+@kl.element
+def _cell(sample: Sample, start: int, stop: int, staging: kl.Pointer) -> float:
+    """The two sides of a match may have different units."""
+    squares = kl.lanes(0, np.float64)
+    for k in range(start, stop):
+        values = kl.as_lanes(sample.columns + k * sample.pitch)[0]
+        squares += values * values
+    usual = math.sqrt(median_of_lanes(squares, sample.length, staging))
+    return max(tuning.SHARED_POINT * usual, 1e-12)
+
+
+@kl.element
+def thin_matches(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Record) -> None:
+    """Keep one of the matches that a wrong model could take all at once.
+
+    An epipole takes all that share either end, and a map that shrinks all that share a target.
+    """
+    middle, width, columns = spec.dimension, spec.width, spec.columns + state.scored
+    source = _cell(sample, 0, middle, scratch.staging)
+    cells = _Cells(middle, source, _cell(sample, middle, width, scratch.staging))
+    start = middle * spec.collapses
+    kept = _keep_one_a_cell(sample, scratch, cells, start, width, state.scored, columns)
+    if spec.residuals == 1:
+        rest = Sample(sample.columns, sample.pitch, kept)
+        kept = _keep_one_a_cell(rest, scratch, cells, 0, middle, state.scored, columns)
+    with kl.as_leader():
+        state.count = kept
+
+
+@kl.subroutine
+def _keep_one_a_cell(
+    sample: Sample, scratch: Scratch, cells: _Cells, start: int, stop: int, scored: int,
+    columns: int,
+) -> int:  # fmt: skip
     """Of the rows whose columns from `start` to `stop` fall in one cell. Returns the new length.
 
     If there are scores, they are the last of the `columns`, and the best row stays.
@@ -48,6 +86,7 @@ def keep_one_a_cell(
     for chunk in range(chunks_of(sample.length)):
         bits = kl.lanes(0, np.uint32)
         for k in range(start, stop):
+            cell = cells.source if k < cells.first_of_target else cells.target
             place = kl.as_lanes(sample.columns + k * sample.pitch)[chunk] * (1 / cell)
             # Adding 1.5 * 2**23 rounds to a whole number, and cannot overflow.
             whole = kl.float_bits(kl.cast(place, np.float32) + 12582912.0)
@@ -81,8 +120,16 @@ def keep_one_a_cell(
     return kept
 
 
-@kl.routine
-def step_of(column: kl.Pointer, count: int, staging: kl.Pointer) -> float:
+@kl.element
+def find_ties(spec: ModelSpec, sample: Sample, scratch: Scratch, state: kl.Record) -> None:
+    for k in range(spec.dimension):
+        step = _step_of(sample.columns + k * sample.pitch, sample.length, scratch.staging)
+        with kl.as_leader():
+            state.steps[k], state.tied = step, state.tied != 0 or step > 0
+
+
+@kl.subroutine
+def _step_of(column: kl.Pointer, count: int, staging: kl.Pointer) -> float:
     """The usual gap between the levels of a column that takes only a few values; else 0."""
     own, first = kl.as_lanes(column)[0], min(count, kl.LANES)
     gaps, ties = kl.lanes(FAR, np.float64), kl.lanes(0, np.int32)

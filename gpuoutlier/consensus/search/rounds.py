@@ -130,4 +130,4 @@ def _holds_fair_share(
             <= cut
         )
         shared += kl.cast(near & (kl.lane_index() < members - chunk * kl.LANES), np.int32)
-    return kl.lane_sum(shared) >= tuning.FAIR_SHARE * members
+    return kl.lane_sum(shared) >= state.fair_share * members

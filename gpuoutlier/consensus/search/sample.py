@@ -7,7 +7,6 @@ import numpy as np
 
 from ...backend import language as kl
 from ...backend.hashing import scramble
-from .. import tuning
 from ..cameras import CAMERA_SIZE, move_into_frame
 from ..distances import cut_holding
 from ..limits import CAMERAS, LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
@@ -30,7 +29,7 @@ from ..state import (
 )
 from .evidence import least_evidence
 from .ranks import rank_scores, ranks_of
-from .repeats import keep_one_a_cell, median_of_first, median_of_lanes, step_of
+from .repeats import find_ties, median_of_first, median_of_lanes, thin_matches
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _MOST_REPEATS = 32  # rows read for each one kept, before the sample is left short
@@ -65,8 +64,10 @@ def draw_samples(
         _fill(spec, rows, start, total, most, seed, sample_of(problems, state), scratch, state)
         status = TOO_FEW if state.finite < least else DEGENERATE
         if state.count >= least and _frame(spec, sample_of(problems, state), scratch, state):
-            if wary != 0:
-                _discount_repeats(spec, problems, scratch, state)
+            if wary != 0 and spec.matches != 0:
+                thin_matches(spec, sample_of(problems, state), scratch, state)
+            elif wary != 0:
+                find_ties(spec, sample_of(problems, state), scratch, state)
             if state.scored != 0:
                 rank_scores(ranks_of(spec, sample_of(problems, state)), state.count, scratch)
             status = SEARCHING if state.count >= least else DEGENERATE
@@ -74,30 +75,6 @@ def draw_samples(
             state.status = status
             if status == SEARCHING:
                 _begin(spec, epsilon, limits, state)
-
-
-@kl.element
-def _discount_repeats(
-    spec: ModelSpec, problems: Problems, scratch: Scratch, state: kl.Record
-) -> None:
-    if spec.matches != 0:
-        for side in range(2):  # The target first, where a matcher piles them up.
-            start, stop = (1 - side) * spec.dimension, spec.dimension if side else spec.width
-            sample, squares = sample_of(problems, state), kl.lanes(0, np.float64)
-            for k in range(start, stop):
-                values = kl.as_lanes(sample.columns + k * sample.pitch)[0]
-                squares += values * values
-            usual = math.sqrt(median_of_lanes(squares, sample.length, scratch.staging))
-            cell, columns = max(tuning.SHARED_POINT * usual, 1e-12), spec.columns + state.scored
-            kept = keep_one_a_cell(sample, scratch, start, stop, cell, state.scored, columns)
-            with kl.as_leader():
-                state.count = kept
-    else:
-        for k in range(spec.dimension):
-            column = problems.samples + (state.sample_at + k * state.pitch)
-            step = step_of(column, state.count, scratch.staging)
-            with kl.as_leader():
-                state.steps[k], state.tied = step, state.tied != 0 or step > 0
 
 
 @kl.element

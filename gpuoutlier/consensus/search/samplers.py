@@ -102,15 +102,17 @@ def draw(
 @kl.routine
 def best_of_round(
     spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, soft: float,
-    key: int, limits: kl.Pointer, params: kl.Pointer,
+    key: int, limits: kl.Pointer, least: float, params: kl.Pointer,
 ) -> float:  # fmt: skip
-    """Of minimal samples of the members, the model that suits them all best. Returns its cost."""
+    """Of minimal samples of the members, the model that suits them all best.
+
+    It is written if it costs less than `least`. Returns the lower of the two.
+    """
     rows = kl.local(spec.sample_cells, np.float64)
     solutions = kl.local(spec.solution_cells, np.float64)
     residual = kl.local(spec.residuals, np.float64)
     draw(spec, sample, scratch, Round(AMONG_MEMBERS, key, size, 0, 0, 0), rows)
     solve_sample(spec, state, rows, solutions)
-    least = FAR
     for solution in range(spec.solutions):
         own, costs = solutions + solution * spec.size, kl.lanes(0, np.float64)
         spec.tidy(own, limits)
