@@ -116,7 +116,8 @@ def _fit_some(
         if not len(pending):
             break
     if len(large := partial[status == FOUND]):
-        refit_on_all(device, spec, rows, starts, large, states)
+        for _ in range(1 + 2 * model.loose):
+            refit_on_all(device, spec, rows, starts, large, states)
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:

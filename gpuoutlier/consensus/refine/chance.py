@@ -1,4 +1,4 @@
-"""Whether chance could have given a model its matches, in the data's own layout.
+"""Whether chance could have given a model its inliers, in the data's own layout.
 
 Keypoints clump, and one corner is often detected several times. So the model is also tried on
 the same points paired at random, and inliers that nearly share an end count once.
@@ -8,7 +8,7 @@ import numpy as np
 
 from ...backend import language as kl
 from .. import tuning
-from ..distances import measure, read_pool, select
+from ..distances import measure, read_chunk, read_pool, select
 from ..model import ModelSpec, squared_length
 from ..search.evidence import excess, power
 from ..state import Sample, Scratch, chunks_of
@@ -78,3 +78,20 @@ def matches_beat_chance(
             break
         width *= 2
     return beaten
+
+
+@kl.routine
+def is_edge(spec: ModelSpec, sample: Sample, best: kl.Record) -> bool:
+    """Whether a shape's band stands out only because the cloud ends on one side of it."""
+    row = kl.local(spec.width, np.float64)
+    residual = kl.local(spec.residuals, np.float64)
+    within, below, above = kl.lanes(0, np.int32), kl.lanes(0, np.int32), kl.lanes(0, np.int32)
+    for chunk in range(chunks_of(sample.length)):
+        read_chunk(sample, spec.width, chunk, row)
+        spec.residual(best.params, row, residual)
+        height = residual[0] * (1 / best.width)
+        within += kl.cast(abs(height) <= 1, np.int32)
+        below += kl.cast((height < -1) & (height >= -3), np.int32)
+        above += kl.cast((height > 1) & (height <= 3), np.int32)
+    beside = abs(kl.lane_sum(above) - kl.lane_sum(below))
+    return kl.lane_sum(within) < tuning.EDGE_CONTRAST * beside

@@ -27,7 +27,7 @@ from ..state import (
     state_of,
     turns_of,
 )
-from .chance import matches_beat_chance
+from .chance import is_edge, matches_beat_chance
 from .degeneracy import judge_determinacy
 from .leverage_points import release_leverage_points
 from .refit import pool_cost, refit
@@ -86,8 +86,10 @@ def _is_beyond_chance(
         appraise(spec, sample, state, 0.0, best, scratch.distances)
     if state.depth == 0 and best.score < state.least_score:
         return False
-    if spec.matches == 0 or rule.may_be_chance == 0:
+    if rule.may_be_chance == 0:
         return True
+    if spec.matches == 0:
+        return spec.residuals > 1 or not is_edge(spec, sample, best)
     return matches_beat_chance(spec, sample, state, scratch)
 
 

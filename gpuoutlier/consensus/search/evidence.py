@@ -103,6 +103,8 @@ def _weigh(
     others, bar = max(rows - own, 1), state.least_score * rows / state.count
     rung_width, crowd = state.reach / 2, state.crowd / growth
     chance = others * power(rung_width, spec.residuals)
+    # Few rows cannot show a cloud's outline, and the margin for chance covers it.
+    outline = tuning.BOUNDED * min(state.count / tuning.OUTLINE_ROWS, 1.0) * (state.depth == 0)
     for rung in range(2, _RUNGS):
         rung_width, crowd = rung_width / 2, crowd / growth
         if rung_width < finest_width(state) and rung > 2:
@@ -112,7 +114,7 @@ def _weigh(
         dense = (shell - math.sqrt(shell)) * (tuning.CONTRAST / (growth - 1))
         chance = max(chance * (1 / growth), dense * (1 - spec.matches))
         # Any bounded cloud is denser within a wide band than beside it.
-        bounded = 1 + tuning.BOUNDED * rung_width if state.depth == 0 else 1.0
+        bounded = 1 + outline * rung_width
         evidence = _excess(within - own, chance * bounded, others)
         if rung_width <= tuning.FAINT_WIDTH and state.depth == 0 and spec.matches == 0:
             # A thin band needs less contrast, by a test that is exact if the clutter is smooth.
