@@ -21,7 +21,8 @@ def camera_numbers(matrix: np.ndarray, name: str) -> tuple[float, ...]:
         raise InputError(f"{name} must be finite, not {matrix.tolist()}")
     # A matrix that was inverted or decomposed carries some rounding.
     if max(*abs(matrix[2] - (0, 0, 1)), abs(matrix[1, 0])) > 1e-6:
-        hint = "; it seems to be transposed" * (matrix[2, :2].any() and not matrix[:2, 2].any())
+        is_transposed = matrix[2, :2].any() and not matrix[:2, 2].any()
+        hint = "; it seems to be transposed" if is_transposed else ""
         raise InputError(f"{name} must have the form {form}, not {matrix.tolist()}{hint}")
     fx, skew, cx, _, fy, cy = matrix[:2].ravel().tolist()
     if min(fx, fy) <= 0:

@@ -42,7 +42,8 @@ def affinities(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> n
     size = centres.shape[1] // 2
     linear, (source, target) = params[:, :-size].reshape(-1, size, size), np.hsplit(centres, 2)
     linear, scales = linear * (scales[:, -1:] / scales[:, :1])[:, :, None], scales[:, -1:]
-    shifts = params[:, -size:] * scales + target - (linear @ source[:, :, None])[:, :, 0]
+    # `@` would round by the memory's layout, which a batch changes.
+    shifts = params[:, -size:] * scales + target - (linear * source[:, None]).sum(axis=2)
     matrices = similarities(shifts, scales)
     matrices[:, :size, :size] = linear
     return matrices
