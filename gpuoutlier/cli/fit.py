@@ -10,7 +10,7 @@ from ..consensus.models import MODELS
 from ..errors import InputError
 from ..options import positive_number, spelled
 from .fit_words import in_words
-from .limits import limited_models
+from .limits import CAMERA_FORM, limited_models
 from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption, taking
 from .words import show
 
@@ -32,6 +32,10 @@ def _search(text: str, **checks: Any) -> Any:
 
 def _limit(form: str, text: str) -> Any:
     return typer.Option(metavar=form, help=text, rich_help_panel="Limits")
+
+
+def _camera(text: str) -> Any:
+    return typer.Option(metavar=CAMERA_FORM, help=text, rich_help_panel="Cameras")
 
 
 def fit_options(
@@ -67,12 +71,15 @@ def fit_options(
     perpendicular_to: Annotated[str | None, _limit("X,Y,Z", "Line, cylinder: across this.")] = None,
     max_angle: Annotated[str | None, _limit("DEGREES", "Leeway for those; 10 by default.")] = None,
     radius: Annotated[str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder.")] = None,
+    camera: Annotated[str | None, _camera("Essential, pose: in pixels.")] = None,
+    target_camera: Annotated[str | None, _camera("Essential: the target's, if it differs.")] = None,
 ) -> FitCall:
     from ..pipelines import cloud_files, cloud_outputs
 
     limits = {
         "normal": normal, "parallel_to": parallel_to, "direction": direction,
         "perpendicular_to": perpendicular_to, "max_angle": max_angle, "radius": radius,
+        "camera": camera, "target_camera": target_camera,
     }  # fmt: skip
     search = {
         "threshold": threshold, "confidence": confidence, "sampler": sampler,

@@ -1,17 +1,20 @@
-"""A model's name and the limits typed with it, as the library takes them."""
+"""A model's name and the limits or cameras typed with it, as the library takes them."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..api.shapes import Circle, Cylinder, Line, Plane, Shape, Sphere
+from ..api.shapes import Circle, Cylinder, Essential, Line, Plane, Pose, Shape, Sphere
 from ..consensus.models import MODELS
 from ..errors import InputError
 from ..options import one_of, spelled
 
 _SHAPES = {kind.name: kind for kind in (Line, Circle, Plane, Sphere, Cylinder)}
 _AXES = ("normal", "parallel_to", "direction", "perpendicular_to")
+_CAMERAS = {"camera": ["essential", "pose"], "target_camera": ["essential"]}
+CAMERA_FORM = "FX,FY,CX,CY"
 
 
 def limited_models(names: list[str], **limits: str | None) -> list[str | Shape]:
@@ -36,6 +39,11 @@ def limited_models(names: list[str], **limits: str | None) -> list[str | Shape]:
 
 
 def _limited(name: str, given: dict[str, str], limits: Iterable[str]) -> str | Shape:
+    if name in _CAMERAS["camera"]:
+        if "camera" not in given:
+            raise InputError(f"the {name} fit needs --camera {CAMERA_FORM}, in pixels")
+        cameras = [_camera(option, given[option]) for option in _CAMERAS if option in given]
+        return (Pose if name == "pose" else Essential)(*cameras)
     if not given:
         return name
     values: dict[str, Any] = {option: _numbers(option, text) for option, text in given.items()}
@@ -46,8 +54,20 @@ def _limited(name: str, given: dict[str, str], limits: Iterable[str]) -> str | S
         raise InputError(message) from None
 
 
+def _camera(option: str, text: str) -> list[list[float]]:
+    numbers = _numbers(option, text)
+    values = numbers if isinstance(numbers, tuple) else ()
+    if len(values) not in (4, 5) or min(values[:2]) <= 0 or not all(map(math.isfinite, values)):
+        raise InputError(
+            f"{spelled(option)} must be {CAMERA_FORM} in pixels, and then any skew, with focal "
+            f"lengths above 0, not {text!r}"
+        )
+    fx, fy, cx, cy, skew = (*values, 0)[:5]
+    return [[fx, skew, cx], [0, fy, cy], [0, 0, 1]]
+
+
 def _takers(option: str) -> list[str]:
-    return [
+    return _CAMERAS.get(option) or [
         name
         for name, kind in _SHAPES.items()
         if option in {field.name for field in dataclasses.fields(kind)}

@@ -118,6 +118,8 @@ def _curve(cloud: Cloud, model: Model, fit: Fit) -> np.ndarray | None:
 def _describe(model: Model, fit: Fit) -> dict[str, Any]:
     parts = model.parts or {"matrix" if model.matches else "values": slice(None)}
     named = {name: fit.params[at].tolist() for name, at in parts.items()} if fit else None
+    if named and model.pose:
+        named = ({} if model.pose is model.publish else named) | {"pose": fit.pose.tolist()}
     return {
         "parameters": named,
         "threshold": fit.threshold if fit else None,

@@ -80,14 +80,10 @@ def process_cloud(
 
 def shared_widths(models: Sequence[Any]) -> list[int]:
     """The numbers of columns that suit all of the models."""
-    widths = set.intersection(*({_width(one) for one in resolve(model)[0]} for model in models))
+    widths = set.intersection(*({one.width for one in resolve(model)[0]} for model in models))
     if not widths or (len(models) > 1 and max(widths) > 3):
         raise InputError("a list of models must hold shapes of one dimension, and no transform")
     return sorted(widths)
-
-
-def _width(model: Model) -> int:
-    return model.dimension * (1 + model.matches)
 
 
 def _check_outputs(path: Path, wanted: Mapping[str, Path], matches: bool) -> None:
@@ -107,7 +103,7 @@ def _read(
     cloud = read_cloud(path, width=shared_widths(models), columns=columns, decimal=decimal)
     chosen = []
     for definitions, limits in map(resolve, models):
-        chosen += [one for one in definitions if _width(one) == cloud.points.shape[1]]
+        chosen += [one for one in definitions if one.width == cloud.points.shape[1]]
         directed = limits.least_cosine > 0 or limits.most_cosine <= 1
         if chosen[-1].dimension == 2 and directed and limits.z:
             raise InputError(f"cannot use {path}: its points are 2-D, so a direction must be X,Y")

@@ -11,6 +11,7 @@ AXES = {
     2: ("x", "y"),
     3: ("x", "y", "z"),
     4: ("x1", "y1", "x2", "y2"),
+    5: ("x", "y", "z", "u", "v"),
     6: ("x1", "y1", "z1", "x2", "y2", "z2"),
 }
 _UNIT = re.compile(r"\(.*\)|\[.*\]|[_ ](?:[cm]?m|ft|px)$")
@@ -29,6 +30,10 @@ _SPELLINGS = {
     axis + end: [form.format(axis, index=index) for form in forms] + [*(() if end else words)]
     for index, (axis, words) in enumerate(_WORDS.items())
     for end, forms in _FORMS.items()
+}
+_COORDINATES = tuple(_SPELLINGS)  # Beside no point in space, u or v is more likely a voltage.
+_SPELLINGS |= {
+    pixel: [pixel, f"pixel{axis}", f"image{axis}"] for pixel, axis in zip("uv", "xy", strict=True)
 }
 _OTHER = re.compile(
     r"|(point|pt|match)?(id|no|nr|number)|pt|point|index|unnamed\d+|name|label|class(ification)?"
@@ -76,6 +81,8 @@ def given_columns(names: list[str], columns: Sequence[str], widths: Sequence[int
 def named_columns(names: list[str], widths: Sequence[int]) -> list[int]:
     width = max(widths) if _has(names, AXES[max(widths)][-1:]) else min(widths)
     axes = AXES[width]
+    if width == 5 and _has(names, AXES[6][:5]) and not _has(names, AXES[6]):
+        axes = AXES[6][:5]
     found = [_find(names, _SPELLINGS[axis]) for axis in axes]
     if width == 4 and _has(names, AXES[6]):
         problem = "it holds 3-D matches, but 2-D ones are needed"
@@ -87,7 +94,7 @@ def named_columns(names: list[str], widths: Sequence[int]) -> list[int]:
     else:
         # Names such as time and voltage leave no doubt if there are just enough of them.
         rest = [index for index, name in enumerate(names) if not _OTHER.fullmatch(_key(name))]
-        if len(rest) == width and not any(_has(names, [axis]) for axis in _SPELLINGS):
+        if len(rest) == width and not any(_has(names, [axis]) for axis in (*_COORDINATES, *axes)):
             return rest
         missing = [axis for axis, indices in zip(axes, found, strict=True) if not indices]
         problem = f"no column is named {' or '.join(missing)}"

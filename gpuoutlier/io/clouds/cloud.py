@@ -73,13 +73,14 @@ def read_cloud(
 ) -> Cloud:
     """Read points of `width` 2 or 3, or matches of `width` 4 or 6; of two, the wider if it can.
 
+    A `width` of 5 is a point in space and its pixel.
     `columns` are the coordinates' names, or positions from 1. `decimal` is the decimal mark of
     text that could be read with either.
     """
     path = Path(path)
     widths = list(width) if isinstance(width, Sequence) else [width]
     if not widths or any(each not in AXES for each in widths):
-        raise InputError(f"width must be 2, 3, 4 or 6, not {width!r}")
+        raise InputError(f"width must be from 2 to 6, not {width!r}")
     require_file(path)
     kind = format_of(path)
     try:

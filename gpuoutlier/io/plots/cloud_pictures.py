@@ -51,10 +51,11 @@ def draw_points(
 def draw_matches(path: Path, matches: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> None:
     """Both ends side by side, joined by lines: y down if in 2-D, and from the top if in 3-D."""
     matches, labels, legend = _drawable(matches, labels, names)
-    flat, ends = matches.shape[1] == 4, [end[:, :2] for end in np.hsplit(matches, 2)]
+    halves = np.array_split(matches, 2, axis=1)
     with panels(path, 2, 640, legend) as row:
         places, shown = [], np.ones(len(labels), bool)
-        for axes, end, title in zip(row, ends, ("Source", "Target"), strict=True):
+        for axes, half, title in zip(row, halves, ("Source", "Target"), strict=True):
+            flat, end = half.shape[1] == 2, half[:, :2]
             axes.set(title=title if flat else f"{title}, from the top", xlabel="x", ylabel="y")
             _view(axes, end, labels, numbered=len(names) > 2)
             axes.yaxis.set_inverted(flat)
