@@ -86,7 +86,8 @@ def fit_job(
     from ..io.clouds import read_cloud
 
     if "model" in options:  # Refuse a wrong option now. A cluster may have a device not here.
-        search = {k: v for k, v in options.items() if k not in ("columns", "decimal", "device")}
+        later = "columns", "decimal", "scores", "device"
+        search = {k: v for k, v in options.items() if k not in later}
         ransac_batch([], device="cpu", **search)
 
     def suffixes(item: Item) -> dict[str, str]:

@@ -64,6 +64,9 @@ def fit_options(
         str | None, _search("auto (the default), uniform, napsac or inapsac.")
     ] = None,
     max_trials: Annotated[int | None, _search("The most samples to draw.")] = None,
+    scores: Annotated[
+        str | None, _search("Try first the rows that are highest in this.", metavar="COLUMN")
+    ] = None,
     seed: Annotated[int, _search("For the random samples.", min=0)] = 0,
     normal: Annotated[str | None, _limit("X,Y,Z", "Plane: it faces this way.")] = None,
     parallel_to: Annotated[str | None, _limit("X,Y,Z", "Plane: it runs along this.")] = None,
@@ -85,6 +88,8 @@ def fit_options(
         "threshold": threshold, "confidence": confidence, "sampler": sampler,
         "max_trials": max_trials,
     }  # fmt: skip
+    if scores is not None:  # A batch redoes every item if its options gain a key.
+        search["scores"] = scores
     common = {"columns": column or [], "decimal": decimal, "rng": seed, "device": device}
     names = [name.strip() for name in model.split(",")]
     if every:

@@ -19,17 +19,17 @@ from ..io.clouds import Cloud
 from ..options import spelled
 from .cloud_outputs import Finding, process_cloud
 
-_FILES = ("output", "inliers", "outliers", "plot", "columns", "decimal", "overwrite")
+_FILES = ("output", "inliers", "outliers", "plot", "columns", "decimal", "scores", "overwrite")
 _UNCLASSIFIED, _GROUND = 1, 2  # in LAS
 
 
 def fit_cloud(path: Path, model: Any, **options: Any) -> dict[str, Any]:
-    """`options` are those of `ransac`, and the `files`."""
+    """`options` are those of `ransac`, and the `files`, whose `scores` names a column."""
     files = {name: options.pop(name) for name in _FILES if name in options}
     ransac_batch([], model, **options)  # Refuse a wrong option before reading gigabytes.
 
     def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
-        fit, (definition,) = ransac(data, model, **options), definitions
+        fit, (definition,) = ransac(data, model, scores=cloud.scores, **options), definitions
         summary = {
             "found": fit.found, "reason": fit.reason, **_describe(definition, fit),
             "trials": fit.trials, "capped": fit.capped,

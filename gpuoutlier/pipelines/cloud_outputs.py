@@ -34,6 +34,7 @@ def process_cloud(
     plot: Path | None = None,
     columns: Sequence[str] = (),
     decimal: str | None = None,
+    scores: str | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write the outputs that have a path, and return a summary fit for JSON.
@@ -46,7 +47,7 @@ def process_cloud(
     _check_outputs(path, wanted, matches=resolve(models[0])[0][0].matches)
     with staged(list(wanted.values()), inputs=[path], overwrite=overwrite) as staging:
         drafts = {kind: staging[target] for kind, target in wanted.items()}
-        cloud, definitions = _read(path, models, columns, decimal)
+        cloud, definitions = _read(path, models, columns, decimal, scores)
         with np.errstate(invalid="ignore"):
             present = np.logical_and.reduce(abs(cloud.points) < LARGEST, axis=1)
         oriented = any(one.normals for one in definitions)
@@ -97,10 +98,16 @@ def _check_outputs(path: Path, wanted: Mapping[str, Path], matches: bool) -> Non
 
 
 def _read(
-    path: Path, models: Sequence[Any], columns: Sequence[str], decimal: str | None
+    path: Path,
+    models: Sequence[Any],
+    columns: Sequence[str],
+    decimal: str | None,
+    scores: str | None,
 ) -> tuple[Cloud, list[Model]]:
     """The cloud, and the models in the dimension that the file has."""
-    cloud = read_cloud(path, width=shared_widths(models), columns=columns, decimal=decimal)
+    cloud = read_cloud(
+        path, width=shared_widths(models), columns=columns, decimal=decimal, scores=scores
+    )
     chosen = []
     for definitions, limits in map(resolve, models):
         chosen += [one for one in definitions if one.width == cloud.points.shape[1]]

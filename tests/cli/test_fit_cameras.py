@@ -92,3 +92,28 @@ def test_a_batch_is_redone_for_another_camera(run):
     assert pose == go.ransac(np.load("views/1.npy"), go.Pose(CAMERA)).pose.tolist()
     assert redone(run, *arguments, *TYPED) == 0
     assert redone(run, *arguments, "--camera", "801,780,320,240") == 2
+
+
+@pytest.mark.parametrize(("header", "column"), [("Quality,x1,y1,x2,y2", "quality"), (None, "1")])
+def test_scores_put_the_best_rows_first(header, column, run):
+    view = similar(2, 1000, 0.98)
+    scores = view.truth + np.random.default_rng(0).random(1000)
+    scores[::50] = np.nan
+    table = np.column_stack([scores, *view.data]).round(3)
+    options = "--scores", column, "--max-trials", 64
+    summary = summary_of(run, "similarity", save("a.csv", table, header), *options, "-o", "l.csv")
+    fit = go.ransac(table[:, 1:], "similarity", scores=table[:, 0], max_trials=64)
+    assert (summary["parameters"]["matrix"], summary["missing_count"]) == (fit.params.tolist(), 0)
+    assert run("batch", "fit", "similarity", "a.csv", "-o", "out", *options)[0] == 0
+    assert report()["a"]["summary"]["parameters"] == summary["parameters"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [("--scores x1", "a coordinate"), ("--scores ratio", "ratio"), ("--scores 5 --all", "--all")],
+)
+def test_scores_that_are_refused(options, message, run):
+    name = save("a.csv", np.ones((9, 5)), "x1,y1,x2,y2,score")
+    status, _, errors = run("fit", "affine", name, *options.split())
+    assert status == 1
+    assert message in errors

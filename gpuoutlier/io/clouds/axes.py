@@ -64,15 +64,18 @@ def normal_columns(names: Sequence[str]) -> list[int]:
     return [indices[0] for indices in found] if all(found) else []
 
 
+def given_column(names: list[str], name: str) -> int:
+    folded = {own.lower(): own for own in names}
+    return index_of(names, name if name in names else folded.get(name.lower(), name))
+
+
 def given_columns(names: list[str], columns: Sequence[str], widths: Sequence[int]) -> list[int]:
     if len(columns) not in widths:
         needed = " or ".join(map(str, widths))
         raise InputError(
             f"{needed} columns are needed, but {spelled('columns')} gives {len(columns)}"
         )
-    folded = {name.lower(): name for name in names}
-    matched = (name if name in names else folded.get(name.lower(), name) for name in columns)
-    indices = [index_of(names, name) for name in matched]
+    indices = [given_column(names, name) for name in columns]
     if len(set(indices)) < len(indices):
         raise InputError(f"{spelled('columns')} gives a column twice: {', '.join(columns)}")
     return indices

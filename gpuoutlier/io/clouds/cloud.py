@@ -12,7 +12,7 @@ from ...options import spelled
 from ..inputs import require_file
 from ..outputs import staged
 from ..tables.column_roles import is_distinct, is_whole, numbers_rows
-from .axes import AXES, given_columns, leading_columns, named_columns, normal_columns
+from .axes import AXES, given_column, given_columns, leading_columns, named_columns, normal_columns
 from .conversion import convert
 from .formats import check_cloud_output, format_of, is_own_format
 from .las import LasFile
@@ -24,11 +24,12 @@ _LABEL_NAME = re.compile(r"[A-Za-z]\w{0,27}", re.ASCII)  # LAS allows 32 bytes, 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """`points` and `normals` have a row for each record of the file, in its order."""
+    """`points`, `normals` and `scores` have a row for each record of the file, in its order."""
 
     path: Path
     points: np.ndarray
     normals: np.ndarray | None
+    scores: np.ndarray | None
     columns: tuple[str, ...]  # the file's names for the coordinates
     _source: Source = field(repr=False)
 
@@ -70,12 +71,13 @@ def read_cloud(
     width: int | Sequence[int] = (2, 3),
     columns: Sequence[str] | None = None,
     decimal: str | None = None,
+    scores: str | None = None,
 ) -> Cloud:
     """Read points of `width` 2 or 3, or matches of `width` 4 or 6; of two, the wider if it can.
 
     A `width` of 5 is a point in space and its pixel.
     `columns` are the coordinates' names, or positions from 1. `decimal` is the decimal mark of
-    text that could be read with either.
+    text that could be read with either. `scores` names one more column to read.
     """
     path = Path(path)
     widths = list(width) if isinstance(width, Sequence) else [width]
@@ -87,7 +89,7 @@ def read_cloud(
         if min(widths) > 3 and not kind.holds_matches:
             raise InputError("it holds points; matches come from text or .npy files")
         source = kind.read(path, decimal) if kind.is_text else kind.read(path)
-        return _cloud(path, source, widths, columns)
+        return _cloud(path, source, widths, columns, scores)
     except InputError as error:
         raise InputError(f"cannot use {path}: {error}") from error
     except GpuOutlierError:
@@ -96,17 +98,24 @@ def read_cloud(
         raise FileError(f"cannot read {path}: {_cause(error)}") from error
 
 
-def _cloud(path: Path, source: Source, widths: list[int], columns: Sequence[str] | None) -> Cloud:
+def _cloud(
+    path: Path, source: Source, widths: list[int], columns: Sequence[str] | None, scores: str | None
+) -> Cloud:
     names = source.names
+    ranked = [] if scores is None else [given_column(names, scores)]
+    others = [index for index in range(len(names)) if index not in ranked]
     if columns:
         indices = given_columns(names, columns, widths)
     elif source.named:
         indices = named_columns(names, widths)
     else:
-        indices = leading_columns(len(names), widths)
+        indices = [others[k] for k in leading_columns(len(others), widths)]
+    if set(ranked) & set(indices):
+        raise InputError(f"{spelled('scores')} gives {scores!r}, which is a coordinate")
     source.axes, count = indices, len(indices)
-    values = source.numbers(indices + (normal_columns(names) if count <= 3 else []))
-    if not columns and not source.named and len(names) > count and _names_rows(values[:count]):
+    values = source.numbers(indices + (normal_columns(names) if count <= 3 else []) + ranked)
+    row_scores = values.pop() if ranked else None
+    if not columns and not source.named and len(others) > count and _names_rows(values[:count]):
         raise InputError(
             "its first column has no name, and seems to number the rows; choose "
             f"{' '.join(AXES[count])} with {spelled('columns', ...)}"
@@ -117,7 +126,7 @@ def _cloud(path: Path, source: Source, widths: list[int], columns: Sequence[str]
         if empty.any() and not empty.all():
             raise InputError(f"its column {chosen[empty.argmax()]!r} is empty")
     normals = _stacked(values[count:]) if values[count:] else None
-    return Cloud(path, points, normals, chosen, source)
+    return Cloud(path, points, normals, row_scores, chosen, source)
 
 
 def _names_rows(columns: list[np.ndarray]) -> bool:
