@@ -6,6 +6,7 @@ import pytest
 import gpuoutlier as go
 from gpuoutlier.consensus.multimodel import segmentation
 
+from .. import structures
 from ..oracles import f1
 from ..planted import KINDS, misclassified, norms, panels, planted
 
@@ -81,6 +82,45 @@ def test_one_structure_is_the_answer_of_ransac(kind, n):
     assert np.array_equal(fit.inliers, single.inliers)
     assert np.array_equal(fit.params, single.params)
     assert fit.threshold == single.threshold
+
+
+@pytest.mark.parametrize(
+    ("make", "model", "noise", "clutter", "size"),
+    [
+        (structures.stairs, "line", 0.015, 0.6, 50),
+        (structures.stairs, "line", 0.015, 0.6, 300),
+        (structures.star, "line", 0.015, 0.4, 50),
+        (structures.sticks, "line", 0.02, 0, 20),
+        (structures.circles, "circle", 0.015, 0.4, 50),
+    ],
+)
+def test_thick_structures_are_found(make, model, noise, clutter, size):
+    overlaps = []
+    for seed in range(100, 108):
+        rows, truth = make(noise, clutter, seed, size)
+        labels = go.segment(rows, model).labels
+        for own in (truth == k for k in range(truth.max() + 1)):
+            overlaps.append(max([0, *(f1(labels == k, own) for k in range(labels.max() + 1))]))
+    assert np.mean(np.array(overlaps) > 0.5) > 0.85
+
+
+def test_tiny_structures_are_found_beside_thick_ones():
+    thick, tiny = structures.stairs(0.015, 0.6)[0], structures.stairs(0.002, 0, size=25, count=3)[0]
+    labels = go.segment(np.vstack([0.2 * tiny + (0.1, 0.7), thick]), "line").labels
+    assert labels.max() == 6
+    assert misclassified(labels[:75], np.arange(75) // 25) < 0.1
+
+
+@pytest.mark.parametrize("model", ["line", "circle"])
+def test_the_edge_of_clutter_is_no_structure(model):
+    clutter = np.random.default_rng(0).random((30, 1000, 2))
+    assert sum(bool(go.segment(rows, model).fits) for rows in clutter) <= 1
+
+
+def test_walls_that_one_loose_homography_could_cover_come_apart():
+    scenes = map(structures.facades, range(100, 160))
+    errors = [misclassified(go.segment(rows, "homography").labels, truth) for rows, truth in scenes]
+    assert np.mean(errors) < 0.065
 
 
 def test_a_cap_and_a_least_size():

@@ -34,7 +34,6 @@ SHARE, PRIOR, TERM, PLANES = range(4)
 
 _LEAK = 0.01  # of a prior, that does not depend on the neighbours
 LEAST_CLUTTER = 0.03
-_WIDEST = 0.2  # In sparser clutter, a poor fit would look as sharp as a true one.
 _REFIT_ROWS = 256
 _GAP = 2.1  # times the usual spacing of a loose model's rows
 
@@ -54,18 +53,6 @@ class Moves(NamedTuple):
     length: int
     steps: int
     spare: kl.Pointer
-
-
-@kl.element
-def _across(spec: ModelSpec) -> float:
-    """The width, in radii, over which a neighbourhood's clutter is taken to be flat.
-
-    It is about half as much again as geometry says, since a structure shrinks its own
-    neighbourhoods. Planes get less: they have more ways to cut a chance slice from clutter.
-    """
-    if spec.residuals > 1:
-        return 2.7
-    return 2.35 if spec.width == 2 else 1.5 if spec.width == 3 else 1.77
 
 
 @kl.element
@@ -118,7 +105,7 @@ def _weigh_rows(
             near += kl.gather(planes, kl.as_lanes(graph.neighbours + k * pitch)[chunk])
         prior = near * ((1 - _LEAK - LEAST_CLUTTER) / NEIGHBOURS) + leak
         prior = kl.where(kl.lane_index() < sample.length - chunk * kl.LANES, prior, 0)
-        widths = min(kl.as_lanes(graph.radii)[chunk], _WIDEST) * _across(spec)
+        widths = min(kl.as_lanes(graph.radii)[chunk], graph.scale.widest) * graph.scale.across
         kl.as_lanes(planes + PRIOR * pitch)[chunk] = prior
         kl.as_lanes(planes + TERM * pitch)[chunk] = prior * _density(
             spec, kl.as_lanes(scratch.distances)[chunk], variance, widths
@@ -184,6 +171,25 @@ def _keep_largest_piece(
     kl.block_sync()
 
 
+@kl.routine
+def _spread(spec: ModelSpec, sample: Sample, graph: Graph, shares: kl.Pointer) -> float:
+    """The geometric mean of the squared distances between neighbours within a structure."""
+    pitch, logs, weights = sample.pitch, kl.lanes(0, np.float32), kl.lanes(0, np.float32)
+    kl.block_sync()
+    for chunk in range(chunks_of(sample.length)):
+        for rank in range(NEIGHBOURS):
+            others = kl.as_lanes(graph.neighbours + rank * pitch)[chunk]
+            squared = kl.lanes(1e-30, np.float64)
+            for k in range(spec.width):
+                column = sample.columns + k * pitch
+                step = kl.gather(column, others) - kl.as_lanes(column)[chunk]
+                squared += step * step
+            weight = kl.as_lanes(shares)[chunk] * kl.gather(shares, others)
+            logs += kl.where(weight > 0, weight * logarithm(kl.cast(squared, np.float32)), 0)
+            weights += weight
+    return math.exp(kl.lane_sum(logs) / kl.lane_sum(weights))
+
+
 @kl.kernel(kl.Scope.BLOCK)
 def grow(
     team: int, scratches: ScratchPool, spec: ModelSpec, whole: Problems, graph: Graph,
@@ -216,3 +222,8 @@ def grow(
                 _share_out(sample, mixture, replaced, planes, record)
             if step >= 4 and record.gain - before < 0.5 + 0.01 * abs(before):
                 break
+        # In wide neighbourhoods, any clump of clutter would pass for a short, thick line.
+        least = graph.scale.slender * graph.scale.slender * record.variance
+        if least > 0 and record.size > 0 and _spread(spec, sample, graph, planes) < least:
+            with kl.as_leader():
+                record.size = 0.0

@@ -1,5 +1,6 @@
 """The structures found so far, what each must pay for its place, and EM on them together."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ..state import Problems, make_scratch
 from . import growth
 from .graph import NEIGHBOURS, Graph
 from .growth import LEAST_CLUTTER, PLANES, PRIOR, SHARE, TERM, Moves, Standing
+from .tuning import Tuning
 
 _MIMICRY = 0.25  # a row's log-likelihood, that a richer model must gain over the simplest
 
@@ -26,6 +28,7 @@ class Kind(NamedTuple):
 @dataclass(eq=False)
 class Structure:
     kind: Kind
+    level: int  # which of the graphs gives its priors
     record: Array
     planes: Array
     variance: float
@@ -39,14 +42,15 @@ class Structure:
 
 class Mixture:
     def __init__(
-        self, device: Device, kinds: list[Kind], graph: Graph, length: int, least: float
-    ) -> None:
+        self, device: Device, kinds: list[Kind], graphs: list[Graph], tuning: Tuning, length: int,
+        least: float,
+    ) -> None:  # fmt: skip
         """`length` rows are in the sample, and a structure needs `least` of them."""
-        self.device, self.kinds, self.graph = device, kinds, graph
+        self.device, self.kinds, self.graphs, self.tuning = device, kinds, graphs, tuning
+        self.graph = graph = graphs[0]
         self.length, self.pitch, self.least = length, len(graph.radii), least
         self.is_cloud = kinds[0].model.dimension == 3 and not kinds[0].model.matches
-        # A scanner's rows and steps of depth are exact planes, which must not outshine true ones.
-        finest = (0.02 if self.is_cloud else 0.002) * min(graph.usual, 0.2)
+        finest = tuning.finest * min(graph.usual, 0.2)
         self.least_variance = max(finest * finest, 1e-14)
         self.present = (device.xp.arange(self.pitch) < length).astype(np.float32)
         self._simplest = min(kind.model.spec.freedom for kind in kinds)
@@ -76,7 +80,8 @@ class Mixture:
         """In log-likelihood: about the information criterion's."""
         freedom = structure.kind.model.spec.freedom
         mimicry = _MIMICRY * structure.size * (freedom > self._simplest)
-        return 0.8 * (freedom + 1) * math.log(self.length) + mimicry
+        toll = self.graphs[structure.level].scale.toll
+        return self.tuning.price * (freedom + 1) * math.log(self.length) + mimicry + toll
 
     def score(self) -> float:
         xp = self.device.xp
@@ -92,8 +97,8 @@ class Mixture:
         return np.array([[*map(places.get, group), none, none][:2] for group in groups])
 
     def grow(
-        self, kind: Kind, records: Array, planes: Array, replaced: list[tuple[Structure, ...]],
-        steps: int,
+        self, kind: Kind, level: int, records: Array, planes: Array,
+        replaced: list[tuple[Structure, ...]], steps: int,
     ) -> list[Structure]:  # fmt: skip
         """EM on each of some candidates, in the place of the structures that it would replace."""
         device, spec, count = self.device, kind.model.spec, len(replaced)
@@ -102,12 +107,12 @@ class Mixture:
         moves = Moves(records, planes, device.put(self.places(replaced)), count, steps, spare)
         standing = Standing(self.planes, self.totals, self.least_variance)
         device.run(
-            growth.grow, scratches.teams, scratches, spec, kind.whole, self.graph, standing, moves,
-            cost=steps * (4e3 + 10 * self.pitch) * count / scratches.teams, warps=1,
+            growth.grow, scratches.teams, scratches, spec, kind.whole, self.graphs[level], standing,
+            moves, cost=steps * (4e3 + 10 * self.pitch) * count / scratches.teams, warps=1,
         )  # fmt: skip
         outcomes = records_on_host(records, spec.layouts.structure).tolist()
         return [
-            Structure(kind, records[k], planes[k], variance, size, gain, worth, replaced[k])
+            Structure(kind, level, records[k], planes[k], variance, size, gain, worth, replaced[k])
             for k, (variance, size, gain, worth, _) in enumerate(outcomes)
         ]
 
@@ -130,15 +135,16 @@ class Mixture:
         """Joint EM on some of the structures. Any that no longer pay go, the weakest first."""
         xp = self.device.xp
         while steps > 0:
-            for kind in self.kinds:
-                own = [one for one in self.structures if one.kind is kind and one in structures]
+            for kind, level in itertools.product(self.kinds, range(len(self.graphs))):
+                own = [one for one in self.structures if one.kind is kind and one.level == level]
+                own = [one for one in own if one in structures]
                 if not own:
                     continue
                 records, planes = (
                     xp.stack([s.record for s in own]),
                     xp.stack([s.planes for s in own]),
                 )
-                grown = self.grow(kind, records, planes, [(one,) for one in own], 1)
+                grown = self.grow(kind, level, records, planes, [(one,) for one in own], 1)
                 for one, new in zip(own, grown, strict=True):
                     one.record, one.planes, one.variance = new.record, new.planes, new.variance
                     one.size, one.worth = new.size, new.worth
@@ -159,12 +165,12 @@ class Mixture:
         """
         logs, sizes = np.transpose([(math.log(one.variance), one.size) for one in self.structures])
         widened = min(
-            16 * math.exp(np.average(logs, weights=sizes)), (0.02 * self.graph.usual) ** 2
+            16 * math.exp(np.average(logs, weights=sizes)),
+            (self.tuning.evened * self.graph.usual) ** 2,
         )
         self.least_variance = max(widened, self.least_variance)
-        steps = 2 if self.is_cloud else 5
         if self.kinds[0].model.matches:
             nearer = self.graph.neighbours[: NEIGHBOURS // 2]
             twice = self.device.xp.concatenate([nearer, nearer])
-            self.graph, steps = self.graph._replace(neighbours=twice), 15
-        self.settle(list(self.structures), steps)
+            self.graphs[0] = self.graph._replace(neighbours=twice)
+        self.settle(list(self.structures), self.tuning.last_steps)

@@ -18,6 +18,7 @@ from ..search.plan import Plan
 from ..search.sample import pitch_for
 from ..search.samplers import AUTO, UNIFORM
 from ..tuning import STRICTER_INSIDE
+from .graph import NEIGHBOURS
 from .growth import PLANES, SHARE
 from .mixture import Kind, Mixture, Structure
 from .subsets import subsets
@@ -26,8 +27,8 @@ MOST_STRUCTURES = 256
 _MOST_ROUNDS = 64
 _NEG_LOG_MISS = -math.log(0.01)
 _UNION_ROWS, _PAIRS_AT_ONCE = 256, 256
-# What a row must gain in log-likelihood, to be worth a structure of its own.
-_A_ROW, _A_ROW_OF_A_CLOUD = 0.7, 2.0
+_STEPS = 12  # of EM on a move, at most
+_THICK = 0.2  # noise, in usual radii
 
 Group = tuple[Structure, ...]
 
@@ -44,7 +45,9 @@ class Builder:
             if mixture.is_cloud:  # Otherwise most neighbourhoods would grow into the same wall.
                 self._make(moves)
                 moves = []
-            self._make(moves + self._from_neighbourhoods())
+            for level in range(len(mixture.graphs)):
+                moves += self._from_neighbourhoods(level)
+            self._make(moves)
             for _ in range(len(mixture.structures)):
                 if not self._make(self._merges()):
                     break
@@ -65,22 +68,24 @@ class Builder:
         return [
             move
             for kind in mixture.kinds
-            for move in self._propose(kind, stacked, centres, sizes, [()] * count, thorough=True)
+            for move in self._propose(kind, stacked, centres, sizes, [()] * count)
         ]
 
-    def _from_neighbourhoods(self) -> list[Structure]:
+    def _from_neighbourhoods(self, level: int) -> list[Structure]:
         """Mostly of unexplained rows, which then have only such neighbours."""
         mixture, free, moves = self.mixture, self.mixture.free, []
         shares = np.clip(to_host(free[: mixture.length]).astype(float), 0, 1)
-        odds = shares + (1e-9 if mixture.is_cloud else 0.1)
-        count = 24 if mixture.length <= 2048 else 12
+        odds = shares + mixture.tuning.revisit
+        count = 24 if mixture.length <= 2048 and not level else 12
         centres = self.rng.choice(mixture.length, count, p=odds / odds.sum())
         is_free = self.device.put((shares[centres] > 0.5) | mixture.is_cloud)[:, None]
+        # Thinning lets as few rows span a wide neighbourhood.
+        kept = self.dice < 2 * NEIGHBOURS / mixture.graphs[level].rows
         for kind in mixture.kinds:
             doublings = self.rng.uniform(0, 1 + mixture.length.bit_length() / 8, count)
             sizes = (max(3 * kind.model.absorbed, 12) * 2**doublings).astype(int)
-            eligible = self.device.xp.where(is_free, free, mixture.present)
-            moves += self._propose(kind, eligible, centres, sizes, [()] * count)
+            eligible = self.device.xp.where(is_free, free, mixture.present) * kept
+            moves += self._propose(kind, eligible, centres, sizes, [()] * count, level)
         return moves
 
     def _merges(self) -> list[Structure]:
@@ -118,8 +123,10 @@ class Builder:
 
     def _propose(
         self, kind: Kind, eligible: Array, centres: np.ndarray, sizes: np.ndarray,
-        replaced: list[Group], thorough: bool = False,
+        replaced: list[Group], level: int | None = None,
     ) -> list[Structure]:  # fmt: skip
+        """Rows from neighbourhoods come with the level of their graph. Others try each graph."""
+        thorough = level is None and not replaced[0]
         mixture, device, spec = self.mixture, self.device, kind.model.spec
         problems = subsets(device, spec, kind.whole, mixture.pitch, eligible, centres, sizes)
         trials, seed = (2048 if spec.sample_size > 3 else 8192) if thorough else 128, self._seed()
@@ -140,9 +147,16 @@ class Builder:
             planes[:, SHARE] = mixture.planes[device.put(mixture.places(groups)), SHARE].sum(axis=1)
         else:
             planes[:, SHARE] = eligible[device.put(found)] > 0.5
-        moves = mixture.grow(kind, device.put(as_rows(records)), planes, groups, 12)
+        levels = range(len(mixture.graphs)) if level is None else [level]
+        steps, moves = _STEPS if level is None else mixture.tuning.seed_steps, []
+        for one in levels:
+            start = (
+                device.put(as_rows(records.copy())),
+                planes if one == levels[-1] else planes.copy(),
+            )
+            moves += mixture.grow(kind, one, *start, groups, steps)
         least = states["least_score"] - STRICTER_INSIDE * states["depth"]
-        for move, k in zip(moves, found, strict=True):
+        for move, k in zip(moves, itertools.cycle(found)):
             is_new = thorough and bool(best["score"][k] >= least[k])
             move.proven = is_new or any(one.proven for one in move.replaces)
         return moves
@@ -152,24 +166,29 @@ class Builder:
 
     def _profit(self, move: Structure) -> float:
         mixture, price = self.mixture, self.mixture.price
-        a_row = _A_ROW * move.kind.model.residuals
+        graph, residuals = mixture.graphs[move.level], move.kind.model.residuals
         if len(move.replaces) == 1:
             return move.gain - price(move) + price(*move.replaces) - 5
         if move.replaces:
             if mixture.is_cloud and move.variance > 9 * max(one.variance for one in move.replaces):
                 return 0.0
-            a_row = _A_ROW_OF_A_CLOUD if mixture.is_cloud else a_row
+            a_row = mixture.tuning.merge_price * residuals
             saved = sum(map(price, move.replaces)) + a_row * min(one.size for one in move.replaces)
             return move.gain + 0.9 * (saved - price(move))  # A little less, so as not to go round.
         # Any thick slice of clutter gains a little on each row.
-        thickness = min(move.variance / (0.2 * mixture.graph.usual) ** 2, 1)
+        thickness = min(move.variance / (_THICK * graph.usual) ** 2, 1)
+        a_row = graph.scale.row_price * residuals
         return move.gain - (0 if move.proven else price(move)) - a_row * thickness * move.size
+
+    def _merit(self, move: Structure) -> float:
+        """By total profit, one loose model across several walls would go before any of them."""
+        return self._profit(move) / (1 if move.replaces or self.mixture.is_cloud else move.size)
 
     def _make(self, moves: list[Structure]) -> bool:
         """The best of the moves that pay, and any others that do not touch them."""
         mixture, made, gone = self.mixture, [], set[Structure]()
         taken, free = 0 * mixture.present, mixture.free
-        for move in sorted(filter(mixture.is_ample, moves), key=self._profit, reverse=True):
+        for move in sorted(filter(mixture.is_ample, moves), key=self._merit, reverse=True):
             if self._profit(move) <= 0:
                 break
             shares = move.planes[SHARE]

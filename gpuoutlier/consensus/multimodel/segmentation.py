@@ -15,12 +15,13 @@ from ..model import Model
 from ..rows import Rows, Stack
 from ..search.sample import pitch_for
 from ..state import FOUND, SEARCHING, TOO_FEW, make_scratch
-from .graph import Graph, neighbour_graph
+from .graph import Graph, narrow_graph, wide_graph
 from .labels import claim
 from .mixture import Kind, Mixture, Structure
 from .moves import Builder
 from .pieces import number_pieces
 from .subsets import subsets
+from .tuning import tuning_for
 
 SAMPLE_ROWS = 4096, 16384
 _MANY_ROWS = 500_000  # from which the larger sample costs little beside the labelling
@@ -52,8 +53,10 @@ def segment(
         kinds.append(Kind(model, whole))
     length, pitch, width = int(state["count"]), int(pitches[0]), model.spec.width
     points = xp.ascontiguousarray(whole.samples.reshape(-1, pitch)[:width, :length].T)
-    graph = neighbour_graph(device, points, pitch)
-    mixture = Mixture(device, kinds, graph, length, 0.5 * least * length / total)
+    tuning = tuning_for(model)
+    graph = narrow_graph(device, points, pitch, tuning.narrow)
+    wider = [wide_graph(device, points, pitch, tuning.wide)] if tuning.wide else []
+    mixture = Mixture(device, kinds, [graph, *wider], tuning, length, 0.5 * least * length / total)
     Builder(mixture, seed).build()
     structures, owners = mixture.structures, mixture.owners()
     if not structures:

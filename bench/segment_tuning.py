@@ -1,0 +1,106 @@
+"""Refits `segment`'s tuned numbers: `python -m bench.segment_tuning [points|transforms|motions]`.
+
+It moves one number at a time from those in `multimodel/tuning.py`, and prints the best for you to
+copy there. The held-out figure scores each scene, with all its variants, by the numbers that did
+best on the other scenes. They all start from the same numbers, so it is somewhat hopeful.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+
+import gpuoutlier as go
+from gpuoutlier.consensus.multimodel.tuning import TUNINGS, Scale
+from tests import structures as made
+from tests.conftest import SHARED_DATA
+from tests.planted import misclassified
+
+FACTORS = 0.75, 1.3
+LEAST_GAIN = 0.002  # Less is luck.
+FAMILIES = {
+    "thin stairs": ("line", partial(made.stairs, 0.0075, 0.6)),
+    "thick stairs": ("line", partial(made.stairs, 0.015, 0.6)),
+    "tiny stairs": ("line", partial(made.stairs, 0.0005, 0.7, size=25, count=10)),
+    "thick star": ("line", partial(made.star, 0.015, 0.5)),
+    "star of 11": ("line", partial(made.star, 0.0075, 0, count=11)),
+    "lines of 20 rows": ("line", partial(made.sticks, 0.01, 0.5)),
+    "thick lines of 20 rows": ("line", partial(made.sticks, 0.02, 0)),
+    "thick circles": ("circle", partial(made.circles, 0.015, 0.4)),
+}
+
+
+def variants(rows, labels):
+    """The scene, subsets of it, and crops."""
+    rng, kept = np.random.default_rng(0), [np.ones(len(rows), bool)] * 3
+    for _ in range(3):
+        along = rows[:, :2] @ rng.normal(size=2)
+        kept += [rng.random(len(rows)) < 0.6, along < np.quantile(along, 0.7)]
+    return [(rows[keep], labels[keep]) for keep in kept]
+
+
+def scenes_for(kind):
+    """By name: a model, and its rows with their labels."""
+    if kind == "points":
+        scenes = {name: (one, list(map(make, range(8)))) for name, (one, make) in FAMILIES.items()}
+        for model in "line", "circle":
+            for n in 50, 300, 1000:
+                clutter = np.random.default_rng(n).random((20, n, 2))
+                scenes[f"no {model} in {n}"] = model, [(rows, np.full(n, -1)) for rows in clutter]
+        return scenes
+    model, scenes = "homography" if kind == "transforms" else "fundamental", {}
+    for path in sorted((SHARED_DATA / "pairs" / model).glob("*.csv")):
+        if "_" not in path.name:
+            table = np.loadtxt(path, delimiter=",", skiprows=1)
+            scenes[path.stem] = model, variants(table[:, :4], table[:, 4].astype(int) - 1)
+    for k in range(3 * (kind == "transforms")):
+        scenes[f"made facades {k}"] = model, [made.facades(20 * k + seed) for seed in range(20)]
+    return scenes
+
+
+def error_of(model, cases):
+    """Any structure in pure clutter makes the whole answer wrong."""
+    found = [go.segment(rows, model, rng=k).labels for k, (rows, _) in enumerate(cases)]
+    return np.mean([
+        misclassified(labels, truth) if truth.max() >= 0 else labels.max() >= 0
+        for labels, (_, truth) in zip(found, cases, strict=True)
+    ])  # fmt: skip
+
+
+def moved(numbers, name, factor):
+    """`name` is a path of fields."""
+    old = getattr(numbers, name[0])
+    new = moved(old, name[1:], factor) if name[1:] else type(old)(round(old * factor, 4))
+    return numbers._replace(**{name[0]: new})
+
+
+def refit(kind):
+    scenes, start, errors = scenes_for(kind), TUNINGS[kind], {}
+    if not scenes:
+        return print(f"{kind}: the real data are not in {SHARED_DATA}")
+
+    def mean_error(tuning):
+        if tuning not in errors:
+            TUNINGS[kind] = tuning
+            errors[tuning] = np.array([error_of(*scene) for scene in scenes.values()])
+        return errors[tuning].mean()
+
+    best = start
+    for field, value in start._asdict().items():
+        names = [(field, one) for one in Scale._fields] if isinstance(value, Scale) else [(field,)]
+        for name in names * (value is not None):
+            rival = min((moved(best, name, factor) for factor in FACTORS), key=mean_error)
+            best = rival if mean_error(rival) < mean_error(best) - LEAST_GAIN else best
+    table = np.array(list(errors.values()))
+    chosen = (table.sum(axis=1, keepdims=True) - table).argmin(axis=0)
+    columns = np.array([errors[start], errors[best], table[chosen, range(len(scenes))]])
+    print(f"{kind:24} present  refitted  held out")
+    for name, row in zip([*scenes, "mean"], [*columns.T, columns.mean(axis=1)], strict=True):
+        print(f"{name:24}" + "  ".join(f"{error:8.1%}" for error in row))
+    TUNINGS[kind] = start
+    return print(best)
+
+
+if __name__ == "__main__":
+    for kind in sys.argv[1:] or ("points", "transforms", "motions"):
+        refit(kind)
