@@ -9,15 +9,12 @@ import abc
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 
 from ..backend import Array, Device, Origin, follows_the_caller
 from ..errors import InputError
-
-AnyGroup = TypeVar("AnyGroup", bound="ResultGroup")
-Item = TypeVar("Item", bound="Result[Any]")
 
 
 @follows_the_caller
@@ -44,7 +41,7 @@ class ResultGroup(abc.ABC):
             return getattr(self, name)
 
 
-class Result(abc.ABC, Generic[AnyGroup]):
+class Result[AnyGroup: "ResultGroup"](abc.ABC):
     """An item of a group; or, with no group, the error that kept it out of all."""
 
     _LACKS = "this item was not fitted"
@@ -92,7 +89,7 @@ def stacked_field(name: str) -> Any:
     return functools.cached_property(get)
 
 
-class Batch(Sequence[Item], Generic[Item, AnyGroup]):
+class Batch[Item: "Result[Any]", AnyGroup: "ResultGroup"](Sequence[Item]):
     """A list of single results, which are made only when asked for.
 
     `refused` has the errors of the items that are in no group. One that is in two takes the later.

@@ -5,19 +5,18 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from types import FunctionType, SimpleNamespace
-from typing import ParamSpec, TypeVar
 
 import numpy as np
 
 from .arrays import Origin, gpu_index
 from .gpu import Gpu, open_gpu
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _ON_THE_HOST = frozenset({np.ndarray, int, float, str, type(None), FunctionType})
 
 
-def follows_the_caller(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def follows_the_caller[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """CuPy's current stream is used anyway. For a tensor, PyTorch's takes its place."""
 
     @functools.wraps(function)

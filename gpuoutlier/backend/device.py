@@ -5,7 +5,7 @@ import contextlib
 import importlib
 import platform
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .cpu.launch import launch
 from .cpu.threads import thread_count
 from .language import Kernel
 
-Array: TypeAlias = Any  # of NumPy or CuPy
+type Array = Any  # of NumPy or CuPy
 
 
 class Device(abc.ABC):

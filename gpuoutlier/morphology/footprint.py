@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,8 @@ LONGEST_SIDE = 1 << 14
 
 # A tap reads (plane, rows down, columns right). Step k of a plan is the union of its taps, and
 # becomes plane k + 1. Plane 0 is the mask.
-Tap: TypeAlias = tuple[int, int, int]
-Plan: TypeAlias = list[list[Tap]]
+type Tap = tuple[int, int, int]
+type Plan = list[list[Tap]]
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-Pointer: TypeAlias = Any
-Lanes: TypeAlias = Any
-Record: TypeAlias = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Pointer = Any
+type Lanes = Any
+type Record = Any
 
 LANES = 32
 # Of floats or float lanes. LLVM, CUDA and NumPy know them by the same names.
@@ -57,25 +56,25 @@ CUDA_FILES: dict[Callable[..., Any], str] = {}
 KERNELS: list[Kernel] = []
 
 
-def element(function: Function) -> Function:
+def element[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that kernels may call. It is inlined."""
     ELEMENTS[function] = Inlining.ALWAYS
     return function
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark an element function too long to repay inlining."""
     ELEMENTS[function] = Inlining.MAYBE
     return function
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a routine with many callers. NVRTC would inline each call, and take a minute over it."""
     ELEMENTS[function] = Inlining.NEVER
     return function
 
 
-def tuned_for_cuda(file_name: str) -> Callable[[Function], Function]:
+def tuned_for_cuda[Function: Callable[..., Any]](file_name: str) -> Callable[[Function], Function]:
     """Mark an element function that has a CUDA twin of the same name in a file beside it."""
 
     def mark(function: Function) -> Function:
@@ -95,6 +94,6 @@ def kernel(scope: Scope) -> Callable[[Any], Kernel]:
     return make
 
 
-def primitive(function: Function) -> Function:
+def primitive[Function: Callable[..., Any]](function: Function) -> Function:
     PRIMITIVES.add(function)
     return function

@@ -6,7 +6,7 @@ import hashlib
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .markers import ELEMENTS, Fixed
 
 # int or float (the types), a dtype name (an array), an element function, a record's layout,
 # (Fixed, value) or (named tuple class, *kinds)
-Kind: TypeAlias = Any
+type Kind = Any
 Layout = np.dtypes.VoidDType
 
 

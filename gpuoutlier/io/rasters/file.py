@@ -255,7 +255,7 @@ def _is_measured(dataset: Any, number: int) -> bool:
     patches = (Window.sized(top, left, side, side).ranges for top in sorted(tops) for left in lefts)
     values = np.concatenate([dataset.read(number, window=one).ravel() for one in patches])
     counts = np.unique(values[values != 0], return_counts=True)[1]
-    return len(counts) > 2 and 2 * counts.max() < counts.sum()
+    return len(counts) > 2 and bool(2 * counts.max() < counts.sum())
 
 
 def _check_header(path: Path, dataset: Any) -> None:

@@ -6,16 +6,15 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from ...errors import FileError, InputError
 from ..inputs import require_file
 from ..names import is_companion, natural
 from .parts import split_part
 
-Name: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Name | Sequence[Name]
-Search: TypeAlias = Callable[[str], list[str]]
+type Name = str | os.PathLike[str]
+type Source = Name | Sequence[Name]
+type Search = Callable[[str], list[str]]
 
 _GLOB = functools.partial(glob.glob, recursive=True)
 _SELECTOR = re.compile(r"(.+):(\w+=[^:/\\]*)", re.DOTALL)

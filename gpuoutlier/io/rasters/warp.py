@@ -7,7 +7,6 @@ the target's grid.
 import math
 import threading
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from rasterio.crs import CRS
@@ -18,7 +17,7 @@ from . import geometry
 from .grid import Grid
 
 # Fills an array of (bands, rows, columns) with a window, and returns where it is valid.
-Reader: TypeAlias = Callable[[Window, np.ndarray], np.ndarray | None]
+type Reader = Callable[[Window, np.ndarray], np.ndarray | None]
 
 OUTSIDE, VALID, INVALID = 0, 1, 2
 _ROWS, _COLUMNS = 128, 512  # of a cell
@@ -134,7 +133,11 @@ class Warp:
         left, top = map(math.floor, points.min(1) - reach)
         right, bottom = map(math.ceil, points.max(1) + reach)
         wanted = Window(top, left, bottom, right)
-        needed = wanted.meet(Window(0, 0, self._source.height, self._source.width))
+        most = self._source.width
+        if self._reprojects and self._source.crs.is_geographic and self._source.transform.a:
+            # GDAL wraps longitudes only for a source of at most one turn.
+            most = min(most, max(left, 0) + int(360 / abs(self._source.transform.a) + 1e-6))
+        needed = wanted.meet(Window(0, 0, self._source.height, most))
         return needed, needed == wanted and not is_cut
 
 

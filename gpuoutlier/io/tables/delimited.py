@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ...errors import FileError
 from ..inputs import require_file
@@ -24,7 +24,6 @@ _UNCLOSED = "a quotation mark on line {} is not closed within its row"
 _DIGIT = re.compile(r"[0-9]")
 _NO_DATA = re.compile(r"\s*(?:$|#(?:\s|$)|sep=.?\s*$|```)")
 
-T = TypeVar("T")
 Cells = tuple[str, ...]
 
 
@@ -102,7 +101,7 @@ def parse_table(path: Path, lines: list[str], is_value: Callable[[str], bool]) -
     return Table(delimiter, lines, cells, starts, header, body, width, closing)
 
 
-def probe(rows: Sequence[T], is_telling: Callable[[T], object]) -> list[T]:
+def probe[T](rows: Sequence[T], is_telling: Callable[[T], object]) -> list[T]:
     """Some from all over and as many from the end, so that no preamble outvotes the data."""
     spread = rows[:: 1 + 2 * len(rows) // _PROBED] if len(rows) > _PROBED else ()
     last = itertools.islice(filter(is_telling, reversed(rows)), _PROBED // (2 if spread else 1))
