@@ -1,11 +1,12 @@
 """RD-RANSAC for a stack of problems: the order in which its kernels run."""
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend import Array, Device, as_rows, records_on_host, to_host
+from ..backend import Array, Device, as_rows, language as kl, records_on_host, to_host
 from ..covariance.search import location_and_scatter, make_mcd_scratch
 from .impostors import look_past_impostors
 from .limits import Limits
@@ -19,8 +20,8 @@ from .search.hypotheses import reduce_reports, search
 from .search.normals import SHARES, add_normals
 from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
-from .search.samplers import SAMPLERS
-from .state import FLAT, FOUND, Problems, make_scratch
+from .search.samplers import LARGE_SAMPLE, SAMPLERS
+from .state import FLAT, FOUND, SEARCHING, SIMPLER, Problems, make_scratch
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
@@ -106,6 +107,11 @@ def _fit_some(
             )
             run_search(device, spec, plan, problems, pitch)
             run_refine(device, model, problems, pitch, plan.threshold, level)
+            if model.sample_size >= LARGE_SAMPLE and (
+                again := _resting_on_planes(device, spec, problems)
+            ):
+                run_search(device, spec, plan, again, pitch)
+                run_refine(device, model, again, pitch, plan.threshold, level)
         known = records_on_host(states, spec.layouts.state)
         partial = chosen[known["complete"][chosen] == 0]
         if not len(partial):
@@ -118,6 +124,17 @@ def _fit_some(
     if len(large := partial[status == FOUND]):
         for _ in range(1 + 2 * model.loose):
             refit_on_all(device, spec, rows, starts, large, states)
+
+
+def _resting_on_planes(device: Device, spec: ModelSpec, problems: Problems) -> Problems | None:
+    """Reopen the searches whose winners were refused: a few rows off the plane would fix them."""
+    field = functools.partial(kl.field_of, problems.states, spec.layouts.state)
+    chosen = problems.chosen[field("status")[problems.chosen] == SIMPLER]
+    if not len(chosen):
+        return None
+    for name, value in ("status", SEARCHING), ("is_retry", 1), ("parts", 1), ("depth", 0):
+        field(name)[chosen] = value
+    return Problems(problems.states, problems.samples, chosen, len(chosen))
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:

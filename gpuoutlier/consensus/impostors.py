@@ -10,7 +10,7 @@ from .limits import Limits
 from .model import Model
 from .refine.sweep import read_off
 from .rows import Rows
-from .state import FOUND, RESTS_ON_SIMPLER
+from .state import FOUND, RESTS_ON_SIMPLER, WALL
 
 _MOST_IMPOSTORS = 8  # A room has six.
 
@@ -59,7 +59,8 @@ def look_past_impostors(
         fit_again(rows, pending)
         latest = records_on_host(states, model.spec.layouts.state)
         # A true shape may be shallow or lie on its limit, so only a much closer fit replaces one.
-        is_closer = ~doubted(latest) & (latest["sigma"] < tuning.CLOSER * kept["sigma"])
+        most = np.where(kept["doubt"] == WALL, tuning.AS_CLOSE, tuning.CLOSER) * kept["sigma"]
+        is_closer = ~doubted(latest) & (latest["sigma"] < most)
         is_better = (latest["status"] == FOUND) & ((kept["status"] != FOUND) | is_closer)
         better = pending[is_better[pending]]
         kept[better] = latest[better]

@@ -63,6 +63,7 @@ def layouts_for(size: int, staged: int, free: int) -> Layouts:
         floors=(float, 6),  # least variances
         gate=kl.layout(centre=(float, 3), whitening=(float, 9)),  # makes a residual a distance
         doubt=int,
+        is_retry=int,  # whether the search is for rows off a plane that the winner rests on
         best=candidate,
         simpler=(float, staged),  # the shape that it rests on
         outer=candidate,  # the winner that the search is inside of

@@ -12,7 +12,7 @@ from ..regression.solve import copy
 from .model import ModelSpec
 
 SEARCHING, FOUND, TOO_FEW, DEGENERATE, NO_EVIDENCE, UNDETERMINED, FLAT, SIMPLER = range(8)
-RESTS_ON_SIMPLER, SHALLOW = 1, 2  # doubts of a shape, which may be found all the same
+RESTS_ON_SIMPLER, SHALLOW, WALL = 1, 2, 3  # doubts of a shape, which may be found all the same
 FAR = 1e30  # the squared distance of a row that is missing, or has no residual
 
 

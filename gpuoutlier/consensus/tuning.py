@@ -18,7 +18,8 @@ PROMISING, WORTH_REFITS = 0.6, 0.8  # of the best raw score: after the screen, a
 LEAST_GAIN = 0.01  # of a refit, for another to follow
 RANKED_SHARE = 0.7  # of the winner's share of the top ranks, which a better model is taken to hold
 LEAST_ROUNDS = 4
-ROUNDS_BEYOND = 8
+ROUNDS_BEYOND = 8  # that mix the winner's inliers with other rows
+NEARLY_AS_GOOD = 0.85  # of its score, for a model from those that adds rows to it
 STRICTER_INSIDE = 4  # Replacing a sound model by a chance one would be worse than finding none.
 FAIR_SHARE, THIN_SHARE = 0.15, 0.3  # of a thick winner, and a thin one, that a thinner must hold
 OUTLINE_SHARE = 0.8  # of the rows, from which a winner may be the whole scene
@@ -31,7 +32,7 @@ AS_WELL = 1.15  # the most variance, in the model's, of a simpler one that expla
 AS_WELL_FOR_POINTS = 3.0  # The noise of a point is seldom the same in every direction.
 FLAT_PEAK = 0.85  # the most variance, in a curved shape's, of a flat part of its inliers
 DOUBTFUL_SHARE, FLAT_SHARE = 0.3, 0.48  # of them, from which that part casts doubt, and condemns
-CLOSER = 0.7  # the deviation, in a doubted shape's, of another that replaces it
+CLOSER, AS_CLOSE = 0.7, 1.25  # the deviation that replaces a doubted shape, and a wall, in theirs
 
 # The threshold
 MCD_WIDTHS = 3.0  # within which the MCD is taken

@@ -10,14 +10,14 @@ from ..planted import planted
 
 def scored(kind, n, outliers, seed=0):
     problem = planted(kind, n, outliers, seed=seed)
-    return problem, 2.5 * problem.truth + np.random.default_rng(seed).normal(size=n)
+    return problem, 3 * problem.truth + np.random.default_rng(seed).normal(size=n)
 
 
 def recall(fit, problem):
     return np.asarray(fit.inliers)[problem.truth].mean()
 
 
-@pytest.mark.parametrize(("kind", "outliers"), [("homography", 0.97), ("fundamental", 0.9)])
+@pytest.mark.parametrize(("kind", "outliers"), [("homography", 0.97), ("fundamental", 0.94)])
 def test_they_find_what_uniform_samples_cannot(kind, outliers, hardware):
     problem, scores = scored(kind, 2000, outliers)
     options = {"max_trials": 3000, "device": hardware}

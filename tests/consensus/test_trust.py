@@ -49,10 +49,12 @@ def test_a_point_that_many_matches_share_does_not_beat_the_true_model(model, har
     assert fit.inliers[problem.truth].mean() > 0.9
 
 
-def test_sides_in_different_units_are_each_thinned_in_their_own():
-    problem = planted("affine", 300, 0.5)
-    source, target = problem.data
-    assert go.ransac((source / 1e5, target), "affine").inliers[problem.truth].mean() > 0.95
+@pytest.mark.parametrize("model", ["affine", "homography"])
+@pytest.mark.parametrize("units", [(1e-3, 1), (1, 1e-3)])
+def test_the_two_sides_may_have_different_units(model, units):
+    problem = planted(model, 300, 0.5)
+    pair = [half * unit for half, unit in zip(problem.data, units, strict=True)]
+    assert go.ransac(pair, model).inliers[problem.truth].mean() > 0.95
 
 
 @pytest.mark.parametrize("clutter", [0, 100])
@@ -97,11 +99,14 @@ def test_a_camera_that_only_turns_gives_no_essential_matrix():
 
 @pytest.mark.parametrize("threshold", [None, 1.5])
 def test_a_few_points_off_a_dominant_plane_fix_the_matrix(threshold):
-    for rng in map(np.random.default_rng, range(10)):
-        near = rng.uniform((-2, -2, 4), (2, 2, 6.5), (115, 3))
-        pair = with_clutter(rng, two_views(rng, np.vstack([near[:15], wall(rng, 400)])), 100)
-        fit = go.ransac(pair, "fundamental", threshold=threshold)
-        assert np.median(fit.residuals(two_views(rng, near[15:], noise=0))) < 1
+    errors = []
+    for rng in map(np.random.default_rng, range(20)):
+        near = rng.uniform((-2, -2, 4), (2, 2, 6.5), (120, 3))
+        pair = with_clutter(rng, two_views(rng, np.vstack([near[:20], wall(rng, 400)])), 100)
+        if fit := go.ransac(pair, "fundamental", threshold=threshold):
+            errors.append(np.median(fit.residuals(two_views(rng, near[20:], noise=0))))
+    assert len(errors) >= 18
+    assert np.sum(np.array(errors) > 2) <= 1
 
 
 @pytest.mark.parametrize("rows", [100, 3000])

@@ -38,13 +38,29 @@ def paired_at_random(spec: ModelSpec, sample: Sample, params: kl.Pointer, width:
 
 
 @kl.routine
+def in_source(spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int) -> float:
+    """The squared step in the source for a residual of 1. The sides may have different units."""
+    row = kl.local(spec.width, np.float64)
+    present, source, target = read_pool(sample, spec.width, pool, size, 0, row), 1e-300, 1e-300
+    for k in range(spec.width):
+        step = row[k] - sample.columns[k * sample.pitch + pool[0]]
+        if k < spec.dimension:
+            source += kl.lane_sum(kl.where(present, step * step, 0))
+        else:
+            target += kl.lane_sum(kl.where(present, step * step, 0))
+    return source / target if spec.spanned_from > 0 else 2 * source / (source + target)
+
+
+@kl.routine
 def independent_share(
     spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int, width: float
 ) -> float:
     """Of the pool's rows, if those that nearly share an end count once."""
     row = kl.local(spec.width, np.float64)
     size, total = min(size, _MOST_COMPARED), 0.0
-    same = tuning.SAME_POINT * width
+    same, units = tuning.SAME_POINT * width, in_source(spec, sample, pool, size)
+    of_source = same * same * units
+    of_target = same * same * (1.0 if spec.spanned_from > 0 else 2 - units)
     for chunk in range(chunks_of(size)):
         present = read_pool(sample, spec.width, pool, size, chunk, row)
         twins = kl.lanes(0, np.float64)
@@ -56,7 +72,7 @@ def independent_share(
                     source += step * step
                 else:
                     target += step * step
-            twins = kl.where(min(source, target) <= same * same, twins + 1, twins)
+            twins = kl.where((source <= of_source) | (target <= of_target), twins + 1, twins)
         total += kl.lane_sum(kl.where(present, 1 / twins, 0))
     return total / max(size, 1)
 

@@ -24,25 +24,24 @@ from ..state import (
     RESTS_ON_SIMPLER,
     SHALLOW,
     SIMPLER,
+    WALL,
     Sample,
     Scratch,
     adopt,
     chunks_of,
 )
-from .chance import independent_share
+from .chance import in_source, independent_share
 from .refit import step_on_pool, vary
 
 _ROWS_TRIED, _ROWS_FITTED, _REFITS = 40, 256, 4
 _LEAST_SHARE = 1 / 4
 _MOST_ABSORBED = 2
 _WIDEST = 25.0  # variances; with no clutter, the threshold is far wider than the noise
+_USUAL = 2.0  # deviations, within which most inliers lie
 _FLAT_BAND = 4.0  # variances
 _NUDGE, _MOST_ROWS = 1e-4, 1024
-_ALONG, _SHALLOW, _LEVEL = (
-    0.8,
-    0.95,
-    0.9995,
-)  # mean cosines between a curved shape's normals and a flat one's
+# Mean cosines between a curved shape's normals and a flat one's.
+_ALONG, _SHALLOW, _WALL, _LEVEL = 0.8, 0.95, 0.98, 0.9995
 
 
 class _Split(NamedTuple):
@@ -143,7 +142,10 @@ def judge_determinacy(
 ) -> int:  # fmt: skip
     """The status of a fit whose `size` inliers are in the pool, within a squared cut."""
     variance = max(variance, state.floors[0])
-    apart = tuning.APART * tuning.APART * max(min(cut, _WIDEST * variance), state.floors[0])
+    units = 1.0
+    if simpler.width < spec.width:
+        units = in_source(spec, sample, scratch.pool, size)
+    apart = tuning.APART * tuning.APART * max(min(cut, _WIDEST * variance), state.floors[0]) * units
     band = variance if spec.curved != 0 else apart
     if not _fit_simpler(simpler, sample, state, scratch, size, band, spec.curved):
         return FOUND
@@ -157,19 +159,23 @@ def judge_determinacy(
         if is_peak and flat.share >= tuning.DOUBTFUL_SHARE:
             _doubt(simpler, params, state, RESTS_ON_SIMPLER)
         if flat.shallow >= _SHALLOW:
-            _doubt(simpler, params, state, SHALLOW)
+            _doubt(simpler, params, state, WALL if flat.shallow >= _WALL else SHALLOW)
         if (is_peak or flat.shallow >= _LEVEL) and flat.share >= tuning.FLAT_SHARE:
             return FLAT
     most = (tuning.AS_WELL if simpler.matches != 0 else tuning.AS_WELL_FOR_POINTS) * variance
     split = _split(simpler, sample, scratch, params, size, apart)
     # The freedom that is left goes to making the model's own variance look small.
-    if split.variance > most * (1 + 3 / math.sqrt(size)):
+    if split.variance > most * units * (1 + 3 / math.sqrt(size)):
         return FOUND
     absorbed = min(max(spec.sample_size - simpler.sample_size, 1), _MOST_ABSORBED)
     rest, found = sample.length - split.on, float(split.off)
     if spec.matches != 0:
         found *= independent_share(spec, sample, scratch.members, split.off, math.sqrt(variance))
-    chance = tuning.CONTRAST * rest * power(math.sqrt(cut), spec.residuals)
+    chance = (
+        tuning.CONTRAST
+        * rest
+        * power(min(math.sqrt(cut), _USUAL * math.sqrt(variance)), spec.residuals)
+    )
     least = absorbed * math.log(max(rest, 1)) + tuning.MARGIN
     if excess(found - absorbed, chance, rest) >= least:
         return FOUND

@@ -113,7 +113,7 @@ def _polish(
         size = select(scratch.distances, sample.length, noise.cut, sample.length, scratch.pool)
         if size < spec.sample_size:
             return NO_EVIDENCE
-        if turn == 1 and spec.loose != 0:
+        if turn == 1 and spec.loose != 0 and state.is_retry == 0:
             size = release_leverage_points(
                 spec, sample, state, scratch, size, noise, rule.mcd_scratch, team
             )

@@ -103,8 +103,9 @@ def _weigh(
     others, bar = max(rows - own, 1), state.least_score * rows / state.count
     rung_width, crowd = state.reach / 2, state.crowd / growth
     chance = others * power(rung_width, spec.residuals)
-    # Few rows cannot show a cloud's outline, and the margin for chance covers it.
-    outline = tuning.BOUNDED * min(state.count / tuning.OUTLINE_ROWS, 1.0) * (state.depth == 0)
+    # Few rows cannot show a cloud's outline, though a curve can follow it.
+    shown = 1.0 if spec.curved != 0 else min(state.count / tuning.OUTLINE_ROWS, 1.0)
+    outline = tuning.BOUNDED * shown * (state.depth == 0)
     for rung in range(2, _RUNGS):
         rung_width, crowd = rung_width / 2, crowd / growth
         if rung_width < finest_width(state) and rung > 2:

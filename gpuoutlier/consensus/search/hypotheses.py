@@ -27,7 +27,7 @@ from ..state import (
 )
 from .evidence import finest_width
 from .plan import MOST_SCREENED, Plan, rounds_wanted, rows_to_screen, share_to_beat
-from .rounds import follow_up, propose
+from .rounds import follow_up, propose, reach_of
 from .samplers import BEYOND_MEMBERS, LARGE_SAMPLE, UNIFORM, Round, way_of
 
 _FIRST_ROUNDS, _PART_ROUNDS = 64, 32
@@ -84,7 +84,8 @@ def _run_part(
         turn, solved = turn + 1, max(solved, int(queued > 0))
     if queued > 0:
         follow_up(spec, sample, state, scratch, threshold, queued, round_, report)
-    is_new = best.score > state.best.score and share_to_beat(spec, plan, state, best) > 0
+    is_new = best.score > state.best.score or state.is_retry != 0
+    is_new = is_new and share_to_beat(spec, plan, state, best) > 0
     if spec.sample_size >= LARGE_SAMPLE and depth == 0 and is_new:
         _look_beyond(spec, plan, sample, state, scratch, _key(plan.seed, done, part, 0, 3), report)
     with kl.as_leader():
@@ -103,11 +104,11 @@ def _look_beyond(
     """
     best, threshold = report.best, plan.threshold / state.scale
     members, others, last_score = 0, 0, -1.0
-    for turn in range(tuning.ROUNDS_BEYOND):
+    for turn in range(tuning.ROUNDS_BEYOND * (1 + 7 * state.is_retry)):
         if best.score > last_score:
             members, last_score = _list_members(spec, sample, state, scratch, best), best.score
-            cut = 4 * best.width * best.width
-            others = select_beyond(scratch.distances, sample.length, cut, scratch.others)
+            far = 2 * reach_of(best, threshold)
+            others = select_beyond(scratch.distances, sample.length, far * far, scratch.others)
         if members < 2 * spec.sample_size or others < spec.sample_size:
             break
         round_ = Round(BEYOND_MEMBERS, key + turn, members, others, 0, min(others, MOST_SCREENED))

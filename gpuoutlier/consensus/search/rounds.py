@@ -1,5 +1,7 @@
 """One round of the search: 32 samples, a quick score for all, and refits of the best."""
 
+import math
+
 import numpy as np
 
 from ...backend import language as kl
@@ -55,11 +57,11 @@ def follow_up(
     best, record, screened = report.best, report.record, round_.screened
     scores = kl.lanes(0, np.float32)
     by_luck = 0.0 if screened == sample.length else 1.5 if threshold > 0 else 5.0
-    if spec.sample_size >= LARGE_SAMPLE and round_.way == BEYOND_MEMBERS:
-        scores = screen_others(
-            spec, sample, scratch.queue, scratch.others, screened, 2 * best.width
-        )
-        by_luck, record = 3 + 2 * screened * best.width, 0.0
+    is_beyond = spec.sample_size >= LARGE_SAMPLE and round_.way == BEYOND_MEMBERS
+    if is_beyond:
+        reach = reach_of(best, threshold)
+        scores = screen_others(spec, sample, scratch.queue, scratch.others, screened, reach)
+        by_luck, record = 3 + screened * reach, 0.0
     else:
         scores = screen(spec, sample, state, scratch.queue, screened, threshold)
     scores = kl.where(kl.lane_index() < queued, max(0, scores), 0)
@@ -83,6 +85,13 @@ def follow_up(
         scratch.current.score = unheeded
     _optimise(spec, sample, state, scratch, threshold)
     heed_normals(spec, sample, state, scratch)
+    if (
+        is_beyond
+        and state.is_retry != 0
+        and _extends(spec, sample, state, scratch, threshold, round_, best)
+    ):
+        with kl.as_leader():
+            scratch.current.score = max(scratch.current.score, 1.01 * best.score)
     if scratch.current.score <= best.score:
         return
     if state.depth > 0 and not _holds_fair_share(spec, sample, state, scratch, round_.members):
@@ -118,16 +127,45 @@ def _optimise(
 
 
 @kl.routine
+def _count_listed(distances: kl.Pointer, rows: kl.Pointer, size: int, width: float) -> int:
+    """Those within a width."""
+    kl.block_sync()
+    found = kl.lanes(0, np.int32)
+    for chunk in range(chunks_of(size)):
+        near = kl.gather(distances, kl.load(rows, 1, chunk * kl.LANES, size)) <= width * width
+        found += kl.cast(near & (kl.lane_index() < size - chunk * kl.LANES), np.int32)
+    return kl.lane_sum(found)
+
+
+@kl.element
 def _holds_fair_share(
     spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, members: int
 ) -> bool:
     measure(spec, sample, scratch.current.params, state.gate, scratch.distances)
-    kl.block_sync()
-    shared, cut = kl.lanes(0, np.int32), scratch.current.width * scratch.current.width
-    for chunk in range(chunks_of(members)):
-        near = (
-            kl.gather(scratch.distances, kl.load(scratch.members, 1, chunk * kl.LANES, members))
-            <= cut
-        )
-        shared += kl.cast(near & (kl.lane_index() < members - chunk * kl.LANES), np.int32)
-    return kl.lane_sum(shared) >= state.fair_share * members
+    shared = _count_listed(scratch.distances, scratch.members, members, scratch.current.width)
+    return shared >= state.fair_share * members
+
+
+@kl.element
+def reach_of(best: kl.Record, threshold: float) -> float:
+    """The distance that holds nearly all of a model's inliers."""
+    return threshold if threshold > 0 else 3 * best.width
+
+
+@kl.routine
+def _extends(
+    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, threshold: float,
+    round_: Round, best: kl.Record,
+) -> bool:  # fmt: skip
+    """Whether the current candidate keeps the best one's inliers, and adds more than chance would.
+
+    Its score may be no higher: on a large plane, luck with the noise outweighs a few rows.
+    """
+    if scratch.current.score < tuning.NEARLY_AS_GOOD * best.score:
+        return False
+    reach = reach_of(best, threshold)
+    measure(spec, sample, scratch.current.params, state.gate, scratch.distances)
+    gained = _count_listed(scratch.distances, scratch.others, round_.others, reach)
+    kept = _count_listed(scratch.distances, scratch.members, round_.members, 2 * reach)
+    chance = round_.others * reach
+    return gained - 1.5 * (round_.members - kept) >= 3 + chance + 2 * math.sqrt(chance)
