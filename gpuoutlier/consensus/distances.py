@@ -40,7 +40,7 @@ def gated(spec: ModelSpec, residual: kl.Pointer, gate: kl.Record) -> kl.Lanes:
     return squared_distance(gate.whitening, centred, spec.residuals)
 
 
-@kl.routine
+@kl.subroutine
 def measure(
     spec: ModelSpec, sample: Sample, params: kl.Pointer, gate: kl.Record, distances: kl.Pointer
 ) -> None:
@@ -73,7 +73,7 @@ def count_within(distances: kl.Pointer, count: int, cut: float) -> int:
     return kl.lane_sum(found)
 
 
-@kl.routine
+@kl.subroutine
 def cut_holding(distances: kl.Pointer, count: int, least: int, most: int, guess: float) -> float:
     """A squared distance within which lie `least` to `most` rows; more, if rows are tied."""
     low, high, cut = 0.0, FAR / 2, guess
@@ -91,7 +91,7 @@ def cut_holding(distances: kl.Pointer, count: int, least: int, most: int, guess:
     return high
 
 
-@kl.routine
+@kl.subroutine
 def select(distances: kl.Pointer, count: int, cut: float, most: int, pool: kl.Pointer) -> int:
     """List the first rows within a squared distance, up to `most`. Returns how many."""
     size = 0

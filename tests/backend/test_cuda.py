@@ -11,7 +11,11 @@ from ..kernel_tour import STOPS, Resources, compile_on_tour
 
 REGISTERS_A_BLOCK = 65_536
 # In bytes. These hold a whole refit in each thread; no other kernel may spill.
-MOST_SPILLED = {("search", "cylinder"): 1024, ("refine", "cylinder"): 1024}
+MOST_SPILLED = {
+    ("search", "cylinder"): 1024,
+    ("refine", "cylinder"): 1024,
+    ("refine", "several planes"): 256,  # that of the line which a plane may rest on
+}
 REVERSE = """
 extern "C" __global__ void reverse(int* values, float unused) {
   __shared__ int copy[64];

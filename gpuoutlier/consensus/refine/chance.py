@@ -51,7 +51,7 @@ def in_source(spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int) -> f
     return source / target if spec.spanned_from > 0 else 2 * source / (source + target)
 
 
-@kl.routine
+@kl.subroutine
 def independent_share(
     spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int, width: float
 ) -> float:

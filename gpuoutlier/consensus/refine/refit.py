@@ -20,7 +20,7 @@ def _nudge(value: float) -> float:
     return _NUDGE * max(abs(value), 1.0)
 
 
-@kl.routine
+@kl.subroutine
 def vary(spec: ModelSpec, params: kl.Pointer, limits: kl.Pointer, scratch: Scratch) -> kl.Pointer:
     """Fill the scratch's variants. Returns the last: the parameters themselves, tidied."""
     varied = kl.local(spec.size, np.float64)
@@ -135,7 +135,7 @@ def take_step(spec: ModelSpec, scratch: Scratch) -> int:
     return rank
 
 
-@kl.routine
+@kl.subroutine
 def step_on_pool(
     spec: ModelSpec, sample: Sample, scratch: Scratch, size: int, soft: float, limits: kl.Pointer
 ) -> int:
@@ -156,7 +156,7 @@ def step_on_pool(
     return scratch.slots[0]
 
 
-@kl.routine
+@kl.subroutine
 def pool_cost(
     spec: ModelSpec, sample: Sample, scratch: Scratch, size: int, soft: float, params: kl.Pointer
 ) -> float:  # fmt: skip

@@ -189,7 +189,7 @@ def _flat_likelihood(spec: ModelSpec, histogram: kl.Lanes, start: float, stop: f
     return total * (math.log((total + 1e-3) / kl.lane_sum(kl.where(between, volumes, 1e-9))) - 1)
 
 
-@kl.routine
+@kl.subroutine
 def fit_mixture(spec: ModelSpec, state: kl.Record, scratch: Scratch, count: int) -> Noise:
     """A Student law plus flat clutter, by EM on a histogram, cut where their densities cross.
 

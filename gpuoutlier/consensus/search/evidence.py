@@ -80,7 +80,7 @@ def _excess(found: kl.Lanes, chance: kl.Lanes, rows: kl.Lanes) -> kl.Lanes:
     return kl.where(found > chance, ratio, 0)
 
 
-@kl.routine
+@kl.subroutine
 def excess(found: float, chance: float, rows: int) -> float:
     """`_excess` of one count."""
     one = kl.lanes(1, np.float32)
@@ -216,7 +216,7 @@ def _squared_at(
     return squared_length(spec, residual)
 
 
-@kl.routine
+@kl.subroutine
 def appraise(
     spec: ModelSpec, sample: Sample, state: kl.Record, threshold: float, candidate: kl.Record,
     distances: kl.Pointer,

@@ -20,7 +20,7 @@ class _Cells(NamedTuple):
     target: float
 
 
-@kl.routine
+@kl.subroutine
 def median_of_first(values: kl.Pointer, count: int) -> float:
     """Of the first 32."""
     own, ranks = kl.as_lanes(values)[0], kl.lanes(0, np.int32)

@@ -180,7 +180,7 @@ def _spread(sample: Sample, state: kl.Record, start: int, stop: int, chunk: int)
     return total
 
 
-@kl.element
+@kl.subroutine
 def _radius(
     sample: Sample, scratch: Scratch, state: kl.Record, start: int, stop: int, points: int
 ) -> float:

@@ -99,7 +99,7 @@ def draw(
     return own
 
 
-@kl.routine
+@kl.subroutine
 def best_of_round(
     spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, size: int, soft: float,
     key: int, limits: kl.Pointer, least: float, params: kl.Pointer,
