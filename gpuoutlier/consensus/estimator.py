@@ -21,11 +21,12 @@ from .search.normals import SHARES, add_normals
 from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
 from .search.samplers import LARGE_SAMPLE, SAMPLERS
-from .state import FLAT, FOUND, SEARCHING, SIMPLER, Problems, make_scratch
+from .state import FLAT, FOUND, SEARCHING, SIMPLER, Problems, make_scratch, most_teams
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
 _ENOUGH_INLIERS = 64
+_MOST_TURNS = 32  # of a team in one launch of the search, so that Ctrl-C is soon answered
 
 
 @dataclass(frozen=True)
@@ -201,28 +202,33 @@ def run_refine(
 def run_search(device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int) -> None:
     parts = 1
     while True:
-        count = problems.length
-        scratches = make_scratch(device, spec, count * parts, pitch)
-        reports = device.records(count * parts, spec.layouts.report)
-        wanted = device.xp.empty(count, np.int64)
-        cost = 6e4 * count * parts / scratches.teams
-        device.run(
-            search,
-            scratches.teams,
-            scratches,
-            spec,
-            problems,
-            plan,
-            parts,
-            reports,
-            cost=cost,
-            warps=1,
-        )
-        device.run(
-            reduce_reports, count, spec, problems, plan, parts, reports, wanted, cost=100.0 * parts
-        )
+        wanted = device.xp.empty(problems.length, np.int64)
+        if problems.length * parts <= _MOST_TURNS:
+            _run_stage(device, spec, plan, problems, pitch, parts, wanted)
+        else:
+            step = max(_MOST_TURNS * most_teams(device) // parts, 1)
+            for start in range(0, problems.length, step):
+                chosen = problems.chosen[start : start + step]
+                some = Problems(problems.states, problems.samples, chosen, len(chosen))
+                _run_stage(device, spec, plan, some, pitch, parts, wanted[start : start + step])
         wanted = to_host(wanted)  # the host's one wait in a stage
         if not (parts := int(wanted.max())):
             return
         chosen = problems.chosen[device.put(wanted.nonzero()[0])]
         problems = Problems(problems.states, problems.samples, chosen, len(chosen))
+
+
+def _run_stage(
+    device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int, parts: int,
+    wanted: Array,
+) -> None:  # fmt: skip
+    count = problems.length
+    scratches = make_scratch(device, spec, count * parts, pitch)
+    reports = device.records(count * parts, spec.layouts.report)
+    cost = 2e4 * spec.sample_size * spec.solutions * count * parts / scratches.teams
+    device.run(
+        search, scratches.teams, scratches, spec, problems, plan, parts, reports, cost=cost, warps=1
+    )
+    device.run(
+        reduce_reports, count, spec, problems, plan, parts, reports, wanted, cost=100.0 * parts
+    )
