@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -11,11 +10,10 @@ import gpuoutlier as go
 from gpuoutlier.io.clouds import read_cloud
 from gpuoutlier.pipelines import cloud_files
 
+from .fitting import CORNER, EVERY_OUTPUT, save, summary_of
+
 laspy = pytest.importorskip("laspy")
 Image = pytest.importorskip("PIL.Image")
-
-CORNER = np.array([512_000.0, 5_403_000.0, 200.0])
-EVERY_OUTPUT = "-o l{0} --inliers i{0} --outliers o{0} --plot p.png"
 
 
 def clutter(width=3, rows=600):
@@ -34,32 +32,6 @@ def matches():
     rows = 30 * clutter(4, 200)
     rows[:120, 2:] = rows[:120, :2] @ [[0.9, 0.1], [-0.2, 1.1]] + [30, 5]
     return rows + np.random.default_rng(1).normal(0, 0.3, rows.shape)
-
-
-def save(name, points, header=None):
-    path = Path(name)
-    if path.suffix in (".las", ".laz"):
-        cloud = laspy.create(point_format=6, file_version="1.4")
-        cloud.header.scales, cloud.header.offsets = [0.001] * 3, CORNER
-        cloud.header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('PROJCS["Site grid"]'))
-        cloud.xyz = points
-        cloud.intensity = np.arange(len(points))
-        cloud.write(path)
-    elif path.suffix in (".ply", ".pcd"):
-        read_cloud(save("seed.npy", points)).write(path)
-        os.remove("seed.npy")
-    elif path.suffix == ".npy":
-        np.save(path, points)
-    else:
-        delimiter = "," if path.suffix == ".csv" else " "
-        np.savetxt(path, points, "%.3f", delimiter, header=header or "", comments="")
-    return name
-
-
-def summary_of(run, *arguments, status=0):
-    done, output, errors = run("fit", *arguments, "--json")
-    assert done == status, errors
-    return json.loads(output, parse_constant=pytest.fail)
 
 
 def labels_of(name):

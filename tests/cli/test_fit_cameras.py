@@ -10,7 +10,7 @@ from gpuoutlier.io.clouds import read_cloud
 
 from ..batch.folders import redone, report
 from ..views import CAMERA, SKEWED_CAMERA, moving_objects, one_view, similar, two_views
-from .test_fit import EVERY_OUTPUT, save, summary_of
+from .fitting import EVERY_OUTPUT, save, summary_of
 
 TYPED = "--camera", "800,780,320,240"
 
