@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 import gpuoutlier as go
-from gpuoutlier.consensus.multimodel.tuning import TUNINGS, Scale
+from gpuoutlier.consensus.multimodel.tuning import TUNINGS
 from tests import structures as made
 from tests.conftest import SHARED_DATA
 from tests.planted import misclassified
@@ -87,7 +87,7 @@ def refit(kind):
 
     best = start
     for field, value in start._asdict().items():
-        names = [(field, one) for one in Scale._fields] if isinstance(value, Scale) else [(field,)]
+        names = [(field, one) for one in value._fields] if isinstance(value, tuple) else [(field,)]
         for name in names * (value is not None):
             rival = min((moved(best, name, factor) for factor in FACTORS), key=mean_error)
             best = rival if mean_error(rival) < mean_error(best) - LEAST_GAIN else best

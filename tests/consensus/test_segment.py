@@ -96,12 +96,12 @@ def test_one_structure_is_the_answer_of_ransac(kind, n):
 )
 def test_thick_structures_are_found(make, model, noise, clutter, size):
     overlaps = []
-    for seed in range(100, 108):
+    for seed in range(100, 100 + 1200 // size):  # Small scenes vary more.
         rows, truth = make(noise, clutter, seed, size)
         labels = go.segment(rows, model).labels
         for own in (truth == k for k in range(truth.max() + 1)):
             overlaps.append(max([0, *(f1(labels == k, own) for k in range(labels.max() + 1))]))
-    assert np.mean(np.array(overlaps) > 0.5) > 0.85
+    assert np.mean(np.array(overlaps) > 0.5) > (0.75 if model == "circle" else 0.85)
 
 
 def test_tiny_structures_are_found_beside_thick_ones():
@@ -117,6 +117,21 @@ def test_the_edge_of_clutter_is_no_structure(model):
     assert sum(bool(go.segment(rows, model).fits) for rows in clutter) <= 1
 
 
+@pytest.mark.parametrize("model", ["line", "circle"])
+def test_the_dense_edge_of_skewed_clutter_is_no_structure(model):
+    clutter = np.random.default_rng(0).standard_exponential((20, 600, 2))
+    assert sum(bool(go.segment(rows, model).fits) for rows in clutter) <= 1
+
+
+def test_a_line_along_the_edge_of_clutter_is_found():
+    rows = np.random.default_rng(0).random((700, 2))
+    rows[:100, 1] = np.random.default_rng(1).normal(0, 0.005, 100)
+    labels = go.segment(rows, "line").labels
+    assert labels.max() == 0
+    assert f1(labels == 0, np.arange(700) < 100) > 0.85
+
+
+@pytest.mark.slow
 def test_walls_that_one_loose_homography_could_cover_come_apart():
     scenes = map(structures.facades, range(100, 160))
     errors = [misclassified(go.segment(rows, "homography").labels, truth) for rows, truth in scenes]

@@ -27,7 +27,9 @@ from ..state import (
     turns_of,
 )
 from .graph import NEIGHBOURS, Graph
+from .impostors import is_clump, stands_out
 from .pieces import flood, list_members
+from .tuning import Flanks
 
 # A structure's planes, one value a row: its share, its prior, and that times its density.
 SHARE, PRIOR, TERM, PLANES = range(4)
@@ -53,6 +55,7 @@ class Moves(NamedTuple):
     length: int
     steps: int
     spare: kl.Pointer
+    flanks: Flanks
 
 
 @kl.element
@@ -171,25 +174,6 @@ def _keep_largest_piece(
     kl.block_sync()
 
 
-@kl.routine
-def _spread(spec: ModelSpec, sample: Sample, graph: Graph, shares: kl.Pointer) -> float:
-    """The geometric mean of the squared distances between neighbours within a structure."""
-    pitch, logs, weights = sample.pitch, kl.lanes(0, np.float32), kl.lanes(0, np.float32)
-    kl.block_sync()
-    for chunk in range(chunks_of(sample.length)):
-        for rank in range(NEIGHBOURS):
-            others = kl.as_lanes(graph.neighbours + rank * pitch)[chunk]
-            squared = kl.lanes(1e-30, np.float64)
-            for k in range(spec.width):
-                column = sample.columns + k * pitch
-                step = kl.gather(column, others) - kl.as_lanes(column)[chunk]
-                squared += step * step
-            weight = kl.as_lanes(shares)[chunk] * kl.gather(shares, others)
-            logs += kl.where(weight > 0, weight * logarithm(kl.cast(squared, np.float32)), 0)
-            weights += weight
-    return math.exp(kl.lane_sum(logs) / kl.lane_sum(weights))
-
-
 @kl.kernel(kl.Scope.BLOCK)
 def grow(
     team: int, scratches: ScratchPool, spec: ModelSpec, whole: Problems, graph: Graph,
@@ -222,8 +206,15 @@ def grow(
                 _share_out(sample, mixture, replaced, planes, record)
             if step >= 4 and record.gain - before < 0.5 + 0.01 * abs(before):
                 break
-        # In wide neighbourhoods, any clump of clutter would pass for a short, thick line.
-        least = graph.scale.slender * graph.scale.slender * record.variance
-        if least > 0 and record.size > 0 and _spread(spec, sample, graph, planes) < least:
-            with kl.as_leader():
-                record.size = 0.0
+        if spec.width == 2 and record.size > 0:
+            own = mixture.planes + replaced[0] * PLANES * sample.pitch
+            sound = True
+            if graph.scale.slender > 0:
+                sound = not is_clump(sample, graph, planes, record.variance)
+            if sound and spec.residuals == 1 and moves.flanks.contrast > 0:
+                sound = stands_out(
+                    spec, sample, scratch, graph, record, planes, mixture.totals, own, moves.flanks
+                )
+            if not sound:
+                with kl.as_leader():
+                    record.size = 0.0

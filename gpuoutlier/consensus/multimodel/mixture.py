@@ -13,9 +13,10 @@ from ..state import Problems, make_scratch
 from . import growth
 from .graph import NEIGHBOURS, Graph
 from .growth import LEAST_CLUTTER, PLANES, PRIOR, SHARE, TERM, Moves, Standing
-from .tuning import Tuning
+from .tuning import Flanks, Tuning
 
 _MIMICRY = 0.25  # a row's log-likelihood, that a richer model must gain over the simplest
+_TRIAL_STEPS, _HELD = 4, 0.7  # of EM in narrow neighbourhoods, and the share of rows to keep there
 
 
 class Kind(NamedTuple):
@@ -54,6 +55,7 @@ class Mixture:
         self.least_variance = max(finest * finest, 1e-14)
         self.present = (device.xp.arange(self.pitch) < length).astype(np.float32)
         self._simplest = min(kind.model.spec.freedom for kind in kinds)
+        self.is_judged = False
         self._become([])
 
     def _become(self, structures: list[Structure]) -> None:
@@ -80,8 +82,11 @@ class Mixture:
         """In log-likelihood: about the information criterion's."""
         freedom = structure.kind.model.spec.freedom
         mimicry = _MIMICRY * structure.size * (freedom > self._simplest)
-        toll = self.graphs[structure.level].scale.toll
+        toll = self._toll(structure) * self.is_judged
         return self.tuning.price * (freedom + 1) * math.log(self.length) + mimicry + toll
+
+    def _toll(self, structure: Structure) -> float:
+        return self.graphs[structure.level].scale.toll * structure.kind.model.spec.freedom**2
 
     def score(self) -> float:
         xp = self.device.xp
@@ -104,7 +109,8 @@ class Mixture:
         device, spec, count = self.device, kind.model.spec, len(replaced)
         scratches = make_scratch(device, spec, count, self.pitch)
         spare = device.scratch(scratches.teams * (spec.width + 1) * self.pitch, np.float32)
-        moves = Moves(records, planes, device.put(self.places(replaced)), count, steps, spare)
+        places, flanks = self.places(replaced), self.tuning.flanks if self.is_judged else Flanks()
+        moves = Moves(records, planes, device.put(places), count, steps, spare, flanks)
         standing = Standing(self.planes, self.totals, self.least_variance)
         device.run(
             growth.grow, scratches.teams, scratches, spec, kind.whole, self.graphs[level], standing,
@@ -115,6 +121,14 @@ class Mixture:
             Structure(kind, level, records[k], planes[k], variance, size, gain, worth, replaced[k])
             for k, (variance, size, gain, worth, _) in enumerate(outcomes)
         ]
+
+    def _regrown(self, own: list[Structure], level: int, steps: int) -> list[Structure]:
+        """Copies of some structures of one kind, each after EM in its own place."""
+        if not own:
+            return []
+        xp = self.device.xp
+        records, planes = xp.stack([s.record for s in own]), xp.stack([s.planes for s in own])
+        return self.grow(own[0].kind, level, records, planes, [(one,) for one in own], steps)
 
     def admit(self, moves: list[Structure]) -> None:
         xp, gone = self.device.xp, {one for move in moves for one in move.replaces}
@@ -133,19 +147,11 @@ class Mixture:
 
     def settle(self, structures: list[Structure], steps: int) -> None:
         """Joint EM on some of the structures. Any that no longer pay go, the weakest first."""
-        xp = self.device.xp
         while steps > 0:
             for kind, level in itertools.product(self.kinds, range(len(self.graphs))):
                 own = [one for one in self.structures if one.kind is kind and one.level == level]
                 own = [one for one in own if one in structures]
-                if not own:
-                    continue
-                records, planes = (
-                    xp.stack([s.record for s in own]),
-                    xp.stack([s.planes for s in own]),
-                )
-                grown = self.grow(kind, level, records, planes, [(one,) for one in own], 1)
-                for one, new in zip(own, grown, strict=True):
+                for one, new in zip(own, self._regrown(own, level, 1), strict=True):
                     one.record, one.planes, one.variance = new.record, new.planes, new.variance
                     one.size, one.worth = new.size, new.worth
             kept, steps = list(filter(self.is_ample, self.structures)), steps - 1
@@ -157,6 +163,15 @@ class Mixture:
 
     def _surplus(self, structure: Structure) -> float:
         return structure.worth - (0 if structure.proven else self.price(structure))
+
+    def _narrow(self) -> None:
+        """Narrow neighbourhoods draw finer borders, so each structure that holds there moves."""
+        for kind in self.kinds:
+            wide = [one for one in self.structures if one.level and one.kind is kind]
+            for one, new in zip(wide, self._regrown(wide, 0, _TRIAL_STEPS), strict=True):
+                if new.size > _HELD * one.size and new.worth > self.price(new) + self._toll(new):
+                    one.level, one.record, one.planes = 0, new.record, new.planes
+        self._become(self.structures)
 
     def even_out(self) -> None:
         """Where two structures meet, the sharper takes the rows of both. Widen it a little.
@@ -173,4 +188,12 @@ class Mixture:
             nearer = self.graph.neighbours[: NEIGHBOURS // 2]
             twice = self.device.xp.concatenate([nearer, nearer])
             self.graphs[0] = self.graph._replace(neighbours=twice)
+        self._narrow()
         self.settle(list(self.structures), self.tuning.last_steps)
+
+    def judge(self) -> None:
+        """Drop the curves that do not stand out. That is clear only once the others are known."""
+        self.is_judged, count = True, 0
+        while self.tuning.flanks.contrast and count != len(self.structures):
+            count = len(self.structures)
+            self.settle(list(self.structures), 1)

@@ -40,12 +40,15 @@ class Builder:
 
     def build(self) -> None:
         mixture, idle = self.mixture, 0
+        # Seeds of both sizes compete at first, or a thick shape could go in as scraps, and several
+        # fine ones as one. Then each size has its turn for as long as it gains.
+        levels = list(range(len(mixture.graphs)))
         for _ in range(_MOST_ROUNDS):
             before, moves = mixture.score(), self._from_everywhere()
             if mixture.is_cloud:  # Otherwise most neighbourhoods would grow into the same wall.
                 self._make(moves)
                 moves = []
-            for level in range(len(mixture.graphs)):
+            for level in levels:
                 moves += self._from_neighbourhoods(level)
             self._make(moves)
             for _ in range(len(mixture.structures)):
@@ -56,8 +59,10 @@ class Builder:
             idle = 0 if mixture.score() > before + least else idle + 1
             if idle == 2 or len(mixture.structures) >= MOST_STRUCTURES:
                 break
+            levels = [(levels[-1] + bool(idle)) % len(mixture.graphs)]
         if mixture.structures:
             mixture.even_out()
+            mixture.judge()
 
     def _from_everywhere(self) -> list[Structure]:
         mixture, graph, eligible = self.mixture, self.mixture.graph, [self.mixture.free]

@@ -17,13 +17,21 @@ class Scale(NamedTuple):
     widest: float  # radius. In sparser clutter, a poor fit would look as sharp as a true one.
     row_price: float  # for each row of a new structure that is thick for its neighbourhoods
     lopsided: float = 0.0  # how much a radius shrinks if the neighbours lie to one side
-    toll: float = 0.0  # on each structure, beyond its usual price
-    slender: float = 0.0  # the least step between neighbours in a structure, over its noise
+    toll: float = 0.0  # times freedom squared, on top of a structure's price once all are found
+    slender: float = 0.0  # the least median step between neighbours in a structure, over its noise
+
+
+class Flanks(NamedTuple):
+    """How a curve in the plane must stand out from its sides."""
+
+    contrast: float = 0.0  # its least density, in that of the denser side; 0 for no test
+    evidence: float = 0.0  # for that, as a log-likelihood ratio
 
 
 class Tuning(NamedTuple):
     narrow: Scale
     wide: Scale | None = None
+    flanks: Flanks = Flanks()
     price: float = 0.8  # of a structure, times (freedom + 1) ln n
     merge_price: float = 0.7  # that each row of the smaller of two structures may lose
     finest: float = 0.002  # noise, in usual radii
@@ -35,8 +43,9 @@ class Tuning(NamedTuple):
 
 TUNINGS = {
     "points": Tuning(
-        Scale(2.35, 0.2, 0.7, lopsided=3.0),
-        Scale(2.2, 0.5, 0.6, lopsided=3.5, toll=4.0, slender=3.3),
+        Scale(2.35, 0.2, 0.7, toll=1.5),
+        Scale(2.2, 0.5, 0.3, lopsided=3.5, toll=1.0, slender=3.3),
+        Flanks(1.5, 3.0),
         seed_steps=12,
     ),
     # Planes have more ways to cut a chance slice from clutter. A scanner's rows and steps of depth
