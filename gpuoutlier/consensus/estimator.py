@@ -1,6 +1,5 @@
 """RD-RANSAC for a stack of problems: the order in which its kernels run."""
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -21,7 +20,7 @@ from .search.normals import SHARES, add_normals
 from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
 from .search.samplers import LARGE_SAMPLE, SAMPLERS
-from .state import FLAT, FOUND, SEARCHING, SIMPLER, Problems, make_scratch, most_teams
+from .state import FLAT, FOUND, SIMPLER, Problems, make_scratch, most_teams
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
@@ -77,12 +76,16 @@ def fit(
     spec, rows, count = model.spec, stack.on(device), len(stack.starts) - 1
     states = device.records(count, spec.layouts.state)
 
-    def fit_some(rows: Rows, chosen: np.ndarray) -> None:
-        _fit_some(device, rows, chosen, stack.starts, model, limits, settings, states)
+    def fit_some(rows: Rows, chosen: np.ndarray, is_retry: bool = False) -> None:
+        _fit_some(device, rows, chosen, stack.starts, model, limits, settings, states, is_retry)
 
     fit_some(rows, np.arange(count))
     if (simpler := model.simpler) and not model.matches:
         look_past_impostors(device, rows, stack.starts, model, simpler, limits, states, fit_some)
+    elif model.sample_size >= LARGE_SAMPLE:  # A few rows off the plane would fix such a winner.
+        refused = records_on_host(states, spec.layouts.state)["status"] == SIMPLER
+        if refused.any():
+            fit_some(rows, refused.nonzero()[0], is_retry=True)
     inliers = read_off(device, spec, rows, stack.starts, states, bool)
     return RansacFits(
         device, model, records_on_host(states, spec.layouts.state), stack.starts, inliers
@@ -91,7 +94,7 @@ def fit(
 
 def _fit_some(
     device: Device, rows: Rows, chosen: np.ndarray, starts: np.ndarray, model: Model,
-    limits: Limits, settings: Settings, states: Array,
+    limits: Limits, settings: Settings, states: Array, is_retry: bool,
 ) -> None:  # fmt: skip
     spec, sizes, seed, pending = model.spec, starts[1:] - starts[:-1], settings.seed, chosen
     plan = Plan(
@@ -106,13 +109,10 @@ def _fit_some(
             problems = draw(
                 device, rows, model, limits, seed, states, pending[some], own, most, wary=True
             )
+            if is_retry:
+                kl.field_of(states, spec.layouts.state, "is_retry")[problems.chosen] = 1
             run_search(device, spec, plan, problems, pitch)
             run_refine(device, model, problems, pitch, plan.threshold, level)
-            if model.sample_size >= LARGE_SAMPLE and (
-                again := _resting_on_planes(device, spec, problems)
-            ):
-                run_search(device, spec, plan, again, pitch)
-                run_refine(device, model, again, pitch, plan.threshold, level)
         known = records_on_host(states, spec.layouts.state)
         partial = chosen[known["complete"][chosen] == 0]
         if not len(partial):
@@ -125,17 +125,6 @@ def _fit_some(
     if len(large := partial[status == FOUND]):
         for _ in range(1 + 2 * model.loose):
             refit_on_all(device, spec, rows, starts, large, states)
-
-
-def _resting_on_planes(device: Device, spec: ModelSpec, problems: Problems) -> Problems | None:
-    """Reopen the searches whose winners were refused: a few rows off the plane would fix them."""
-    field = functools.partial(kl.field_of, problems.states, spec.layouts.state)
-    chosen = problems.chosen[field("status")[problems.chosen] == SIMPLER]
-    if not len(chosen):
-        return None
-    for name, value in ("status", SEARCHING), ("is_retry", 1), ("parts", 1), ("depth", 0):
-        field(name)[chosen] = value
-    return Problems(problems.states, problems.samples, chosen, len(chosen))
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:

@@ -11,14 +11,15 @@ OUTLINE_ROWS = 64  # from which it adds all of that
 EDGE_CONTRAST = 2.0  # how much denser than its one side a band at the cloud's edge must be
 THIN = 1 / 64  # the widest band that gets full credit
 MARGIN = 2.0  # beyond the log of the number of tests
-SHARPNESS = 0.3  # the power by which a thinner band of matches gains
+SHARPNESS = 0.5  # the power by which a thinner band of matches gains
+SHARP_ROWS = 500  # from which it gains all of that
 
 # The search
 PROMISING, WORTH_REFITS = 0.6, 0.8  # of the best raw score: after the screen, and on all rows
 LEAST_GAIN = 0.01  # of a refit, for another to follow
 RANKED_SHARE = 0.7  # of the winner's share of the top ranks, which a better model is taken to hold
-LEAST_ROUNDS = 4
-ROUNDS_BEYOND = 8  # that mix the winner's inliers with other rows
+LEAST_ROUNDS = 4  # however easy the problem
+ROUNDS_BEYOND = 64  # that mix the inliers of a winner on a plane with other rows
 NEARLY_AS_GOOD = 0.85  # of its score, for a model from those that adds rows to it
 STRICTER_INSIDE = 4  # Replacing a sound model by a chance one would be worse than finding none.
 FAIR_SHARE, THIN_SHARE = 0.15, 0.3  # of a thick winner, and a thin one, that a thinner must hold
@@ -36,5 +37,5 @@ CLOSER, AS_CLOSE = 0.7, 1.25  # the deviation that replaces a doubted shape, and
 
 # The threshold
 MCD_WIDTHS = 3.0  # within which the MCD is taken
-SHELF_LAW = 2
+SHELF_LAW = 2  # of the light tail: 64 degrees of freedom, halved so many times
 SHELF_GAIN = 10.0  # in log-likelihood, for which near misses get a level of their own

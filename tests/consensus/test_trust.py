@@ -91,6 +91,12 @@ def test_one_wall_gives_no_fundamental_matrix_but_two_do(clutter):
         assert fit.inliers[:200].mean() > 0.95
 
 
+def test_a_wall_with_nothing_off_it_is_refused_on_each_device(device):
+    rng = np.random.default_rng(0)
+    fit = go.ransac(two_views(rng, wall(rng, 60)), "fundamental", device=device)
+    assert "one homography explains them" in fit.reason
+
+
 def test_a_camera_that_only_turns_gives_no_essential_matrix():
     for rng in map(np.random.default_rng, SEEDS):
         pair = two_views(rng, rng.uniform((-3, -3, 5), (3, 3, 12), (200, 3)), shift=0)

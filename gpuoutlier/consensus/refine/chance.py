@@ -56,6 +56,8 @@ def independent_share(
     spec: ModelSpec, sample: Sample, pool: kl.Pointer, size: int, width: float
 ) -> float:
     """Of the pool's rows, if those that nearly share an end count once."""
+    if size == 0:
+        return 0.0
     row = kl.local(spec.width, np.float64)
     size, total = min(size, _MOST_COMPARED), 0.0
     same, units = tuning.SAME_POINT * width, in_source(spec, sample, pool, size)
@@ -74,7 +76,7 @@ def independent_share(
                     target += step * step
             twins = kl.where((source <= of_source) | (target <= of_target), twins + 1, twins)
         total += kl.lane_sum(kl.where(present, 1 / twins, 0))
-    return total / max(size, 1)
+    return total / size
 
 
 @kl.routine

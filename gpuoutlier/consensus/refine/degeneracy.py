@@ -21,6 +21,7 @@ from ..state import (
     FAR,
     FLAT,
     FOUND,
+    NO_EVIDENCE,
     RESTS_ON_SIMPLER,
     SHALLOW,
     SIMPLER,
@@ -141,6 +142,8 @@ def judge_determinacy(
     size: int, variance: float, cut: float,
 ) -> int:  # fmt: skip
     """The status of a fit whose `size` inliers are in the pool, within a squared cut."""
+    if size < simpler.sample_size:
+        return NO_EVIDENCE
     variance = max(variance, state.floors[0])
     units = 1.0
     if simpler.width < spec.width:

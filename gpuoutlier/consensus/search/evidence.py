@@ -106,6 +106,10 @@ def _weigh(
     # Few rows cannot show a cloud's outline, though a curve can follow it.
     shown = 1.0 if spec.curved != 0 else min(state.count / tuning.OUTLINE_ROWS, 1.0)
     outline = tuning.BOUNDED * shown * (state.depth == 0)
+    # With few rows, a thin band's count is mostly luck.
+    keenness = (
+        tuning.SHARPNESS / spec.residuals * min(math.sqrt(state.count / tuning.SHARP_ROWS), 1.0)
+    )
     for rung in range(2, _RUNGS):
         rung_width, crowd = rung_width / 2, crowd / growth
         if rung_width < finest_width(state) and rung > 2:
@@ -128,7 +132,7 @@ def _weigh(
             inside = _excess(within - own, max(chance, others * crowd), others)
             evidence = kl.where(inside >= bar, evidence, inside)
         if spec.matches != 0:
-            sharpness = math.pow(max(tuning.THIN / rung_width, 1.0), tuning.SHARPNESS)
+            sharpness = math.pow(max(tuning.THIN / rung_width, 1.0), keenness)
             evidence = max(evidence, bar + (evidence - bar) * sharpness)
         better = (evidence > score) & (thickest >= rung_width) & (thinnest <= rung_width)
         score, width = kl.where(better, evidence, score), kl.where(better, rung_width, width)

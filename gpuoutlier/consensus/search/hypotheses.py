@@ -84,9 +84,8 @@ def _run_part(
         turn, solved = turn + 1, max(solved, int(queued > 0))
     if queued > 0:
         follow_up(spec, sample, state, scratch, threshold, queued, round_, report)
-    is_new = best.score > state.best.score or state.is_retry != 0
-    is_new = is_new and share_to_beat(spec, plan, state, best) > 0
-    if spec.sample_size >= LARGE_SAMPLE and depth == 0 and is_new:
+    is_new = best.score > state.best.score and share_to_beat(spec, plan, state, best) > 0
+    if spec.sample_size >= LARGE_SAMPLE and state.is_retry != 0 and depth == 0 and is_new:
         _look_beyond(spec, plan, sample, state, scratch, _key(plan.seed, done, part, 0, 3), report)
     with kl.as_leader():
         report.rounds = turn
@@ -98,13 +97,13 @@ def _look_beyond(
     spec: ModelSpec, plan: Plan, sample: Sample, state: kl.Record, scratch: Scratch, key: int,
     report: kl.Record,
 ) -> None:  # fmt: skip
-    """Most of the best model's inliers may lie on a plane, and leave it free to miss the rest.
+    """Most of the best model's inliers lie on a plane, and leave it free to miss the rest.
 
     So mix them with other rows, and follow up whichever hypothesis explains the most of those.
     """
     best, threshold = report.best, plan.threshold / state.scale
     members, others, last_score = 0, 0, -1.0
-    for turn in range(tuning.ROUNDS_BEYOND * (1 + 7 * state.is_retry)):
+    for turn in range(tuning.ROUNDS_BEYOND):
         if best.score > last_score:
             members, last_score = _list_members(spec, sample, state, scratch, best), best.score
             far = 2 * reach_of(best, threshold)

@@ -85,11 +85,7 @@ def follow_up(
         scratch.current.score = unheeded
     _optimise(spec, sample, state, scratch, threshold)
     heed_normals(spec, sample, state, scratch)
-    if (
-        is_beyond
-        and state.is_retry != 0
-        and _extends(spec, sample, state, scratch, threshold, round_, best)
-    ):
+    if is_beyond and _extends(spec, sample, state, scratch, threshold, round_, best):
         with kl.as_leader():
             scratch.current.score = max(scratch.current.score, 1.01 * best.score)
     if scratch.current.score <= best.score:
