@@ -15,6 +15,8 @@ from ..planted import misclassified, panels, planted
 from ..scenes import pair, views
 from .jobs import JOBS, table
 
+pytestmark = pytest.mark.slow
+
 CAMERAS = {
     "align": lambda before, after, **options: go.detect_changes(
         before, after, align=True, **options

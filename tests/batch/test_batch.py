@@ -291,6 +291,7 @@ def test_a_mistake_in_the_command_costs_no_output(arguments, status, message, ru
     assert redone(run, *FOLDERS) == 0
 
 
+@pytest.mark.slow
 def test_many_clouds(run):
     os.mkdir("clouds")
     np.save("clouds/a.npy", planted("plane", 400, 0.5).data)

@@ -24,7 +24,10 @@ from gpuoutlier.cli import progress
 from .folders import require
 from .orders import perform
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals and /proc")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses signals and /proc"),
+]
 
 
 def wait_for(condition):

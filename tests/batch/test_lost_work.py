@@ -167,6 +167,8 @@ _SHORT_OF_ROOM = """
 import os, resource, sys
 from gpuoutlier.cli import main
 
+pytestmark = pytest.mark.slow
+
 def status(limit):
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
     try:

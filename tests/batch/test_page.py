@@ -13,7 +13,10 @@ from gpuoutlier.batch.page import page_of
 
 from .folders import FOLDERS, make_pairs, report, require
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Chromium from apt")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Chromium from apt"),
+]
 
 NAMES = [
     "<img src=x onerror=document.title=1>",

@@ -240,6 +240,7 @@ def test_a_flood_through_another_sensor(hardware):
 
 
 @pytest.mark.parametrize(("bands", "image_bands"), [(200, 200), (512, 512), (40, 3), (2, 40)])
+@pytest.mark.slow
 def test_many_bands(bands, image_bands):
     shape, rng = (64, 72), np.random.default_rng(0)
     layers, truth = texture((*shape, 3)), block(shape, 0.05, (20, 30))

@@ -18,6 +18,8 @@ from ..cameras import SHIFT, Garden, error, moved, photograph, shot, view
 from ..oracles import f1
 from ..scenes import block
 
+pytestmark = pytest.mark.slow
+
 
 def shifted_pair(scene, shift=SHIFT):
     return shot(scene), shot(moved(scene, shift), 0.8, 1)

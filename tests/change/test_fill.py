@@ -8,6 +8,8 @@ import gpuoutlier as go
 from ..oracles import f1
 from ..scenes import block, pair, photograph, texture
 
+pytestmark = pytest.mark.slow
+
 SHAPE = (110, 130)
 NETCDF = 9.96921e36
 FILLS = [

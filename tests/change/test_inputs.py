@@ -11,6 +11,8 @@ from gpuoutlier.backend.gpu import Gpu
 from ..oracles import f1
 from ..scenes import block, pair, texture, views
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=[go.Adaptive(), go.Rerun()], ids=["adaptive", "rerun"])
 def method(request):

@@ -11,6 +11,8 @@ from bench.adaptive import refit
 from bench.adaptive.network import kappas
 from bench.adaptive.pairs import SYNTHETIC, Pair, all_pairs
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_learns_and_writes_what_the_library_reads(tmp_path, monkeypatch):
     monkeypatch.setattr(refit, "CELLS", refit.CELLS._replace(steps=150))

@@ -13,6 +13,8 @@ import gpuoutlier as go
 from ..oracles import f1
 from ..planted import norms, planted
 
+pytestmark = pytest.mark.slow
+
 UP = (0, 0, 1)
 
 

@@ -72,6 +72,7 @@ def test_flags_agree_with_p_values(cutoff, device):
 
 
 @pytest.mark.parametrize(("n", "p"), [(30, 1), (30, 3), (50, 5), (100, 10), (700, 3)])
+@pytest.mark.slow
 def test_flags_two_and_a_half_percent_of_clean_rows(n, p):
     clean = np.random.default_rng(n).normal(size=(20_000 // n, n, p))
     assert go.mcd_batch(clean).outliers.mean() == pytest.approx(0.025, abs=0.01)

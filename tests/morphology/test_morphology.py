@@ -120,6 +120,7 @@ def test_any_layout_and_dtype(device):
     assert np.array_equal(go.morphology.opening(rows, 3, device=device), expected)
 
 
+@pytest.mark.slow
 def test_more_than_two_billion_pixels():
     mask = np.zeros((46_400, 46_400), bool)
     mask[-60:, -200:] = texture((60, 200), grain=12) > 0.5

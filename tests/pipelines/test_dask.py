@@ -7,6 +7,8 @@ import gpuoutlier as go
 
 from .cases import METHODS, scene
 
+pytestmark = pytest.mark.slow
+
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 xarray = pytest.importorskip("xarray")

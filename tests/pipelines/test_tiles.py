@@ -103,6 +103,7 @@ def pixels_read(monkeypatch):
 
 
 @pytest.mark.parametrize(("valid_columns", "readings"), [(4400, 1.15), (300, 2.15)])
+@pytest.mark.slow
 def test_a_large_scene_is_sampled_in_patches_and_read_once(
     valid_columns, readings, tmp_path, monkeypatch, pixels_read
 ):
