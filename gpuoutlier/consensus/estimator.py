@@ -1,5 +1,6 @@
 """RD-RANSAC for a stack of problems: the order in which its kernels run."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..backend import Array, Device, as_rows, language as kl, records_on_host, to_host
 from ..covariance.search import location_and_scatter, make_mcd_scratch
-from .impostors import look_past_impostors
+from .impostors import look_off_planes, look_past_impostors
 from .limits import Limits
 from .model import Model, ModelSpec
 from .refine.leverage_points import MOST_ROWS
@@ -19,8 +20,8 @@ from .search.hypotheses import reduce_reports, search
 from .search.normals import SHARES, add_normals
 from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
-from .search.samplers import LARGE_SAMPLE, SAMPLERS
-from .state import FLAT, FOUND, SIMPLER, Problems, make_scratch, most_teams
+from .search.samplers import SAMPLERS
+from .state import FLAT, FOUND, Problems, make_scratch, most_teams
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
@@ -51,10 +52,14 @@ class RansacFits:
         """Stacked, with NaN where there is no model."""
         model, spec, states = self.model, self.model.spec, self.states
         missing = states["status"] != FOUND
-        parts = states["best"]["params"][:, : spec.free], states["centre"][:, : spec.width]
-        scales = np.column_stack([states["source_scale"], states["scale"]])[:, : 1 + model.own_unit]
+        scales = states["scale"][:, None]
+        if model.own_unit:
+            scales = np.column_stack([states["source_scale"], scales])
+        parts = states["best"]["params"][:, : spec.free], states["centre"][:, : spec.width], scales
         publish = model.pose if as_pose and model.pose else model.publish
-        published = publish(*(np.where(missing[:, None], np.nan, one) for one in (*parts, scales)))
+        if not missing.any():
+            return publish(*(one.copy() for one in parts))
+        published = publish(*(np.where(missing[:, None], np.nan, one) for one in parts))
         published[missing] = np.nan
         return published
 
@@ -82,10 +87,9 @@ def fit(
     fit_some(rows, np.arange(count))
     if (simpler := model.simpler) and not model.matches:
         look_past_impostors(device, rows, stack.starts, model, simpler, limits, states, fit_some)
-    elif model.sample_size >= LARGE_SAMPLE:  # A few rows off the plane would fix such a winner.
-        refused = records_on_host(states, spec.layouts.state)["status"] == SIMPLER
-        if refused.any():
-            fit_some(rows, refused.nonzero()[0], is_retry=True)
+    elif simpler and simpler.matches:
+        fit_again = functools.partial(fit_some, is_retry=True)
+        look_off_planes(device, rows, stack.starts, model, simpler, states, fit_again)
     inliers = read_off(device, spec, rows, stack.starts, states, bool)
     return RansacFits(
         device, model, records_on_host(states, spec.layouts.state), stack.starts, inliers
@@ -123,8 +127,7 @@ def _fit_some(
         if not len(pending):
             break
     if len(large := partial[status == FOUND]):
-        for _ in range(1 + 2 * model.loose):
-            refit_on_all(device, spec, rows, starts, large, states)
+        refit_on_all(device, spec, rows, starts, large, states)
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:

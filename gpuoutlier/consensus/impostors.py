@@ -1,4 +1,4 @@
-"""A table outvotes the mug on it. So the rows that made such a winner are set aside, in turn."""
+"""A table outvotes the mug on it. So the rows that made such a winner are set aside."""
 
 from collections.abc import Callable
 
@@ -8,11 +8,12 @@ from ..backend import Array, Device, as_rows, records_on_host
 from . import tuning
 from .limits import Limits
 from .model import Model
-from .refine.sweep import read_off
+from .refine.sweep import read_off, refit_on_all
 from .rows import Rows
 from .state import FOUND, RESTS_ON_SIMPLER, WALL
 
 _MOST_IMPOSTORS = 8  # A room has six.
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def _only_limit_holds(model: Model, limits: Limits, states: np.ndarray) -> np.ndarray:
@@ -67,3 +68,27 @@ def look_past_impostors(
         if not len(pending := pending[doubted(latest[pending])]):
             break
     states[:] = device.put(as_rows(kept))
+
+
+def look_off_planes(
+    device: Device, rows: Rows, starts: np.ndarray, model: Model, simpler: Model, states: Array,
+    fit_again: Callable[[Rows, np.ndarray], None],
+) -> None:  # fmt: skip
+    """Luck with a large plane's noise outweighs the few matches off it, which fix the model."""
+    xp, first = device.xp, records_on_host(states, model.spec.layouts.state)
+    if not len(pending := first["doubt"].nonzero()[0]):
+        return
+    first = first.copy()
+    bands = device.put(_bands(simpler, first, first["simpler"], pending))
+    on_plane = read_off(device, simpler.spec, rows, starts, bands, bool)
+    places, firsts = xp.arange(int(starts[-1])), device.put(starts)
+    owners = xp.searchsorted(firsts, places, side="right") - 1
+    counts = xp.bincount(owners, on_plane.astype(np.float64), minlength=len(first))
+    spread = (places - firsts[owners]) * _GOLDEN % 1
+    rest = ~on_plane | (spread * counts[owners] < tuning.PLANE_ROWS)
+    fit_again(rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1), pending)
+    is_found = records_on_host(states, model.spec.layouts.state)["status"][pending] == FOUND
+    if len(failed := pending[~is_found]):
+        states[device.put(failed)] = device.put(as_rows(first[failed]))
+    if is_found.any():
+        refit_on_all(device, model.spec, rows, starts, pending[is_found], states)

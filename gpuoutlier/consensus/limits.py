@@ -4,6 +4,7 @@ A hypothesis a little outside is moved onto the limit, so that a limit of no wid
 far outside is rejected. A model's cameras travel with its limits.
 """
 
+import functools
 import math
 import numbers
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Limits(NamedTuple):
     most_radius: float = 1e300
     cameras: tuple[float, ...] = ()  # end to end, the source's first
 
+    @functools.lru_cache(maxsize=16)  # noqa: B019
     def for_kernels(self) -> np.ndarray:
         """Two rows: these limits, and the same cameras with no limits."""
         unused = (0.0,) * (LIMIT_COUNT - CAMERAS - len(self.cameras))

@@ -16,11 +16,12 @@ SHARP_ROWS = 500  # from which it gains all of that
 
 # The search
 PROMISING, WORTH_REFITS = 0.6, 0.8  # of the best raw score: after the screen, and on all rows
-LEAST_GAIN = 0.01  # of a refit, for another to follow
+LEAST_GAIN = 0.03  # of a refit, for another to follow
 RANKED_SHARE = 0.7  # of the winner's share of the top ranks, which a better model is taken to hold
 LEAST_ROUNDS = 4  # however easy the problem
 ROUNDS_BEYOND = 64  # that mix the inliers of a winner on a plane with other rows
-NEARLY_AS_GOOD = 0.85  # of its score, for a model from those that adds rows to it
+PLANE_ROWS = 64  # of that plane, which are left to hold the model
+DOMINANT_SHARE = 0.85  # of the inliers, from which a plane outvotes the rest
 STRICTER_INSIDE = 4  # Replacing a sound model by a chance one would be worse than finding none.
 FAIR_SHARE, THIN_SHARE = 0.15, 0.3  # of a thick winner, and a thin one, that a thinner must hold
 OUTLINE_SHARE = 0.8  # of the rows, from which a winner may be the whole scene

@@ -97,6 +97,17 @@ def test_a_wall_with_nothing_off_it_is_refused_on_each_device(device):
     assert "one homography explains them" in fit.reason
 
 
+def test_a_dominant_plane_in_a_batch_equals_the_single_call(device):
+    rng = np.random.default_rng(0)
+    worlds = [
+        np.vstack([rng.uniform((-2, -2, 4), (2, 2, 6), (n, 3)), wall(rng, 120)]) for n in (60, 12)
+    ]
+    pairs = [two_views(rng, world) for world in worlds]
+    fits = go.ransac_batch(pairs, "fundamental", device=device)
+    assert fits[1].inliers.mean() > 0.97
+    assert np.array_equal(fits[1].params, go.ransac(pairs[1], "fundamental", device=device).params)
+
+
 def test_a_camera_that_only_turns_gives_no_essential_matrix():
     for rng in map(np.random.default_rng, SEEDS):
         pair = two_views(rng, rng.uniform((-3, -3, 5), (3, 3, 12), (200, 3)), shift=0)
@@ -111,8 +122,8 @@ def test_a_few_points_off_a_dominant_plane_fix_the_matrix(threshold):
         pair = with_clutter(rng, two_views(rng, np.vstack([near[:20], wall(rng, 400)])), 100)
         if fit := go.ransac(pair, "fundamental", threshold=threshold):
             errors.append(np.median(fit.residuals(two_views(rng, near[20:], noise=0))))
-    assert len(errors) >= 18
-    assert np.sum(np.array(errors) > 2) <= 1
+    assert len(errors) == 20
+    assert max(errors) < 2
 
 
 @pytest.mark.parametrize("rows", [100, 3000])

@@ -2,6 +2,12 @@
 
 import numpy as np
 
+_IDENTITIES = {dimension: np.eye(dimension + 1) for dimension in (2, 3)}
+
+
+def halves(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return centres[:, : centres.shape[1] // 2], centres[:, centres.shape[1] // 2 :]
+
 
 def upright(vectors: np.ndarray, leading: int | None = None) -> np.ndarray:
     """With the sign that makes the largest of the `leading` components positive."""
@@ -27,20 +33,20 @@ def axes(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndar
 
 def similarities(shifts: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Homogeneous matrices that scale and then shift."""
-    matrices = np.eye(shifts.shape[1] + 1) * factors[:, :, None]
+    matrices = _IDENTITIES[shifts.shape[1]] * factors[:, :, None]
     matrices[:, :-1, -1], matrices[:, -1, -1] = shifts, 1
     return matrices
 
 
 def transforms(matrices: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    source, target = np.hsplit(centres, 2)
+    source, target = halves(centres)
     return similarities(target, scales) @ matrices @ similarities(-source / scales, 1 / scales)
 
 
 def affinities(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """From a square matrix, row by row, and then a shift. The source may have its own unit."""
     size = centres.shape[1] // 2
-    linear, (source, target) = params[:, :-size].reshape(-1, size, size), np.hsplit(centres, 2)
+    linear, (source, target) = params[:, :-size].reshape(-1, size, size), halves(centres)
     linear, scales = linear * (scales[:, -1:] / scales[:, :1])[:, :, None], scales[:, -1:]
     # `@` would round by the memory's layout, which a batch changes.
     shifts = params[:, -size:] * scales + target - (linear * source[:, None]).sum(axis=2)

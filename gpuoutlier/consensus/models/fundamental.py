@@ -7,7 +7,7 @@ import numpy as np
 from ...backend import language as kl
 from ..model import Model
 from ..vectors import cofactors, normalise
-from .frames import similarities, upright
+from .frames import halves, similarities, upright
 from .homography import PLANAR_SCENE
 
 _ENTRIES, _SYSTEM = kl.Fixed(9), kl.Fixed(63)
@@ -98,7 +98,7 @@ def residual(params: kl.Pointer, row: kl.Pointer, out: kl.Pointer) -> None:
 
 
 def publish(params: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    source, target = (similarities(-half / scales, 1 / scales) for half in np.hsplit(centres, 2))
+    source, target = (similarities(-half / scales, 1 / scales) for half in halves(centres))
     entries = (target.transpose(0, 2, 1) @ params.reshape(-1, 3, 3) @ source).reshape(-1, 9)
     return upright(entries / np.linalg.norm(entries, axis=1, keepdims=True)).reshape(-1, 3, 3)
 

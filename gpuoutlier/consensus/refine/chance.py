@@ -14,16 +14,21 @@ from ..search.evidence import excess, power
 from ..state import Sample, Scratch, chunks_of
 
 _PAIRS = 4096
-_MOST_COMPARED = 96
+_MOST_COMPARED = 64
 
 
 @kl.routine
-def paired_at_random(spec: ModelSpec, sample: Sample, params: kl.Pointer, width: float) -> float:
-    """The share of such pairs that lie within a width; at least that of evenly spread ones."""
+def paired_at_random(
+    spec: ModelSpec, sample: Sample, params: kl.Pointer, width: float, inliers: int
+) -> float:
+    """The share of such pairs that lie within a width; at least that of evenly spread ones.
+
+    The more inliers there are, the fewer pairs can tell whether they are beyond it.
+    """
     row = kl.local(spec.width, np.float64)
     residual = kl.local(spec.residuals, np.float64)
     count, hits = sample.length, kl.lanes(0, np.int32)
-    shifts = min(_PAIRS // count + 1, count - 1)
+    shifts = min(_PAIRS // max(count, inliers * inliers) + 1, count - 1)
     for shift in range(1, shifts + 1):
         for chunk in range(chunks_of(count)):
             for k in range(spec.dimension):
@@ -90,7 +95,7 @@ def matches_beat_chance(
     for _ in range(3):
         size = select(scratch.distances, sample.length, width * width, sample.length, scratch.pool)
         found = size * independent_share(spec, sample, scratch.pool, size, width) - spec.absorbed
-        chance = others * paired_at_random(spec, sample, best.params, width)
+        chance = others * paired_at_random(spec, sample, best.params, width, size)
         beaten = excess(found, chance, others) >= state.least_score
         if beaten:
             break

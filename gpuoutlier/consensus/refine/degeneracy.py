@@ -181,6 +181,8 @@ def judge_determinacy(
     )
     least = absorbed * math.log(max(rest, 1)) + tuning.MARGIN
     if excess(found - absorbed, chance, rest) >= least:
+        if simpler.matches != 0 and split.on >= tuning.DOMINANT_SHARE * size:
+            _doubt(simpler, params, state, RESTS_ON_SIMPLER)
         return FOUND
     _doubt(simpler, params, state, RESTS_ON_SIMPLER)
     return FLAT if spec.curved != 0 else SIMPLER

@@ -43,14 +43,15 @@ def refit_on_all(
     count, total = len(segments), int((starts[chosen + 1] - starts[chosen]).sum())
     sums = device.scratch(count * spec.products, np.float64)
     scratches = make_scratch(device, spec, count, 0)
-    device.run(
-        sum_segments, scratches.teams, scratches, spec, rows, states, segments, count, sums,
-        cost=0.2 * spec.products * total / scratches.teams + 1, warps=1,
-    )  # fmt: skip
-    device.run(
-        step_from_sums, min(scratches.teams, len(chosen)), scratches, spec, states, segments,
-        bounds, len(chosen), sums, cost=2000, warps=1,
-    )  # fmt: skip
+    for _ in range(1 + 2 * spec.loose):
+        device.run(
+            sum_segments, scratches.teams, scratches, spec, rows, states, segments, count, sums,
+            cost=0.2 * spec.products * total / scratches.teams + 1, warps=1,
+        )  # fmt: skip
+        device.run(
+            step_from_sums, min(scratches.teams, len(chosen)), scratches, spec, states,
+            segments, bounds, len(chosen), sums, cost=2000, warps=1,
+        )  # fmt: skip
 
 
 def read_off(

@@ -17,6 +17,7 @@ from .samplers import BEYOND_MEMBERS, LARGE_SAMPLE, Round, draw
 
 _REFIT_ROWS = 256
 _MOST_REFITS = 12
+_EASY = 0.07  # a share of clean samples at which the search stops at once, with or without scores
 
 
 @kl.subroutine
@@ -57,8 +58,7 @@ def follow_up(
     best, record, screened = report.best, report.record, round_.screened
     scores = kl.lanes(0, np.float32)
     by_luck = 0.0 if screened == sample.length else 1.5 if threshold > 0 else 5.0
-    is_beyond = spec.sample_size >= LARGE_SAMPLE and round_.way == BEYOND_MEMBERS
-    if is_beyond:
+    if spec.sample_size >= LARGE_SAMPLE and round_.way == BEYOND_MEMBERS:
         reach = reach_of(best, threshold)
         scores = screen_others(spec, sample, scratch.queue, scratch.others, screened, reach)
         by_luck, record = 3 + screened * reach, 0.0
@@ -85,17 +85,16 @@ def follow_up(
         scratch.current.score = unheeded
     _optimise(spec, sample, state, scratch, threshold)
     heed_normals(spec, sample, state, scratch)
-    if is_beyond and _extends(spec, sample, state, scratch, threshold, round_, best):
-        with kl.as_leader():
-            scratch.current.score = max(scratch.current.score, 1.01 * best.score)
     if scratch.current.score <= best.score:
         return
     if state.depth > 0 and not _holds_fair_share(spec, sample, state, scratch, round_.members):
         return
     replace(best, scratch.current)
     if state.scored != 0:
-        measure(spec, sample, best.params, state.gate, scratch.distances)
-        clean = clean_share(spec, sample, scratch.distances, 4 * best.width * best.width)
+        clean = 0.0
+        if math.pow(best.support / sample.length, spec.sample_size) < _EASY:
+            measure(spec, sample, best.params, state.gate, scratch.distances)
+            clean = clean_share(spec, sample, scratch.distances, 4 * best.width * best.width)
         with kl.as_leader():
             best.clean = clean
 
@@ -146,22 +145,3 @@ def _holds_fair_share(
 def reach_of(best: kl.Record, threshold: float) -> float:
     """The distance that holds nearly all of a model's inliers."""
     return threshold if threshold > 0 else 3 * best.width
-
-
-@kl.routine
-def _extends(
-    spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, threshold: float,
-    round_: Round, best: kl.Record,
-) -> bool:  # fmt: skip
-    """Whether the current candidate keeps the best one's inliers, and adds more than chance would.
-
-    Its score may be no higher: on a large plane, luck with the noise outweighs a few rows.
-    """
-    if scratch.current.score < tuning.NEARLY_AS_GOOD * best.score:
-        return False
-    reach = reach_of(best, threshold)
-    measure(spec, sample, scratch.current.params, state.gate, scratch.distances)
-    gained = _count_listed(scratch.distances, scratch.others, round_.others, reach)
-    kept = _count_listed(scratch.distances, scratch.members, round_.members, 2 * reach)
-    chance = round_.others * reach
-    return gained - 1.5 * (round_.members - kept) >= 3 + chance + 2 * math.sqrt(chance)
