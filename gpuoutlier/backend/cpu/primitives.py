@@ -194,11 +194,41 @@ def _prefetch(out: Builder, source: Value) -> Value:
     return out.call("llvm.prefetch.p0", None, source, *how)
 
 
+# Without AVX-512, LLVM would branch on every lane, and mostly guess wrong.
+_APPEND = """
+define internal void @{name}(ptr %target, ptr %source, i32 %bits, i32 %count) alwaysinline {{
+entry:
+  %none = icmp eq i32 %count, 0
+  br i1 %none, label %done, label %each
+each:
+  %place = phi i32 [0, %entry], [%next, %each]
+  %left = phi i32 [%bits, %entry], [%rest, %each]
+  %lane = call i32 @llvm.cttz.i32(i32 %left, i1 true)
+  %from = getelementptr {item}, ptr %source, i32 %lane
+  %value = load {item}, ptr %from
+  %to = getelementptr {item}, ptr %target, i32 %place
+  store {item} %value, ptr %to
+  %less = sub i32 %left, 1
+  %rest = and i32 %left, %less
+  %next = add nuw nsw i32 %place, 1
+  %more = icmp ne i32 %rest, 0
+  br i1 %more, label %each, label %done
+done:
+  ret void
+}}"""
+
+
 @_emits(kl.append)
 def _append(out: Builder, target: Value, count: Value, values: Value, condition: Value) -> Value:
     values, first = _cast(out, values, target), item_at(out, target, count)
-    out.call(f"llvm.masked.compressstore.{values.type.suffix}", None, values, first, condition)
-    added = out.call("llvm.ctpop.i32", _WORD, out.reinterpret(condition, _WORD))
+    bits = out.reinterpret(condition, _WORD)
+    added = out.call("llvm.ctpop.i32", _WORD, bits)
+    if "+avx512f" in out.program.features:
+        out.call(f"llvm.masked.compressstore.{values.type.suffix}", None, values, first, condition)
+    else:
+        room, item = out.room(values.type), target.type.item.llvm
+        out.do(f"store {values}, {room}")
+        out.helper(f"append.{item}", _APPEND, None, first, room, bits, added, item=item)
     return binary(out, ast.Add, count, out.convert(added, INT))
 
 
