@@ -101,7 +101,7 @@ def scores_with(setting):
 
 def refit(names):
     settings = [None, *((name, value) for name in names for value in TRIED[name])]
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    with multiprocessing.get_context("spawn").Pool(maxtasksperchild=1) as pool:
         results = pool.map(scores_with, settings, chunksize=1)
     jobs, scenes = map(np.array, zip(*results[0], strict=True))
     sums = np.array([list(map(np.sum, one.values())) for one in results])

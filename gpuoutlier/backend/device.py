@@ -117,7 +117,7 @@ class Cpu(Device):
         return "CPU"
 
     def put(self, array: Array) -> Array:
-        return to_host(array)
+        return array if type(array) is np.ndarray else to_host(array)
 
     def active(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()

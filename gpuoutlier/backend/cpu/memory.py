@@ -18,8 +18,7 @@ _spare: dict[int, np.ndarray] = {}
 
 
 def scratch(count: int, dtype: Any) -> np.ndarray:
-    size = count * np.dtype(dtype).itemsize
-    if size < _SMALLEST:
+    if count < _SMALLEST // 8 or (size := count * np.dtype(dtype).itemsize) < _SMALLEST:
         return np.empty(count, dtype)
     block = _take(size)
     # Every view of the result keeps it alive, because its own base is not an array.

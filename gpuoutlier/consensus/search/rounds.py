@@ -15,7 +15,7 @@ from .normals import heed_normals
 from .ranks import clean_share
 from .samplers import BEYOND_MEMBERS, LARGE_SAMPLE, Round, draw
 
-_REFIT_ROWS = 256
+_REFIT_ROWS = 128
 _MOST_REFITS = 12
 _EASY = 0.07  # a share of clean samples at which the search stops at once, with or without scores
 
