@@ -37,7 +37,7 @@ def test_wide_mcd(shape, fit, benchmark):
     x = x @ (np.eye(columns) + 0.3 * rng.normal(size=(columns, columns)))
     benchmark.group = f"mcd {shape}"
     ours(x[: 5 * columns])
-    distances = benchmark.pedantic(fit, (x,), rounds=2)
+    distances = benchmark.pedantic(fit, (x,), rounds=2).ravel()
     found = np.mean(distances[:planted] > distances[planted:].max())
     print(f"\n{fit.__name__}, {shape}: {found:.0%} of the planted rows lie beyond all the others")
     assert found == 1 or fit is scikit_learn

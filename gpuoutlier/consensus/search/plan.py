@@ -29,6 +29,8 @@ def share_to_beat(spec: ModelSpec, plan: Plan, state: kl.Record, best: kl.Record
         return best.support / count
     if best.score < state.least_score:
         return 0.0
+    if spec.matches != 0 and best.width <= tuning.THIN and state.is_retry == 0:
+        return best.nearby / count  # Its own width holds only the core of its inliers.
     # A sharper model could match a dull one's evidence with fewer rows.
     rows = max(
         best.score / (2 * spec.residuals),
