@@ -22,6 +22,8 @@ from gpuoutlier.batch import folder  # noqa: E402
 from gpuoutlier.batch.listings import Listings  # noqa: E402
 from gpuoutlier.pipelines import image_files  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 
 def outputs():
     return {name: data for name, data in contents("out").items() if "/" in name}
@@ -166,8 +168,6 @@ def test_patterns_list_each_folder_once_and_agree_with_glob(run, monkeypatch):
 _SHORT_OF_ROOM = """
 import os, resource, sys
 from gpuoutlier.cli import main
-
-pytestmark = pytest.mark.slow
 
 def status(limit):
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
