@@ -87,16 +87,11 @@ class Fit(Result[FitGroup]):
     def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
         return self._group.fields[name][self._index].item() if self._group else _UNFITTED[name]
 
+    found = item_field("found", "Whether the data determine a model that chance cannot explain.")
     threshold = item_field("threshold", "The distance within which a row is an inlier.")
     sigma = item_field("sigma", "The inliers' deviation, in each direction of a residual.")
     trials = item_field("trials", "How many minimal samples were drawn.")
     capped = item_field("capped", "Whether `max_trials` came before the confidence asked for.")
-
-    @property
-    def found(self) -> bool:
-        """Whether the data hold a model that chance cannot explain, and determine it."""
-        group = self._group
-        return group is not None and bool(group.fits.states["status"][self._index] == at.FOUND)
 
     @property
     def model(self) -> str:

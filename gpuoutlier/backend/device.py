@@ -31,6 +31,11 @@ class Device(abc.ABC):
     def teams(self) -> int:
         """How many teams work at once."""
 
+    @property
+    def most_teams(self) -> int:
+        """How many to give scratch to, so that uneven tasks still keep all of those busy."""
+        return 32 * self.teams
+
     @abc.abstractmethod
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         """Call the kernel for each index below `count`. One takes about `cost` ns on a core.
@@ -117,7 +122,7 @@ class Cpu(Device):
         return "CPU"
 
     def put(self, array: Array) -> Array:
-        return array if type(array) is np.ndarray else to_host(array)
+        return to_host(array)
 
     def active(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()

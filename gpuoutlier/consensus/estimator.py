@@ -21,7 +21,7 @@ from .search.normals import SHARES, add_normals
 from .search.plan import Plan
 from .search.sample import draw_samples, pitch_for
 from .search.samplers import SAMPLERS
-from .state import FLAT, FOUND, Problems, make_scratch, most_teams
+from .state import FLAT, FOUND, Problems, make_scratch
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
@@ -198,7 +198,7 @@ def run_search(device: Device, spec: ModelSpec, plan: Plan, problems: Problems, 
         if problems.length * parts <= _MOST_TURNS:
             _run_stage(device, spec, plan, problems, pitch, parts, wanted)
         else:
-            step = max(_MOST_TURNS * most_teams(device) // parts, 1)
+            step = max(_MOST_TURNS * device.most_teams // parts, 1)
             for start in range(0, problems.length, step):
                 chosen = problems.chosen[start : start + step]
                 some = Problems(problems.states, problems.samples, chosen, len(chosen))

@@ -10,10 +10,10 @@ from .limits import Limits
 from .model import Model
 from .refine.sweep import read_off, refit_on_all
 from .rows import Rows
+from .search.sample import GOLDEN
 from .state import FOUND, RESTS_ON_SIMPLER, WALL
 
 _MOST_IMPOSTORS = 8  # A room has six.
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 def _only_limit_holds(model: Model, limits: Limits, states: np.ndarray) -> np.ndarray:
@@ -55,8 +55,7 @@ def look_past_impostors(
         ):
             if len(chosen):
                 bands = device.put(_bands(shape, latest, params, chosen))
-                rest = ~read_off(device, shape.spec, rows, starts, bands, bool)
-                rows = rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1)
+                rows = rows.only(~read_off(device, shape.spec, rows, starts, bands, bool))
         fit_again(rows, pending)
         latest = records_on_host(states, model.spec.layouts.state)
         # A true shape may be shallow or lie on its limit, so only a much closer fit replaces one.
@@ -84,9 +83,9 @@ def look_off_planes(
     places, firsts = xp.arange(int(starts[-1])), device.put(starts)
     owners = xp.searchsorted(firsts, places, side="right") - 1
     counts = xp.bincount(owners, on_plane.astype(np.float64), minlength=len(first))
-    spread = (places - firsts[owners]) * _GOLDEN % 1
+    spread = (places - firsts[owners]) * GOLDEN % 1
     rest = ~on_plane | (spread * counts[owners] < tuning.PLANE_ROWS)
-    fit_again(rows._replace(valid=rest & rows.valid if rows.masked else rest, masked=1), pending)
+    fit_again(rows.only(rest), pending)
     is_found = records_on_host(states, model.spec.layouts.state)["status"][pending] == FOUND
     if len(failed := pending[~is_found]):
         states[device.put(failed)] = device.put(as_rows(first[failed]))

@@ -24,6 +24,10 @@ class Rows(NamedTuple):
     scores: kl.Pointer
     scored: int
 
+    def only(self, kept: Array) -> "Rows":
+        """Leave out the others too."""
+        return self._replace(valid=kept & self.valid if self.masked else kept, masked=1)
+
 
 @dataclass(frozen=True)
 class Stack:

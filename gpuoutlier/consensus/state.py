@@ -80,14 +80,10 @@ def _integer_count(pitch: int) -> int:
     return kl.LANES + 4 * pitch  # room for a hash table of the rows
 
 
-def most_teams(device: Device) -> int:
-    return 32 * device.teams
-
-
 def make_scratch(device: Device, spec: ModelSpec, tasks: int, pitch: int) -> ScratchPool:
     teams = 1
     if tasks > 1:
-        teams = min(tasks, most_teams(device), device.workspace // (20 * pitch + 1) + 1)
+        teams = min(tasks, device.most_teams, device.workspace // (20 * pitch + 1) + 1)
     return ScratchPool(
         device.scratch(teams * spec.layouts.numbers.itemsize // 8, np.float64),
         device.scratch(teams * _single_count(spec, pitch), np.float32),

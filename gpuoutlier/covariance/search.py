@@ -61,7 +61,7 @@ def _number_count(columns: int) -> int:
 def make_mcd_scratch(device: Device, tasks: int, rows: int, columns: int) -> McdScratch:
     chunks = -(-rows // kl.LANES)
     cells = chunks * kl.LANES * (FIRST_FREE_COLUMN + 1 + 2 * columns)
-    teams = max(1, min(tasks, 32 * device.teams, device.workspace // (8 * cells)))
+    teams = max(1, min(tasks, device.most_teams, device.workspace // (8 * cells)))
     numbers = device.scratch(teams * _number_count(columns), np.float64)
     return McdScratch(device.scratch(teams * cells, np.float64), numbers, chunks, teams)
 

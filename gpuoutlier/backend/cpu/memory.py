@@ -18,7 +18,8 @@ _spare: dict[int, np.ndarray] = {}
 
 
 def scratch(count: int, dtype: Any) -> np.ndarray:
-    if count < _SMALLEST // 8 or (size := count * np.dtype(dtype).itemsize) < _SMALLEST:
+    size = count * np.dtype(dtype).itemsize
+    if size < _SMALLEST:
         return np.empty(count, dtype)
     block = _take(size)
     # Every view of the result keeps it alive, because its own base is not an array.

@@ -122,23 +122,17 @@ def _optimise(
 
 
 @kl.routine
-def _count_listed(distances: kl.Pointer, rows: kl.Pointer, size: int, width: float) -> int:
-    """Those within a width."""
-    kl.block_sync()
-    found = kl.lanes(0, np.int32)
-    for chunk in range(chunks_of(size)):
-        near = kl.gather(distances, kl.load(rows, 1, chunk * kl.LANES, size)) <= width * width
-        found += kl.cast(near & (kl.lane_index() < size - chunk * kl.LANES), np.int32)
-    return kl.lane_sum(found)
-
-
-@kl.element
 def _holds_fair_share(
     spec: ModelSpec, sample: Sample, state: kl.Record, scratch: Scratch, members: int
 ) -> bool:
     measure(spec, sample, scratch.current.params, state.gate, scratch.distances)
-    shared = _count_listed(scratch.distances, scratch.members, members, scratch.current.width)
-    return shared >= state.fair_share * members
+    kl.block_sync()
+    shared, cut = kl.lanes(0, np.int32), scratch.current.width * scratch.current.width
+    for chunk in range(chunks_of(members)):
+        places = kl.load(scratch.members, 1, chunk * kl.LANES, members)
+        near = kl.gather(scratch.distances, places) <= cut
+        shared += kl.cast(near & (kl.lane_index() < members - chunk * kl.LANES), np.int32)
+    return kl.lane_sum(shared) >= state.fair_share * members
 
 
 @kl.element

@@ -31,7 +31,7 @@ from .evidence import least_evidence
 from .ranks import rank_scores, ranks_of
 from .repeats import find_ties, median_of_first, median_of_lanes, thin_matches
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
+GOLDEN = (math.sqrt(5) - 1) / 2
 _MOST_REPEATS = 32  # rows read for each one kept, before the sample is left short
 _WILD = 1e4  # times the usual squared distance from the centre
 _ARITHMETIC = 1e-14  # the rounding of a refit
@@ -80,7 +80,7 @@ def draw_samples(
 @kl.element
 def _stride(total: int) -> int:
     """Steps of this length visit every row once, and any run of them is evenly spread."""
-    stride = int(total * _GOLDEN)
+    stride = int(total * GOLDEN)
     while True:
         divisor, rest = total, stride
         while rest > 0:
