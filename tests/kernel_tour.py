@@ -61,6 +61,7 @@ def _grey_images():
 def _small_tables():
     image = pair((380, 351))[1]
     go.mcd(image[:40, :2], device="gpu")
+    go.mcd(image[:130, :2], device="gpu")
     go.mcd(image[:160, :30], device="gpu")
     go.estimate_normals(image[:40, :3], device="gpu")
 

@@ -21,7 +21,7 @@ from ..regression.moments import (
 from ..regression.monotone import make_rising, slope_constraints
 from ..regression.observations import Observations, Place, frames, weight_at
 from ..regression.powers import chebyshev_to_powers
-from ..regression.solve import DEPENDENT, regress, whiten_residuals
+from ..regression.solve import DEPENDENT, log_determinant, regress, whiten_residuals
 from ..regression.truncation import chi_square_point, law_shrinkage, normal_shrinkage
 from ..windows import Window
 from . import joint_histogram
@@ -240,7 +240,8 @@ def solve_step(
             coefficients[band * terms] -= mean
             moved = True
     whitening = screen.whitening + item * bands * bands
-    variance = math.exp(whiten_residuals(covariance, bands, gram[0], floors, whitening) / bands)
+    whiten_residuals(covariance, bands, gram[0], floors, whitening)
+    variance = math.exp(log_determinant(whitening, bands) / bands)
     history = progress.history + item * progress.steps
     history[step] = variance
     # While gross outliers are leaving, subtracting them would leave mostly rounding error.

@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import language as kl
-from ..regression.solve import DEPENDENT, combine, regress, squared_distance, whiten_residuals
+from ..regression.solve import (
+    DEPENDENT,
+    combine,
+    log_determinant,
+    regress,
+    squared_distance,
+    whiten_residuals,
+)
 
 # The first columns of every table. Rows that are not eligible must hold finite values.
 ELIGIBLE, WEIGHT, DISTANCE = 0, 1, 2
@@ -47,6 +54,25 @@ class Estimate(NamedTuple):
 
 
 @kl.element
+def fit_size(columns: int) -> int:
+    """Location and scatter are stored as the log-determinant, the mean and the whitening."""
+    return 1 + columns + columns * columns
+
+
+@kl.element
+def estimate_size(columns: int) -> int:
+    return fit_size(columns) + (columns + 1) * (columns + 1) + 1 + columns * columns
+
+
+@kl.element
+def estimate_in(room: kl.Pointer, columns: int, floors: kl.Pointer) -> Estimate:
+    """Of location and scatter. The room begins with the fit."""
+    gram = room + fit_size(columns)
+    basis = gram + (columns + 1) * (columns + 1)
+    return Estimate(gram, basis, room + 1, basis + 1, room + (1 + columns), floors, room)
+
+
+@kl.element
 def row_at(table: Table, chunk: int) -> kl.Pointer:
     return table.cells + chunk * table.columns
 
@@ -63,15 +89,20 @@ def concentrate(table: Table, fit: Regression, estimate: Estimate, keep: int) ->
 def refit(table: Table, fit: Regression, estimate: Estimate) -> None:
     sum_gram(table, fit, estimate.gram)
     if kl.leader():
-        regress(
-            estimate.gram, fit.terms + fit.responses, fit.terms, fit.responses, DEPENDENT,
-            estimate.basis, estimate.coefficients, estimate.covariance,
-        )  # fmt: skip
-        estimate.log_determinant[0] = whiten_residuals(
-            estimate.covariance, fit.responses, max(estimate.gram[0], 1e-30), estimate.floors,
-            estimate.whitening,
-        )  # fmt: skip
+        solve(estimate, fit.terms, fit.responses)
+        estimate.log_determinant[0] = log_determinant(estimate.whitening, fit.responses)
     kl.block_sync()
+
+
+@kl.element
+def solve(estimate: Estimate, terms: int, responses: int) -> None:
+    """From the Gram matrix to the coefficients and the whitening."""
+    regress(
+        estimate.gram, terms + responses, terms, responses, DEPENDENT, estimate.basis,
+        estimate.coefficients, estimate.covariance,
+    )  # fmt: skip
+    weight = max(estimate.gram[0], 1e-30)
+    whiten_residuals(estimate.covariance, responses, weight, estimate.floors, estimate.whitening)
 
 
 @kl.routine

@@ -18,7 +18,7 @@ from ..regression.observations import (
     run_steps,
     weight_at,
 )
-from ..regression.solve import regress, whiten_residuals
+from ..regression.solve import log_determinant, regress, whiten_residuals
 from .wide_rows import solve_wide, wide_distances, wide_grams
 
 WIDE_FROM = 30  # columns
@@ -130,9 +130,9 @@ def solve_scatter(
     gram, square = grams + item * (columns + 1) * (columns + 1), item * columns * columns
     covariance, spare = result.covariance + square, result.log_determinant + item
     regress(gram, columns + 1, 1, columns, 0.0, spare, result.mean + item * columns, covariance)
-    spare[0] = whiten_residuals(
-        covariance, columns, max(gram[0], 1.0), floors + item * columns, result.whitening + square
-    )
+    whitening = result.whitening + square
+    whiten_residuals(covariance, columns, max(gram[0], 1.0), floors + item * columns, whitening)
+    spare[0] = log_determinant(whitening, columns)
 
 
 @kl.kernel(kl.Scope.WARP)

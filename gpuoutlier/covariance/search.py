@@ -15,27 +15,21 @@ from .concentration import (
     Regression,
     Table,
     concentrate,
+    estimate_in,
+    estimate_size,
+    fit_size,
     keep_nearest,
     measure,
     refit,
     row_at,
 )
+from .samples import MOST_STEPS, SHORT, Samples, start_count, start_key
 from .turns import run_in_turns
 
-_SHORT = 4 * kl.LANES
 _GROUPS = 5
 _GROUP_ROWS = 300
-_MOST_STEPS = 100
 _FEW_COLUMNS = 8
 _UNFOUND = 1e300
-
-
-class Samples(NamedTuple):
-    rows: kl.Pointer  # (items, length, columns), standardised, the usable rows first
-    length: int
-    counts: kl.Pointer
-    shares: kl.Pointer  # of the rows that a subset holds
-    floors: kl.Pointer  # (items, columns)
 
 
 class McdScratch(NamedTuple):
@@ -47,22 +41,11 @@ class McdScratch(NamedTuple):
     teams: int
 
 
-@kl.element
-def fit_size(columns: int) -> int:
-    """A fit is stored as its log-determinant, its mean and its whitening."""
-    return 1 + columns + columns * columns
-
-
-@kl.element
-def _number_count(columns: int) -> int:
-    return (columns + 1) * (columns + 1) + 1 + columns * columns + fit_size(columns)
-
-
 def make_mcd_scratch(device: Device, tasks: int, rows: int, columns: int) -> McdScratch:
     chunks = -(-rows // kl.LANES)
     cells = chunks * kl.LANES * (FIRST_FREE_COLUMN + 1 + 2 * columns)
     teams = max(1, min(tasks, device.most_teams, device.workspace // (8 * cells)))
-    numbers = device.scratch(teams * _number_count(columns), np.float64)
+    numbers = device.scratch(teams * estimate_size(columns), np.float64)
     return McdScratch(device.scratch(teams * cells, np.float64), numbers, chunks, teams)
 
 
@@ -75,10 +58,7 @@ def table_of(scratch: McdScratch, team: int, columns: int, rows: int) -> Table:
 
 @kl.element
 def estimate_of(scratch: McdScratch, team: int, columns: int, floors: kl.Pointer) -> Estimate:
-    fit = scratch.numbers + team * _number_count(columns)
-    gram = fit + fit_size(columns)
-    basis = gram + (columns + 1) * (columns + 1)
-    return Estimate(gram, basis, fit + 1, basis + 1, fit + (1 + columns), floors, fit)
+    return estimate_in(scratch.numbers + team * estimate_size(columns), columns, floors)
 
 
 def location_and_scatter(columns: int) -> Regression:
@@ -93,14 +73,9 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
     items, length, columns = samples.rows.shape
     fit, xp = location_and_scatter(columns), device.xp
     group_rows = max(_GROUP_ROWS, 10 * columns)
-    # The starts of a larger problem are shared out, so that it can use several cores.
-    parts = 1 if length <= kl.LANES else 2 if length <= _SHORT else _GROUPS
-    # A few dozen rows have few optima. A short table of many columns has very many, and two
-    # steps say little about where a start will end.
-    starts, keep = (250, 10) if length <= kl.LANES else (500, 20)
-    if columns > 4 and length <= _SHORT:
-        starts, keep = 1500, 100
-    starts, keep = starts // parts, keep // parts
+    # The starts are shared out, so that one table can use several cores.
+    parts, starts = 2 if length <= SHORT else _GROUPS, start_count(length, columns)
+    starts, keep = starts // parts, (100 if starts > 500 else 20) // parts
     fits = xp.full((items, parts * keep, fit_size(columns)), _UNFOUND)
 
     def launch(steps: int, launched: kl.Kernel, tasks: int, rows: int, *arguments: object) -> None:
@@ -179,12 +154,12 @@ def try_starts(
         _fill(table, fit, samples.rows + first * columns, rows)
         subset = int(rows * samples.shares[item] + 1e-6)
         for start in range(task % cuts * starts, (task % cuts + 1) * starts):
-            key = ((start * parts + part) * 0x3C6EF35F + seed) * 0x2F1D & 0xFFFFFFFF
+            key = start_key(start * parts + part, seed)
             # Among many columns a random start is rarely clean; the rows near the medians are.
             central = start == 0 and columns > _FEW_COLUMNS
             for chunk in kl.spread(table.chunks):
                 row = row_at(table, chunk)
-                row[DISTANCE] = _random(chunk, key ^ key >> 13)
+                row[DISTANCE] = _random(chunk, key)
                 if central:
                     row[DISTANCE] = 0.0
                     for k in range(fit.first_response, fit.first_response + columns):
@@ -216,7 +191,7 @@ def converge(
         subset, last = int(count * samples.shares[item] + 1e-6), _UNFOUND
         measure(table, fit, stored + 1, stored + (1 + columns))
         keep_nearest(table, subset)
-        for _ in range(_MOST_STEPS):
+        for _ in range(MOST_STEPS):
             concentrate(table, fit, estimate, subset)
             if estimate.log_determinant[0] >= last:
                 break

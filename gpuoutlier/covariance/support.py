@@ -4,7 +4,10 @@ import numpy as np
 
 from ..backend import CPU, Array, Device
 from .rows import WIDE_FROM, Rows, nearest, settle
-from .search import Samples, best_fits
+from .samples import SHORT, Samples
+from .search import best_fits
+from .short_search import best_short_fits
+from .subsets import MOST_COLUMNS
 from .wide_search import best_wide_fit
 
 SHUFFLED_FROM = 600  # rows, from which the search splits them into groups
@@ -39,7 +42,8 @@ def find_support(
         best = best_wide_fit(device, samples, counts, counts * h // n)
         mean, whitening = best.mean, best.whitening
     else:
-        fits = best_fits(device, samples, seed)
+        is_small = samples.length <= SHORT and columns <= MOST_COLUMNS
+        fits = (best_short_fits if is_small else best_fits)(device, samples, seed)
         mean, whitening = fits[:, 1 : 1 + columns], fits[:, 1 + columns :]
     support = nearest(device, rows.distances(mean, whitening), h)
     return rows, settle(rows, support, h, n > counts, _MOST_STEPS_ON_ALL)[0]

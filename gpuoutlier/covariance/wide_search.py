@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backend import Array, Device, to_host
 from .rows import Rows, Scatter, count_rows, nearest, settle
-from .search import Samples
+from .samples import Samples
 
 _RIDGES = (1e4, 1e4, 1e4, 1e4, 1.0, 0.1, 0.01)  # added to the variances of standardised columns
 _REACH = 4.0  # of the plausible rows beyond the subset, in deviations of a chi-square

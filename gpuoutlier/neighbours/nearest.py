@@ -29,9 +29,22 @@ def nearest_neighbours(device: Device, points: Array, count: int, queries: Array
 
     Both are finite, of shape (n, dimension). Distances are compared to seven digits.
     """
+    tree = _build(device, points)
+    if queries is None:
+        return _search(device, tree, tree, len(points), count)
+    return _search(device, tree, _build(device, queries), len(queries), count)
+
+
+def neighbours_in_order(device: Device, points: Array, count: int) -> tuple[Array, Array]:
+    """An order that keeps near points near in memory, and the neighbours of `points[order]`."""
     xp, tree = device.xp, _build(device, points)
-    asking = tree if queries is None else _build(device, queries)
-    result = xp.empty((len(points if queries is None else queries), count), np.int32)
+    is_own = tree.places >= 0
+    renumbered = tree._replace(places=xp.where(is_own, is_own.cumsum() - 1, -1).astype(np.int32))
+    return tree.places[is_own], _search(device, renumbered, renumbered, len(points), count)
+
+
+def _search(device: Device, tree: Tree, asking: Tree, length: int, count: int) -> Array:
+    xp, result = device.xp, device.xp.empty((length, count), np.int32)
     # In the unit of a usual leaf, squared distances are within the range of float32.
     sides = xp.sort((tree.boxes[tree.leaves :, 1] - tree.boxes[tree.leaves :, 0]).max(axis=1))
     sides = sides[sides > 1e-150]

@@ -11,28 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, Device, language as kl
-from ..covariance.concentration import (
-    DISTANCE,
-    ELIGIBLE,
-    WEIGHT,
-    Estimate,
-    Regression,
-    Table,
-    concentrate,
-    keep_nearest,
-    refit,
-    row_at,
-)
-from ..covariance.search import (
-    McdScratch,
-    estimate_of,
-    location_and_scatter,
-    make_mcd_scratch,
-    table_of,
-)
+from ..covariance.concentration import Estimate, estimate_in, estimate_size
+from ..covariance.subsets import Subsets, choose_least, concentrate, keep_where, rank_by, refit
 from ..covariance.turns import run_in_turns
-from ..regression.solve import combine, copy
-from .nearest import nearest_neighbours
+from ..regression.solve import combine, copy, squared_distance
+from .nearest import neighbours_in_order
 
 _STARTS = 4
 _STEPS = 2
@@ -46,149 +29,160 @@ _SAME_FACE = 0.98  # the cosine of about 11 degrees
 _ROUNDING = 1e-6  # of a neighbourhood's radius
 
 
-class Planes(NamedTuple):
-    found: kl.Pointer  # for each point: the normal, the plane's offset from it, and the deviation
-    spare: kl.Pointer  # 16 values a team
-    floors: kl.Pointer
+_AXES, _PLANE, _ESTIMATE = kl.Fixed(3), kl.Fixed(5), kl.Fixed(estimate_size(3))
+
+
+class Neighbourhoods(NamedTuple):
+    points: kl.Pointer
+    nearest: kl.Pointer
+    length: int  # of the cloud
+    size: int  # of a neighbourhood
+
+
+class Scratch(NamedTuple):
+    """For each of the teams."""
+
+    rows: kl.Pointer
+    keys: kl.Pointer
+    teams: int
 
 
 def find_normals(device: Device, points: Array, count: int, robust: bool) -> tuple[Array, Array]:
     """`points` is finite, float64 and of shape (n, 3). Returns normals and outlier flags."""
-    xp, total, nearest = device.xp, len(points), nearest_neighbours(device, points, count)
-    bench = make_mcd_scratch(device, total, count, 3)
-    planes = Planes(xp.empty((total, 5)), xp.empty(16 * bench.teams), xp.full(3, _ROUNDING**2))
+    xp, total = device.xp, len(points)
+    order, nearest = neighbours_in_order(device, points, count)
+    around, tasks = (
+        Neighbourhoods(points.take(order, axis=0), nearest, total, count),
+        -(-total // kl.LANES),
+    )
+    cells = count * kl.LANES
+    teams = max(1, min(tasks, device.most_teams, device.workspace // (28 * cells)))
+    scratch = Scratch(
+        device.scratch(teams * 3 * cells, np.float64),
+        device.scratch(teams * cells, np.int32),
+        teams,
+    )
+    planes = xp.empty(
+        (total, 5)
+    )  # the normal, the plane's offset from the point, and the deviation
     run_in_turns(
-        device, fit_planes, bench.teams, total, bench, points, nearest, count,
-        location_and_scatter(3), int(robust), planes,
-        cost=(4000.0 if robust else 1000.0) * bench.chunks, warps=bench.chunks,
+        device, fit_planes, teams, tasks, scratch, around, int(robust), xp.full(3, _ROUNDING**2),
+        planes, cost=(1000.0 if robust else 200.0) * count, warps=1,
     )  # fmt: skip
     owners = xp.arange(total)
     for _ in range(_HOPS if robust else 0):
         offered, owners = owners, xp.empty(total, np.int64)
-        device.run(
-            choose_faces, total, points, nearest, count, planes.found, offered, owners,
-            cost=20.0 * count,
-        )  # fmt: skip
+        device.run(choose_faces, total, around, planes, offered, owners, cost=5.0 * count)
     normals, outliers = xp.empty((total, 3)), xp.empty(total, bool)
-    device.run(read_planes, total, points, planes.found, owners, normals, outliers, cost=10)
+    device.run(read_planes, total, around.points, planes, owners, order, normals, outliers, cost=20)
     return normals, outliers
 
 
-@kl.element
-def _gather(
-    table: Table, fit: Regression, points: kl.Pointer, nearest: kl.Pointer, count: int
-) -> float:
+@kl.routine
+def _gather(around: Neighbourhoods, task: int, rows: kl.Pointer) -> kl.Lanes:
     """The neighbours, nearest first, from the point and in units of their reach. Returns that."""
-    own, farthest = points + 3 * nearest[0], points + 3 * nearest[count - 1]
-    squared = 0.0
-    for axis in range(3):
-        squared += (farthest[axis] - own[axis]) * (farthest[axis] - own[axis])
-    scale = 1 / math.sqrt(squared) if squared > 0 else 1.0
-    kl.block_sync()
-    for chunk in kl.spread(table.chunks):
-        row, present = row_at(table, chunk), kl.lane_index() < count - chunk * kl.LANES
-        row[ELIGIBLE], row[fit.first_term] = present, 1.0
-        places = kl.cast(kl.load(nearest, 1, chunk * kl.LANES, count), np.int64) * 3
+    own = min(kl.cast(kl.lane_index(), np.int64) + task * kl.LANES, around.length - 1)
+    for k in range(around.size):
+        places = kl.cast(kl.gather(around.nearest + k, own * around.size), np.int64) * 3
         for axis in range(3):
-            row[fit.first_response + axis] = (kl.gather(points + axis, places) - own[axis]) * scale
-    return 1 / scale
+            rows[3 * k + axis] = kl.gather(around.points + axis, places)
+    squared = kl.lanes(0, np.float64)
+    for axis in range(3):
+        step = rows[3 * (around.size - 1) + axis] - rows[axis]
+        squared += step * step
+    reach = math.sqrt(kl.where(squared > 0, squared, 1))
+    scale = 1 / reach
+    for axis in range(3):
+        centre = rows[axis]
+        for k in range(around.size):
+            rows[3 * k + axis] = (rows[3 * k + axis] - centre) * scale
+    return reach
 
 
-@kl.element
-def thinnest_direction(whitening: kl.Pointer, work: kl.Pointer, normal: kl.Pointer) -> None:
+@kl.routine
+def thinnest_direction(whitening: kl.Pointer, normal: kl.Pointer) -> None:
     """The top eigenvector of the inverse covariance, by squaring that matrix repeatedly."""
-    for a in range(3):
-        for b in range(3):
-            total = 0.0
-            for k in range(3):
-                total += whitening[3 * k + a] * whitening[3 * k + b]
-            work[3 * a + b] = total
+    w = whitening
+    xx, yy, zz = w[0] * w[0] + w[3] * w[3] + w[6] * w[6], w[4] * w[4] + w[7] * w[7], w[8] * w[8]
+    xy, xz, yz = w[3] * w[4] + w[6] * w[7], w[6] * w[8], w[7] * w[8]
     for _ in range(7):
-        scale = 1 / (work[0] + work[4] + work[8])
-        xx, yy, zz = work[0] * scale, work[4] * scale, work[8] * scale
-        xy, xz, yz = work[1] * scale, work[2] * scale, work[5] * scale
-        work[0], work[4] = xx * xx + xy * xy + xz * xz, xy * xy + yy * yy + yz * yz
-        work[8], work[1] = xz * xz + yz * yz + zz * zz, xy * (xx + yy) + xz * yz
-        work[2], work[5] = xz * (xx + zz) + xy * yz, yz * (yy + zz) + xy * xz
-        if work[0] + work[4] + work[8] > 1 - 1e-9:
-            break
-    work[3], work[6], work[7] = work[1], work[2], work[5]
-    row = work + (0 if work[0] >= max(work[4], work[8]) else 3 if work[4] >= work[8] else 6)
-    length = math.sqrt(row[0] * row[0] + row[1] * row[1] + row[2] * row[2])
-    for axis in range(3):
-        normal[axis] = row[axis] / length
+        scale = 1 / (xx + yy + zz)
+        a, b, c, d, e, f = xx * scale, yy * scale, zz * scale, xy * scale, xz * scale, yz * scale
+        xx, yy, zz = a * a + d * d + e * e, d * d + b * b + f * f, e * e + f * f + c * c
+        xy, xz, yz = d * (a + b) + e * f, e * (a + c) + d * f, f * (b + c) + d * e
+    by_x, by_y = xx >= max(yy, zz), yy >= zz
+    x = kl.where(by_x, xx, kl.where(by_y, xy, xz))
+    y = kl.where(by_x, xy, kl.where(by_y, yy, yz))
+    z = kl.where(by_x, xz, kl.where(by_y, yz, zz))
+    inverse = 1 / math.sqrt(x * x + y * y + z * z)
+    normal[0], normal[1], normal[2] = x * inverse, y * inverse, z * inverse
 
 
 @kl.element
-def _describe_plane(estimate: Estimate, work: kl.Pointer, plane: kl.Pointer) -> None:
+def _describe_plane(estimate: Estimate, widening: kl.Lanes, plane: kl.Pointer) -> None:
     """The normal, the plane's offset from the point, and the deviation across it."""
-    thinnest_direction(estimate.whitening, work, plane)
-    offset, precision = 0.0, 0.0
-    for a in range(3):
-        offset += plane[a] * estimate.coefficients[a]
-        along = 0.0
-        for b in range(a + 1):
-            along += estimate.whitening[3 * a + b] * plane[b]
-        precision += along * along
-    plane[3], plane[4] = offset, 1 / math.sqrt(precision)
+    thinnest_direction(estimate.whitening, plane)
+    plane[3] = combine(plane, estimate.coefficients, 3)
+    plane[4] = widening / math.sqrt(squared_distance(estimate.whitening, plane, 3))
+
+
+@kl.routine
+def _first_guess(subsets: Subsets, start: int) -> None:
+    """Rank from the point; or from halfway to one of the far neighbours, which lie on all sides."""
+    far = subsets.rows + 3 * (subsets.length - max(start, 1))
+    for k in range(subsets.length):
+        squared = kl.lanes(k if start == 0 else 0, np.float64)
+        for axis in range(3 if start > 0 else 0):
+            step = subsets.rows[3 * k + axis] - 0.5 * far[axis]
+            squared += step * step
+        rank_by(subsets, k, squared)
 
 
 @kl.element
-def _first_guess(table: Table, fit: Regression, start: int, count: int, half: int) -> None:
-    """The nearest few; or the half around one of the far neighbours, which lie on all sides."""
-    far = count - start
-    for chunk in kl.spread(table.chunks):
-        row_at(table, chunk)[DISTANCE] = kl.lane_index() + chunk * kl.LANES
-    if start > 0:
-        for chunk in kl.spread(table.chunks):
-            row_at(table, chunk)[DISTANCE] = 0.0
-        for axis in range(3):
-            found = kl.lanes(0, np.float64)
-            for chunk in kl.spread(table.chunks):
-                value = row_at(table, chunk)[fit.first_response + axis]
-                found += kl.where(kl.lane_index() == far - chunk * kl.LANES, value, 0)
-            centre = 0.5 * kl.block_sum(found)
-            for chunk in kl.spread(table.chunks):
-                row = row_at(table, chunk)
-                step = row[fit.first_response + axis] - centre
-                row[DISTANCE] += step * step
-    keep_nearest(table, max(half // 2, 4))
+def _thinnest_half(subsets: Subsets, estimate: Estimate, best: Estimate) -> None:
+    half, sharpest = (subsets.length + 4) // 2, kl.lanes(-1, np.float64)
+    for start in range(_STARTS):
+        _first_guess(subsets, start)
+        sharpness = refit(subsets, choose_least(subsets, max(half // 2, 4)), estimate)
+        for _ in range(_STEPS):
+            sharpness = concentrate(subsets, half, estimate)
+        keep_where(sharpness > sharpest, estimate, _AXES, best)
+        sharpest = max(sharpest, sharpness)
 
 
 @kl.kernel(kl.Scope.BLOCK)
 def fit_planes(
-    team: int, begin: int, end: int, bench: McdScratch, points: kl.Pointer, nearest: kl.Pointer,
-    count: int, fit: Regression, robust: int, planes: Planes,
+    team: int, begin: int, end: int, scratch: Scratch, around: Neighbourhoods, robust: int,
+    floors: kl.Pointer, planes: kl.Pointer,
 ) -> None:  # fmt: skip
-    table, estimate = table_of(bench, team, 3, count), estimate_of(bench, team, 3, planes.floors)
-    work, half = planes.spare + 16 * team, (count + 4) // 2
-    best, tasks = work + 9, end - begin
-    for turn in range(team * tasks // bench.teams, (team + 1) * tasks // bench.teams):
-        task = begin + turn
-        reach = _gather(table, fit, points, nearest + task * count, count)
-        for start in range(_STARTS if robust != 0 else 0):
-            _first_guess(table, fit, start, count, half)
-            for _ in range(_STEPS):
-                concentrate(table, fit, estimate, half)
-            refit(table, fit, estimate)
-            if kl.leader() and (start == 0 or estimate.log_determinant[0] < best[5]):
-                _describe_plane(estimate, work, best)
-                best[4], best[5] = best[4] * _THIN, estimate.log_determinant[0]
+    """A task is 32 points, one in each lane."""
+    rows, size = kl.as_lanes(scratch.rows) + team * 3 * around.size, around.size
+    subsets = Subsets(rows, size, _AXES, kl.as_lanes(scratch.keys) + team * size)
+    room, other_room = kl.local(_ESTIMATE, np.float64), kl.local(_ESTIMATE, np.float64)
+    estimate, best = estimate_in(room, _AXES, floors), estimate_in(other_room, _AXES, floors)
+    plane, tasks = kl.local(_PLANE, np.float64), end - begin
+    for task in range(
+        begin + team * tasks // scratch.teams, begin + (team + 1) * tasks // scratch.teams
+    ):
+        reach = _gather(around, task, rows)
+        if robust != 0:
+            _thinnest_half(subsets, estimate, best)
+            _describe_plane(best, _THIN, plane)
         for _ in range(_REFITS if robust != 0 else 1):
-            kl.block_sync()
-            for chunk in kl.spread(table.chunks):
-                row = row_at(table, chunk)
-                row[WEIGHT] = row[ELIGIBLE]
+            for k in range(size):
+                subsets.keys[k] = 0
                 if robust != 0:
-                    across = abs(combine(best, row + fit.first_response, 3) - best[3])
-                    row[WEIGHT] = kl.where(across <= _NEAR * best[4], row[ELIGIBLE], 0)
-            refit(table, fit, estimate)
-            if kl.leader():
-                _describe_plane(estimate, work, best)
-                best[4] *= math.sqrt(estimate.gram[0] / max(estimate.gram[0] - 3, 1.0))
-        if kl.leader():
-            best[3], best[4] = best[3] * reach, best[4] * reach
-            copy(best, 5, planes.found + 5 * task)
+                    subsets.keys[k] = (
+                        abs(combine(plane, rows + 3 * k, 3) - plane[3]) > _NEAR * plane[4]
+                    )
+            refit(subsets, kl.lanes(0, np.int32), estimate)
+            _describe_plane(
+                estimate, math.sqrt(estimate.gram[0] / max(estimate.gram[0] - 3, 1.0)), plane
+            )
+        plane[3], plane[4] = plane[3] * reach, plane[4] * reach
+        own = kl.cast(kl.lane_index(), np.int64) + task * kl.LANES
+        for k in range(5):
+            kl.scatter(planes + k, 5 * own, plane[k], own < around.length)
 
 
 @kl.element
@@ -202,31 +196,33 @@ def _across(points: kl.Pointer, planes: kl.Pointer, point: int, owner: int) -> f
 
 @kl.kernel(kl.Scope.THREAD)
 def choose_faces(
-    point: int, points: kl.Pointer, nearest: kl.Pointer, count: int, planes: kl.Pointer,
-    offered: kl.Pointer, owners: kl.Pointer,
-) -> None:  # fmt: skip
+    point: int, around: Neighbourhoods, planes: kl.Pointer, offered: kl.Pointer, owners: kl.Pointer
+) -> None:
     """Away from an edge the planes are cleaner. Take the thinnest on offer that fits the point."""
-    others, precision = nearest + point * count, 0.0
-    for k in range(count):
+    others, precision = around.nearest + point * around.size, 0.0
+    for k in range(around.size):
         precision += 1 / planes[5 * offered[others[k]] + 4]
-    least = 1e300
-    for k in range(count):
+    precision, least, best = precision / around.size, 1e300, point
+    for k in range(around.size):
         owner = offered[others[k]]
-        away = _across(points, planes, point, owner) * precision / count
-        cost = away * away + _THICKNESS * max(planes[5 * owner + 4] * precision / count, 1.0)
+        away = _across(around.points, planes, point, owner) * precision
+        cost = away * away + _THICKNESS * max(planes[5 * owner + 4] * precision, 1.0)
         if cost < least:
-            owners[point], least = owner, cost
+            best, least = owner, cost
+    owners[point] = best
 
 
 @kl.kernel(kl.Scope.THREAD)
 def read_planes(
-    point: int, points: kl.Pointer, planes: kl.Pointer, owners: kl.Pointer, normals: kl.Pointer,
-    outliers: kl.Pointer,
+    point: int, points: kl.Pointer, planes: kl.Pointer, owners: kl.Pointer, order: kl.Pointer,
+    normals: kl.Pointer, outliers: kl.Pointer,
 ) -> None:  # fmt: skip
     owner = owners[point]
     own, theirs = planes + 5 * point, planes + 5 * owner
     # On a smooth surface the planes agree, and the point's own is the best centred.
     if abs(own[0] * theirs[0] + own[1] * theirs[1] + own[2] * theirs[2]) > _SAME_FACE:
         owner = point
-    copy(planes + 5 * owner, 3, normals + 3 * point)
-    outliers[point] = abs(_across(points, planes, point, owner)) > _FAR * planes[5 * owner + 4]
+    copy(planes + 5 * owner, 3, normals + 3 * order[point])
+    outliers[order[point]] = (
+        abs(_across(points, planes, point, owner)) > _FAR * planes[5 * owner + 4]
+    )

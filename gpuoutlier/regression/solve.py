@@ -1,4 +1,7 @@
-"""Small dense linear algebra as element functions. Matrices are row-major."""
+"""Small dense linear algebra as element functions. Matrices are row-major.
+
+The numbers may be scalars, or `Lanes` for 32 problems side by side.
+"""
 
 import math
 
@@ -9,36 +12,45 @@ DEPENDENT = 1e-13
 
 
 @kl.routine
-def whiten(gram: kl.Pointer, pitch: int, size: int, tolerance: float, result: kl.Pointer) -> float:
+def whiten(gram: kl.Pointer, pitch: int, size: int, tolerance: float, result: kl.Pointer) -> None:
     """Invert the Cholesky factor of a matrix of which only the lower triangle is read.
 
     The rows of `result` (float64, size x size) combine the columns into orthonormal ones. A
-    column that depends on earlier ones gets a row of zeros. Returns the log-determinant of
-    the rest.
+    column that depends on earlier ones gets a row of zeros.
     """
-    log_determinant = 0.0
     for i in range(size):
         row = result + i * size
         rest = gram[i * pitch + i]
         for j in range(i):
-            along = 0.0
-            for k in range(j + 1):
-                along += result[j * size + k] * gram[i * pitch + k]
+            along = combine(result + j * size, gram + i * pitch, j + 1)
             row[j] = along
             rest -= along * along
-        scale = 0.0
-        if rest > tolerance * gram[i * pitch + i]:
-            scale = 1 / math.sqrt(rest)
-            log_determinant += math.log(rest)
+        is_own = rest > tolerance * gram[i * pitch + i]
+        scale = kl.where(is_own, 1 / math.sqrt(kl.where(is_own, rest, 1.0)), 0.0)
         for k in range(i):
-            total = 0.0
-            for j in range(k, i):
-                total += row[j] * result[j * size + k]
-            row[k] = -scale * total
+            row[k] = -scale * _down_column(row, result, size, k, i)
         row[i] = scale
         for k in range(i + 1, size):
             row[k] = 0.0
-    return log_determinant
+
+
+@kl.element
+def _down_column(weights: kl.Pointer, lower: kl.Pointer, size: int, k: int, stop: int) -> kl.Lanes:
+    """Combine column k of a lower triangle, from its diagonal to row `stop`."""
+    total = weights[k] * lower[k * size + k]
+    for j in range(k + 1, stop):
+        total += weights[j] * lower[j * size + k]
+    return total
+
+
+@kl.routine
+def log_determinant(whitening: kl.Pointer, size: int) -> float:
+    """Of the matrix that was whitened, without its dependent columns. For scalars only."""
+    total = 0.0
+    for i in range(size):
+        if whitening[i * size + i] > 0:
+            total -= 2 * math.log(whitening[i * size + i])
+    return total
 
 
 @kl.routine
@@ -55,10 +67,9 @@ def regress(
     first = size - responses
     for b in range(responses):
         for j in range(terms):
-            along = 0.0
-            for k in range(j + 1):
-                along += basis[j * terms + k] * gram[(first + b) * size + k]
-            coefficients[b * terms + j] = along
+            coefficients[b * terms + j] = combine(
+                basis + j * terms, gram + (first + b) * size, j + 1
+            )
         for c in range(b + 1):
             rest = gram[(first + b) * size + first + c]
             for j in range(terms):
@@ -66,22 +77,21 @@ def regress(
             squares[b * responses + c] = rest
     for b in range(responses):
         for k in range(terms):
-            total = 0.0
-            for j in range(k, terms):
-                total += coefficients[b * terms + j] * basis[j * terms + k]
-            coefficients[b * terms + k] = total
+            coefficients[b * terms + k] = _down_column(
+                coefficients + b * terms, basis, terms, k, terms
+            )
 
 
 @kl.routine
 def whiten_residuals(
     squares: kl.Pointer, size: int, divisor: float, floors: kl.Pointer, whitening: kl.Pointer
-) -> float:
+) -> None:
     """Turn sums of products into a covariance in place, add `floors` to its diagonal, whiten it."""
     for b in range(size):
         for c in range(b):
             squares[b * size + c] /= divisor
         squares[b * size + b] = max(squares[b * size + b] / divisor, 0.0) + floors[b]
-    return whiten(squares, size, size, 0.0, whitening)
+    whiten(squares, size, size, 0.0, whitening)
 
 
 @kl.element

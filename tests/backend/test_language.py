@@ -294,6 +294,19 @@ def test_tallies_gathers_and_reductions(device):
     assert result.tolist() == [values @ values, -values.min()]
 
 
+@kl.kernel(kl.Scope.WARP)
+def scatter_backwards(index, values, target):
+    own = kl.load(values, 1, 0, 32)
+    kl.scatter(target, 62 - 2 * kl.lane_index(), own, own > 0)
+
+
+def test_scattering(device):
+    values, expected = np.random.default_rng(0).normal(size=32), np.zeros(63, np.float32)
+    expected[::-2] = np.maximum(values, 0)
+    _, target = both(device, scatter_backwards, 1, values, np.zeros(63, np.float32))
+    assert np.array_equal(target, expected)
+
+
 GUESS = kl.layout(score=np.float32, params=(np.float64, 3))
 STATE = kl.layout(count=np.int32, best=GUESS, last=GUESS)
 

@@ -243,7 +243,7 @@ def test_a_stack_in_pieces_and_on_any_threads(monkeypatch):
     assert np.array_equal(pieces[6].distances_to(stack[6]), whole.distances[6])
 
 
-@pytest.mark.parametrize("shape", [(12, 2), (40, 2)])
+@pytest.mark.parametrize("shape", [(130, 2)])
 def test_a_team_for_each_start_changes_no_bit(shape, device, monkeypatch):
     table = np.random.default_rng(0).integers(0, 4, shape).astype(float)  # Many fits are tied.
     found, best_fits = [], support.best_fits

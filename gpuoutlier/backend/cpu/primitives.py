@@ -188,6 +188,43 @@ def _gather(out: Builder, source: Value, places: Value) -> Value:
     return result
 
 
+_SCATTER = """
+define internal void @{name}(ptr %target, ptr %places, ptr %source, i32 %bits) alwaysinline {{
+entry:
+  %none = icmp eq i32 %bits, 0
+  br i1 %none, label %done, label %each
+each:
+  %left = phi i32 [%bits, %entry], [%rest, %each]
+  %lane = call i32 @llvm.cttz.i32(i32 %left, i1 true)
+  %from = getelementptr {item}, ptr %source, i32 %lane
+  %value = load {item}, ptr %from
+  %given = getelementptr {index}, ptr %places, i32 %lane
+  %place = load {index}, ptr %given
+  %to = getelementptr {item}, ptr %target, {index} %place
+  store {item} %value, ptr %to
+  %less = sub i32 %left, 1
+  %rest = and i32 %left, %less
+  %more = icmp ne i32 %rest, 0
+  br i1 %more, label %each, label %done
+done:
+  ret void
+}}"""
+
+
+def _in_memory(out: Builder, values: Value) -> Value:
+    room = out.room(values.type)
+    out.do(f"store {values}, {room}")
+    return room
+
+
+@_emits(kl.scatter)
+def _scatter(out: Builder, target: Value, places: Value, values: Value, condition: Value) -> Value:
+    item, index = target.type.item.llvm, Number(places.type.dtype).llvm
+    rooms = _in_memory(out, places), _in_memory(out, _cast(out, values, target))
+    bits, name = out.reinterpret(condition, _WORD), f"scatter.{item}.{index}"
+    return out.helper(name, _SCATTER, None, target, *rooms, bits, item=item, index=index)
+
+
 @_emits(kl.prefetch)
 def _prefetch(out: Builder, source: Value) -> Value:
     how = (constant(number, _WORD) for number in (0, 3, 1))  # to read; keep near; data

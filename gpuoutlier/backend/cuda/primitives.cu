@@ -241,6 +241,10 @@ template <class T, class S> INLINE void store(T* target, integer start, integer 
 template <class T, class I> INLINE Lanes<T> gather(T* source, Lanes<I> places) {
   return {source[places.value]};
 }
+template <class T, class I, class S>
+INLINE void scatter(T* target, Lanes<I> places, S values, Lanes<bool> test) {
+  if (test.value) target[places.value] = as<T>(values);
+}
 template <class T, class S> INLINE integer append(T* target, integer count, S values, Lanes<bool> test) {
   unsigned chosen = __ballot_sync(WHOLE_WARP, test.value);
   if (test.value) target[count + __popc(chosen & ((1u << lane()) - 1))] = as<T>(values);

@@ -52,6 +52,7 @@ from .primitives import (
     local,
     lookup,
     prefetch,
+    scatter,
     spread,
     store,
     tally,
@@ -65,6 +66,6 @@ __all__ = [
     "append", "as_lanes", "as_leader", "as_records", "ballot", "block_max", "block_sum",
     "block_sync", "cast", "element", "field_of", "float_bits", "from_bits", "gather", "kernel",
     "lane_index", "lane_max", "lane_sum", "lanes", "layout", "leader", "load", "local", "lookup",
-    "prefetch", "routine", "spread", "store", "subroutine", "tally", "tuned_for_cuda", "unballot",
-    "where",
+    "prefetch", "routine", "scatter", "spread", "store", "subroutine", "tally", "tuned_for_cuda",
+    "unballot", "where",
 ]  # fmt: skip

@@ -120,6 +120,13 @@ def gather(source: Pointer, places: Lanes) -> Lanes:
 
 
 @primitive
+def scatter(target: Pointer, places: Lanes, values: Lanes, condition: Lanes) -> None:
+    """Write lane i to `target[places[i]]` where the condition holds. Those places must differ."""
+    chosen = converted(places, np.int64)[condition.values]
+    target.array[target.places(chosen)] = converted(values, target.array.dtype)[condition.values]
+
+
+@primitive
 def prefetch(source: Pointer) -> None:
     """Start fetching what will soon be read. The GPU hides that wait by itself."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...backend import language as kl
 from ...backend.logarithms import exp2, log2
-from ...regression.solve import whiten
+from ...regression.solve import log_determinant, whiten
 from ..columns import chunk_of, mean, products, total
 from ..lighting import GAIN, IN_USE, LIFTS, SHAPES, Pair, shape
 from . import model as at, tuning
@@ -177,7 +177,8 @@ def _whiten_side(fit: Fitting, model: kl.Record, side: int) -> float:
             variance += gram[k * count + k] / count
         for k in range(count):
             gram[k * count + k] += rounding(model, side) + tuning.SHRINKAGE * variance
-        fit.numbers[_VECTOR] = math.exp(whiten(gram, count, count, 0.0, factor) / count)
+        whiten(gram, count, count, 0.0, factor)
+        fit.numbers[_VECTOR] = math.exp(log_determinant(factor, count) / count)
         fit.numbers[_VECTOR + 1] = variance + rounding(model, side)
         for k in range(count * count):
             whitening_of(model, side, k // count)[k % count] = factor[k]

@@ -33,7 +33,7 @@ _SPACE, _TERMS = kl.Fixed(3), kl.Fixed(8)
 def add_normals(team: int, scratches: ScratchPool, spec: ModelSpec, problems: Problems) -> None:
     scratch = scratch_of(spec, scratches, team)
     row = kl.local(_SPACE, np.float64)
-    scatter, whitening, work = scratch.staging, scratch.staging + 9, scratch.staging + 18
+    scatter, whitening = scratch.staging, scratch.staging + 9
     for turn in range(turns_of(team, scratches.teams, problems.length * SHARES)):
         task = team + turn * scratches.teams
         state = state_of(spec, problems, task // SHARES)
@@ -58,7 +58,7 @@ def add_normals(team: int, scratches: ScratchPool, spec: ModelSpec, problems: Pr
                         scatter[3 * a + b] = total + (1e-9 * cut if a == b else 0.0)
             if kl.leader():
                 whiten(scatter, 3, 3, 0.0, whitening)
-                thinnest_direction(whitening, work, scratch.raw)
+                thinnest_direction(whitening, scratch.raw)
                 for k in range(3):
                     sample.columns[(3 + k) * sample.pitch + point] = scratch.raw[k]
 
