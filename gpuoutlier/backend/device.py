@@ -24,6 +24,7 @@ class Device(abc.ABC):
     scipy: str
     least_segment: int  # values of a long sum that are worth a scope of their own
     workspace: int  # bytes of scratch arrays that one step should keep to
+    gathers_freely = False  # whether a strided load costs no more than a plain one
     few_tasks = 0  # so many leave most of the device idle, and are worth cutting up
 
     @property
@@ -40,7 +41,7 @@ class Device(abc.ABC):
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         """Call the kernel for each index below `count`. One takes about `cost` ns on a core.
 
-        A team has at most `warps` warps.
+        A block has `warps` warps, a power of two.
         """
 
     @abc.abstractmethod

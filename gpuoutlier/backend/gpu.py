@@ -15,7 +15,7 @@ from .device import Array, Device
 from .language import Fixed, Kernel, Pointer, Scope, kernel
 from .language.signature import Kind, kinds_of
 
-BLOCK_THREADS = 256
+BLOCK_THREADS = 512  # at most
 MOST_BLOCKS = 1 << 16
 PIECE_BYTES = 1 << 26  # Fixed, so that the order of a sum does not depend on the free memory.
 _OUT_OF_MEMORY = 2  # the driver's status
@@ -25,6 +25,7 @@ class Gpu(Device):
     scipy = "cupyx.scipy"
     least_segment = 1 << 11
     workspace = 1 << 30
+    gathers_freely = True
 
     def __init__(self, index: int) -> None:
         import cupy
@@ -35,7 +36,7 @@ class Gpu(Device):
         self._processors = properties["multiProcessorCount"]
         self.few_tasks = 4 * self.teams
         self._uploading = threading.Lock()
-        self._functions: dict[tuple[Kernel, tuple[Kind, ...]], Any] = {}
+        self._functions: dict[tuple[Kernel, tuple[Kind, ...], int], Any] = {}
 
     @property
     def teams(self) -> int:
@@ -60,7 +61,7 @@ class Gpu(Device):
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         if count == 0:
             return
-        key = (kernel, kinds_of(arguments))
+        key = (kernel, kinds_of(arguments), warps)
         if key not in self._functions:
             from .cuda.translate import cuda_source
 

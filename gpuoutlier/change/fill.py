@@ -116,6 +116,15 @@ def _is_fill(
 
 
 @kl.element
+def may_have_gaps(data: Observations, fills: Fills, item: int) -> bool:
+    """Whether `is_present` can be false inside a row."""
+    if data.weighted + fills.signed + data.x.missable + data.y.missable != 0:
+        return True
+    rules = fills.rules + 2 * item * _RULE
+    return rules[_EDGE] > -1 or rules[_RULE + _EDGE] > -1
+
+
+@kl.element
 def is_present(data: Observations, place: Place, fills: Fills, item: int) -> kl.Lanes:
     """Valid, not fill, and inside the row, which may begin within these 32 columns."""
     valid = (weight_at(data, place, np.float32) > 0) & (kl.lane_index() >= -place.column)

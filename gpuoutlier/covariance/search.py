@@ -83,7 +83,7 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
         cost = steps * scratch.chunks * 5 * (columns + 3) ** 2
         run_in_turns(
             device, launched, scratch.teams, tasks, scratch, samples, fit, *arguments, cost=cost,
-            warps=scratch.chunks,
+            warps=2 if rows <= SHORT else 8,
         )  # fmt: skip
 
     rows, tasks, size = min(length, 2 * group_rows), items * parts, fit_size(columns)

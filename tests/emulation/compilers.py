@@ -47,7 +47,7 @@ def ptx(source):
 
 
 def parameter_types(source, name):
-    listed = re.search(rf"__global__ void {name}\((.*?)\)", source)[1]
+    listed = re.search(rf"__global__ void (?:.*\n)?{name}\((.*?)\)", source)[1]
     return [parameter.strip().rpartition(" ")[0] for parameter in listed.split(",")]
 
 

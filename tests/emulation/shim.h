@@ -14,6 +14,9 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __shared__ static
+#define __launch_bounds__(threads,blocks)
+#define __builtin_assume(fact)
+#define WARPS ((int)blockDim.x / 32)  // Tests launch fewer than a kernel asks for.
 
 struct Index { unsigned x; };
 static Index threadIdx, blockIdx, blockDim, gridDim;
@@ -23,7 +26,7 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 namespace shim {
 
 enum State { RUNNABLE, AT_WARP_CALL, AT_BARRIER, DONE };
-constexpr int MOST_THREADS = 256, STACK = 1 << 19;
+constexpr int MOST_THREADS = 512, STACK = 1 << 19;
 
 struct Fiber {
   jmp_buf resume;
@@ -144,6 +147,7 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
 #define __shfl_xor_sync(mask, value, distance) shim::shuffle(value, threadIdx.x % 32 ^ distance, __LINE__)
 #define __shfl_sync(mask, value, lane) shim::shuffle(value, lane, __LINE__)
 template <class T> T atomicAdd(T* address, T amount) { return (*address += amount) - amount; }
+inline float __fdividef(float a, float b) { return a * (fabsf(b) > 0x1p126f ? 0 : 1 / b); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }

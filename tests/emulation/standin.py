@@ -206,7 +206,7 @@ class RawModule:
             (blocks,), (threads,) = grid, block
             require_device()
             assert blocks > 0
-            assert threads in range(32, 257, 32)
+            assert threads in [32 << k for k in range(5)]
             if (given := [_c_type(argument) for argument in arguments]) != expected:
                 raise TypeError(f"{name} takes {expected}, not {given}")
             if len(launch_streams) >= _MOST_STREAMS:

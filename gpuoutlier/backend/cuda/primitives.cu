@@ -1,5 +1,6 @@
 // The values and primitives of the language for the GPU. One of SCOPE_THREAD, SCOPE_WARP and
-// SCOPE_BLOCK is defined. No #include: NVRTC alone must be able to compile this.
+// SCOPE_BLOCK is defined, and so are COMPACT and WARPS. No #include: NVRTC alone must be able
+// to compile this.
 
 #define INLINE __device__ __forceinline__
 typedef long long integer;
@@ -9,6 +10,10 @@ template <class A, class B> struct Same { static constexpr bool value = false; }
 template <class A> struct Same<A, A> { static constexpr bool value = true; };
 template <class T> struct Type {};
 template <integer N> struct Fixed { INLINE constexpr operator integer() const { return N; } };
+// How far to unroll a loop up to such a bound; 0 leaves it to the compiler.
+#pragma nv_diag_suppress 20168
+template <class T> constexpr int UNROLLING = COMPACT;
+template <integer N> constexpr int UNROLLING<Fixed<N>> = N <= 16 ? N : 0;
 template <class T> struct Lanes { T value; };       // this thread's lane
 template <class T> struct LanesArray { T* mine; };  // items lie 32 elements apart
 template <class T, integer N> struct Room { Lanes<T> items[N]; };
@@ -16,8 +21,8 @@ template <class T, integer N> struct Room { Lanes<T> items[N]; };
 // ---- Who works on what
 
 INLINE int lane() { return threadIdx.x % 32; }
-INLINE integer warp_rank() { return threadIdx.x / 32; }
-INLINE integer warp_count() { return blockDim.x / 32; }
+INLINE integer warp_count() { return WARPS; }
+INLINE integer warp_rank() { return WARPS == 1 ? 0 : threadIdx.x / 32; }
 INLINE void block_sync() { __syncthreads(); }
 
 #if defined(SCOPE_THREAD)
@@ -82,6 +87,10 @@ INLINE bool invert(int value) { return !value; }  // C++ makes an int of bool & 
 
 // ---- Lanes
 
+// To two units in the last place, in two instructions instead of ten and a branch.
+INLINE float quotient(float a, float b) { return __fdividef(a, b); }
+INLINE double quotient(double a, double b) { return a / b; }
+
 #define WITH_SCALARS(name)                                                                     \
   template <class T, class S> INLINE auto name(Lanes<T> a, S b) { return name(a, Lanes<T>{(T)b}); } \
   template <class T, class S> INLINE auto name(S a, Lanes<T> b) { return name(Lanes<T>{(T)a}, b); }
@@ -106,7 +115,7 @@ BINARY(operator>, bool, a > b)
 BINARY(operator>=, bool, a >= b)
 BINARY(operator==, bool, a == b)
 BINARY(operator!=, bool, a != b)
-BINARY(divide, T, a / b)
+BINARY(divide, T, quotient(a, b))
 BINARY(lesser, T, b < a ? b : a)
 BINARY(greater, T, b > a ? b : a)
 
@@ -175,18 +184,18 @@ INLINE Lanes<bool> unballot(integer bits) { return {((bits >> lane()) & 1) != 0}
 struct Add { template <class T> INLINE T operator()(T a, T b) const { return a + b; } };
 struct Max { template <class T> INLINE T operator()(T a, T b) const { return b > a ? b : a; } };
 
-template <class T, class Combine> INLINE T across_warp(T value, Combine combine) {
-  for (int distance = 16; distance > 0; distance /= 2)
+template <class T, class Combine> INLINE T across_warp(T value, Combine combine, int width = 32) {
+  for (int distance = width / 2; distance > 0; distance /= 2)
     value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
   return value;
 }
-template <class T, class Combine> __device__ T across_block(T value, Combine combine) {
-  __shared__ T of_warp[32];
+template <class T, class Combine> INLINE T across_block(T value, Combine combine) {
   value = across_warp(value, combine);
+  if (WARPS == 1) return value;
+  __shared__ T of_warp[32];
   if (lane() == 0) of_warp[warp_rank()] = value;
   __syncthreads();
-  value = of_warp[0];
-  for (int warp = 1; warp < warp_count(); ++warp) value = combine(value, of_warp[warp]);
+  value = across_warp(of_warp[lane() % WARPS], combine, WARPS);
   __syncthreads();
   return value;
 }
@@ -219,7 +228,10 @@ template <class T, class S> INLINE void put(LanesArray<T> target, integer index,
   target.mine[32 * index] = as<T>(values);
 }
 template <class Fields> struct Record : Fields {};
-template <class T, class F> INLINE Record<F> as_records(T* source, Type<F>) { return {{(char*)source}}; }
+template <class T, class F> INLINE Record<F> as_records(T* source, Type<F>) {
+  // Arrays start on such a boundary, so neighbouring fields can then share a load.
+  return {{(char*)__builtin_assume_aligned(source, F::SIZE % 16 == 0 ? 16 : 1)}};
+}
 template <class F> INLINE Record<F> get(Record<F> first, integer index) {
   return {{first.bytes + F::SIZE * index}};
 }
@@ -255,5 +267,6 @@ template <class T> INLINE Lanes<float> lookup(T* table, Lanes<int> slots) {
   return {(float)table[slots.value]};
 }
 INLINE void tally(int* counts, Lanes<int> slots, Lanes<bool> test) {
+  __builtin_assume(__isGlobal(counts));
   if (test.value) atomicAdd(counts + slots.value, 1);
 }

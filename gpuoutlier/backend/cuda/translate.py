@@ -38,7 +38,7 @@ _QUALIFIERS = {
 }
 
 
-def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...]) -> str:
+def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...], warps: int = 8) -> str:
     """A whole program whose entry point takes the count, then the arguments' leaves in order."""
     classes: dict[Any, None] = {}  # named tuples and records' layouts
     parameters = ["long long count"]
@@ -46,8 +46,11 @@ def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...]) -> str:
     needed = dict.fromkeys(f for root in (*passed(kinds), kernel.body) for f in reachable(root))
     functions = dict.fromkeys(_function_source(function, classes) for function in needed)
     functions |= dict.fromkeys(map(_functor_source, passed(kinds)))
+    # Eight warps fit whatever their registers, and a bound would only sway the compiler.
+    bounds = f"__launch_bounds__({kl.LANES * warps}, 1)" if warps > 8 else ""
     entry = (
-        f'extern "C" __global__ void {kernel.body.__name__}({", ".join(parameters)}) {{\n'
+        f'extern "C" __global__ void {bounds}\n'
+        f"{kernel.body.__name__}({', '.join(parameters)}) {{\n"
         f"  for (long long index = first_index(); index < count; index += index_step()) {{\n"
         f"    {_c_name(kernel.body)}({', '.join(['index', *arguments])});\n"
         f"    finish_index();\n  }}\n}}\n"
@@ -56,7 +59,11 @@ def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...]) -> str:
     types = dict.fromkeys(
         _tuple_source(one) if isinstance(one, type) else _record_source(one) for one in classes
     )
-    return "\n".join([f"#define SCOPE_{kernel.scope.name}", primitives, *types, *functions, entry])
+    shape = (
+        f"#define SCOPE_{kernel.scope.name}\n#define COMPACT {int(kernel.compact)}\n"
+        f"#ifndef WARPS\n#define WARPS {warps}\n#endif"
+    )
+    return "\n".join([shape, primitives, *types, *functions, entry])
 
 
 def _argument(kind: Kind, parameters: list[str], classes: dict[Any, None]) -> str:
@@ -160,13 +167,14 @@ class _Translator:
                 return f"while ({text(test)}) {self.block(body)}"
             case ast.For(ast.Name(name), ast.Call(ast.Constant(iterator), bounds), body):
                 first, stop, step = map(text, bounds)
+                is_plain = iterator is range and not _is_literal(bounds[1])
+                unrolling = f"UNROLLING<decltype({name}_stop)>" if is_plain else "0"
                 if iterator is kl.spread:
                     first, step = "warp_rank()", "warp_count()"
-                more = f"{name}_ {'>' if step.startswith('(-') else '<'} {name}_end"
-                head = (
-                    f"long long {name}_ = {first}, {name}_end = {stop}; {more}; {name}_ += {step}"
-                )
-                return f"for ({head}) {self.block(body)}"
+                more = f"{name}_ {'>' if step.startswith('(-') else '<'} {name}_stop"
+                head = f"for (long long {name}_ = {first}; {more}; {name}_ += {step})"
+                loop = f"#pragma unroll {unrolling}\n{head} {self.block(body)}"
+                return f"{{ auto {name}_stop = {stop};\n{loop} }}"
             case ast.Return(value):
                 return f"return {text(value) if value else ''};"
             case ast.Expr(call):
@@ -214,6 +222,10 @@ class _Translator:
         if callee in MATHS:
             return f"math_{callee.__name__}({listed})"
         return f"({_BUILT_IN.get(callee, callee.__name__)}({listed}))"
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and not isinstance(node.value, Fixed)
 
 
 def _constant(value: Any, classes: dict[Any, None]) -> str:

@@ -48,6 +48,7 @@ class Kernel:
 
     body: FunctionType
     scope: Scope
+    compact: bool
 
 
 ELEMENTS: dict[Callable[..., Any], Inlining] = {}
@@ -84,11 +85,15 @@ def tuned_for_cuda[Function: Callable[..., Any]](file_name: str) -> Callable[[Fu
     return mark
 
 
-def kernel(scope: Scope) -> Callable[[Any], Kernel]:
-    """Make an element function launchable."""
+def kernel(scope: Scope, compact: bool = False) -> Callable[[Any], Kernel]:
+    """Make an element function launchable.
+
+    In a `compact` one, NVRTC unrolls no `range` of unknown length. That halves its time where
+    most such loops are short.
+    """
 
     def make(body: Any) -> Kernel:
-        KERNELS.append(Kernel(element(body), scope))
+        KERNELS.append(Kernel(element(body), scope, compact))
         return KERNELS[-1]
 
     return make

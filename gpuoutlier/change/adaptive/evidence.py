@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from ...backend import language as kl
+from ...backend import Strided, language as kl
 from ...backend.logarithms import log2
 from ...regression.observations import Observations, Place
+from ..fill import may_have_gaps
 from ..lighting import position
 from ..sample import CELL
 from ..scene import PixelVariance
@@ -40,7 +41,7 @@ from .residuals import (
 )
 
 _WORDS_ROOM = kl.Fixed(CELL * CELL_ROOM)
-_COARSE_ROOM = kl.Fixed(COARSE)
+_COLUMNS, _COARSE_ROOM = kl.Fixed(CELL), kl.Fixed(COARSE)
 _AHEAD = 256  # pixels
 _MOST = 1e24  # of any energy, so that sums of them stay finite
 
@@ -56,7 +57,9 @@ def _write(line: Line, which: int, column: int, values: kl.Lanes) -> None:
 
 
 @kl.element
-def _sum_cells(data: Observations, reader: Reader, start: Place, cell: kl.Pointer) -> None:
+def _sum_cells(
+    data: Observations, reader: Reader, start: Place, gaps: bool, cell: kl.Pointer
+) -> None:
     """The 32 cells of the 128 columns from there on."""
     size, sums = cell_size(reader.groups), kl.local(_WORDS_ROOM, np.float32)
     for word in range(CELL):
@@ -65,14 +68,62 @@ def _sum_cells(data: Observations, reader: Reader, start: Place, cell: kl.Pointe
         fetch_ahead(data.x, ahead)
         fetch_ahead(data.y, ahead)
         if place.column > -kl.LANES and place.column < data.width:
-            sum_columns(data, reader, start.item, place, CELL, sums + word * size)
+            sum_columns(data, reader, start.item, place, CELL, gaps, sums + word * size)
         else:
             for k in range(at.SHARE, size):
                 sums[word * size + k] = 0.0
     for k in range(at.SHARE, size):
         first = kl.add_pairs(sums[k], sums[size + k])
         cell[k] = kl.add_pairs(first, kl.add_pairs(sums[2 * size + k], sums[3 * size + k]))
-    to_means(reader.groups, cell)
+
+
+@kl.element
+def _thinned(array: Strided, row: int, column: int) -> Strided:
+    return Strided(
+        array.first + (row * array.row_step + column * array.column_step), array.item_step,
+        array.row_step, CELL * array.column_step, array.band_step, array.bands, array.missable,
+        array.item_bytes,
+    )  # fmt: skip
+
+
+@kl.element
+def _every_fourth(
+    data: Observations, row: int, column: int, height: int, width: int
+) -> Observations:
+    """Of the columns, from that corner on."""
+    x, y = _thinned(data.x, row, column), _thinned(data.y, row, column)
+    weights = _thinned(data.weights, row, column)
+    return Observations(x, y, weights, data.weighted, data.items, height, width, 0, 0)
+
+
+@kl.element
+def _add_columns(
+    own: Observations, reader: Reader, place: Place, gaps: bool, cell: kl.Pointer
+) -> None:
+    sums = kl.local(CELL_ROOM, np.float32)
+    sum_columns(own, reader, place.item, place, CELL, gaps, sums)
+    for k in range(at.SHARE, cell_size(reader.groups)):
+        cell[k] += sums[k]
+
+
+@kl.element
+def _sum_own_cells(
+    data: Observations, reader: Reader, start: Place, gaps: bool, cell: kl.Pointer
+) -> None:
+    """The same, with each lane reading the columns of its own cell, so that none is handed on."""
+    for k in range(at.SHARE, cell_size(reader.groups)):
+        cell[k] = 0.0
+    is_plain = not gaps and start.row >= 0 and start.row + CELL <= data.height
+    if is_plain and start.column >= 0 and start.column + CELL * kl.LANES <= data.width:
+        for k in range(_COLUMNS):  # With constant bounds, no test of them is left.
+            whole = _every_fourth(data, start.row, start.column + k, CELL, kl.LANES)
+            _add_columns(whole, reader, Place(start.item, 0, 0), False, cell)
+        return
+    for column in range(start.column, start.column + CELL):
+        first = column & (CELL - 1)
+        if first < data.width:
+            own = _every_fourth(data, 0, first, data.height, (data.width - first + CELL - 1) >> 2)
+            _add_columns(own, reader, Place(start.item, start.row, column >> 2), gaps, cell)
 
 
 @kl.element
@@ -119,19 +170,23 @@ def _weigh_evidence(
 @kl.kernel(kl.Scope.WARP)
 def measure_cells(
     index: int, rows: Rows, grid: Grid, data: Observations, reader: Reader, models: kl.Pointer,
-    pixel_variance: PixelVariance,
+    pixel_variance: PixelVariance, strided: kl.Fixed,
 ) -> None:  # fmt: skip
     task, cell = task_of(rows, index, grid.chunks), kl.local(CELL_ROOM, np.float32)
     model = model_of(models, task.item)
     line = line_at(grid, task.item, task.row)
-    top = CELL * task.row - grid.top
+    top, gaps = CELL * task.row - grid.top, may_have_gaps(data, reader.fills, task.item)
     for chunk in range(task.start, task.stop):
         column, left = chunk * kl.LANES, CELL * chunk * kl.LANES - grid.left
         if top <= -CELL or top >= data.height or left >= data.width:
             for which in range(plane.ODDS):
                 _write(line, which, column, kl.lanes(0, np.float32))
             continue
-        _sum_cells(data, reader, Place(task.item, top, left), cell)
+        if strided != 0:
+            _sum_own_cells(data, reader, Place(task.item, top, left), gaps, cell)
+        else:
+            _sum_cells(data, reader, Place(task.item, top, left), gaps, cell)
+        to_means(reader.groups, cell)
         across = kl.cast(kl.lane_index() * CELL + (data.left + left + CELL // 2), np.float32)
         there = position(model.light, across, kl.lanes(data.top + top + CELL // 2, np.float32))
         cell[at.X], cell[at.Y], cell[at.PIXEL_VARIANCE] = there.first, there.second, 1.0
@@ -149,12 +204,13 @@ def coarsen(index: int, rows: Rows, grid: Grid) -> None:
     task, parts = task_of(rows, index, rows.parts), kl.local(_COARSE_ROOM, np.float32)
     first, last = task.start * COARSE, min(task.stop * COARSE, grid.chunks)
     for which in range(FAR_PLANES):
-        for k in range(COARSE):
+        for k in range(_COARSE_ROOM):
             parts[k] = 0.0
         for row in range(COARSE * task.row, COARSE * task.row + COARSE):
             line = line_at(grid, task.item, row)
-            for chunk in range(first, last):
-                parts[chunk - first] += read_cells(line, which, chunk * kl.LANES)
+            for k in range(_COARSE_ROOM):
+                if first + k < last:
+                    parts[k] += read_cells(line, which, (first + k) * kl.LANES)
         for k in range(COARSE - 1):  # Three levels of a tree, each halving the parts.
             at_level = k if k < 4 else k - 4 if k < 6 else 0
             parts[at_level] = kl.add_pairs(parts[2 * at_level], parts[2 * at_level + 1])

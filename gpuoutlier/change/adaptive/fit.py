@@ -36,7 +36,7 @@ def fit_models(
     device.run(
         fit_pair, sample.items, table, 4 * sample.chunks, groups, sample.reference_bands,
         sample.bands, traits, 2 / height, 2 / width, _networks(device), trials, numbers, models,
-        cost=sample.chunks * (15_000 + 100 * cell_size(groups) ** 2),
+        cost=sample.chunks * (15_000 + 100 * cell_size(groups) ** 2), warps=16,
     )  # fmt: skip
     return models
 
@@ -129,7 +129,7 @@ def _try_light(fit: Fitting, model: kl.Record, lit: kl.Record) -> None:
             row[WEIGHT] = row[PLAIN_WEIGHT]
 
 
-@kl.kernel(kl.Scope.BLOCK)
+@kl.kernel(kl.Scope.BLOCK, compact=True)
 def fit_pair(
     item: int, table: kl.Pointer, chunks: int, groups: Groups, reference_bands: int, bands: int,
     all_traits: kl.Pointer, down: float, across: float, networks: Networks, all_trials: kl.Pointer,

@@ -36,12 +36,17 @@ def fetch_ahead(array: Strided, place: Place) -> None:
 
 
 @kl.element
+def _is_inside(data: Observations, place: Place, rows: int) -> bool:
+    inside = place.row >= 0 and place.row + rows <= data.height
+    return inside and place.column >= 0 and place.column + kl.LANES <= data.width
+
+
+@kl.element
 def _read_band(
     array: Strided, data: Observations, place: Place, rows: int, band: int, values: kl.Pointer
 ) -> None:
     """One test of the bounds serves all the rows."""
-    inside = place.row >= 0 and place.row + rows <= data.height
-    if inside and place.column >= 0 and place.column + kl.LANES <= data.width:
+    if _is_inside(data, place, rows):
         start = place.item * array.item_step + place.row * array.row_step + band * array.band_step
         first = array.first + (start + place.column * array.column_step)
         for k in range(rows):
@@ -89,9 +94,18 @@ def _sum_rows(
 
 @kl.element
 def sum_columns(
-    data: Observations, reader: Reader, item: int, place: Place, rows: int, sums: kl.Pointer
+    data: Observations,
+    reader: Reader,
+    item: int,
+    place: Place,
+    rows: int,
+    gaps: bool,
+    sums: kl.Pointer,
 ) -> None:
-    """Down at most four rows, which may lie outside. It fills a cell's row from SHARE on."""
+    """Down at most four rows, which may lie outside. It fills a cell's row from SHARE on.
+
+    Without `gaps`, every pixel inside is taken to be present.
+    """
     groups, frames = reader.groups, reader.frames + 2 * item * (data.y.bands + data.x.bands)
     present, u, v = (
         kl.local(_ROWS, np.float32),
@@ -99,10 +113,13 @@ def sum_columns(
         kl.local(_ROWS, np.float32),
     )
     for k in range(rows):
-        present[k] = 0.0
-        if place.row + k >= 0 and place.row + k < data.height:
-            there = Place(place.item, place.row + k, place.column)
-            present[k] = kl.cast(is_present(data, there, reader.fills, item), np.float32)
+        present[k] = 1.0
+    if gaps or not _is_inside(data, place, rows):
+        for k in range(rows):
+            present[k] = 0.0
+            if place.row + k >= 0 and place.row + k < data.height:
+                there = Place(place.item, place.row + k, place.column)
+                present[k] = kl.cast(is_present(data, there, reader.fills, item), np.float32)
     _sum_rows(data.y, data, place, rows, frames, groups.u, present, u, sums + means_at(groups, 0))
     frames = frames + 2 * data.y.bands
     _sum_rows(data.x, data, place, rows, frames, groups.v, present, v, sums + means_at(groups, 1))

@@ -11,7 +11,7 @@ import numpy as np
 from ...backend import language as kl
 from ...morphology.bits import Layout, row_span
 from ...regression.observations import Observations, Place
-from ..fill import Fills, is_present
+from ..fill import Fills, is_present, may_have_gaps
 from ..fitted import Marks, keep_score, mark
 from ..lighting import Pair, pixel_position
 from ..sample import CELL
@@ -80,7 +80,9 @@ def _squared_scores(
 ) -> Pair:
     """And 1 where a pixel is valid."""
     pixel, excuses = kl.local(CELL_ROOM, np.float32), kl.local(CELL_ROOM, np.float32)
-    sum_columns(data, reader, place.item, place, 1, pixel)
+    sum_columns(
+        data, reader, place.item, place, 1, may_have_gaps(data, reader.fills, place.item), pixel
+    )
     there = pixel_position(model.light, data, place)
     pixel[at.X], pixel[at.Y] = there.first, there.second
     find_excuses(model, reader.groups, pixel, True, excuses)
@@ -128,28 +130,29 @@ def measure_pixels(
     task = task_of(rows, index, (data.width + kl.LANES - 1) // kl.LANES)
     model, line = model_of(models, task.item), line_at(grid, task.item, task.row)
     own, middle = _pixel_rows(grid, task, data), CELL * task.row - grid.top + CELL // 2
-    upper, lower = Doubt(0, 0), Doubt(0, 0)
-    for word in range(task.start, task.stop):
-        if word % RUN == 0:
-            upper = _doubt_around(grid, task, word, 2, 1, 2)
-            lower = _doubt_around(grid, task, word, 1, 2, 2)
-            if upper.possible | lower.possible != 0:
-                for k in range(RUN):
-                    ahead = Place(task.item, own.first, (word + k + RUN) * kl.LANES)
-                    fetch_ahead(data.x, ahead)
-                    fetch_ahead(data.y, ahead)
-        cells = _cells_of(grid, word % RUN, 2)
-        first = own.first if _in_doubt(upper, cells) else max(own.first, middle)
-        stop = own.second if _in_doubt(lower, cells) else min(own.second, middle)
-        for row in range(first, stop):
-            scale = _of_own_cell(grid, cells_at(line, plane.SCALE, _first_cell(grid, word)))
-            of_cell = _of_own_cell(grid, cells_at(line, plane.OWN, _first_cell(grid, word)))
-            found = _squared_scores(
-                data, reader, model, Place(task.item, row, word * kl.LANES), scale
-            )
-            logs = kl.where(found.second > 0, logged(found.first), of_cell)
-            steps = kl.cast(min(logs * _STEPS + 0.5, 255), np.int32)
-            kl.store(_evidence_row(grid, data, task.item, row), word * kl.LANES, data.width, steps)
+    for run in range(task.start, task.stop, RUN):
+        upper = _doubt_around(grid, task, run, 2, 1, 2)
+        lower = _doubt_around(grid, task, run, 1, 2, 2)
+        if upper.possible | lower.possible == 0:
+            continue
+        for word in range(run, min(run + RUN, task.stop)):
+            ahead = Place(task.item, own.first, (word + RUN) * kl.LANES)
+            fetch_ahead(data.x, ahead)
+            fetch_ahead(data.y, ahead)
+            cells = _cells_of(grid, word - run, 2)
+            first = own.first if _in_doubt(upper, cells) else max(own.first, middle)
+            stop = own.second if _in_doubt(lower, cells) else min(own.second, middle)
+            for row in range(first, stop):
+                scale = _of_own_cell(grid, cells_at(line, plane.SCALE, _first_cell(grid, word)))
+                of_cell = _of_own_cell(grid, cells_at(line, plane.OWN, _first_cell(grid, word)))
+                found = _squared_scores(
+                    data, reader, model, Place(task.item, row, word * kl.LANES), scale
+                )
+                logs = kl.where(found.second > 0, logged(found.first), of_cell)
+                steps = kl.cast(min(logs * _STEPS + 0.5, 255), np.int32)
+                kl.store(
+                    _evidence_row(grid, data, task.item, row), word * kl.LANES, data.width, steps
+                )
 
 
 @kl.element
@@ -218,6 +221,17 @@ def _judge_word(
         )
 
 
+@kl.element
+def _settle(marks: Marks, first: int, layout: Layout, words: int, changed: bool) -> None:
+    """Mark the four rows of some words as all valid, and all alike."""
+    if kl.leader():
+        for k in range(CELL):
+            start = first + 2 * k * layout.pitch
+            for word in range(words):
+                marks.valid[start + word] = _EVERY
+                marks.changed[start + word] = _EVERY if changed else 0
+
+
 @kl.kernel(kl.Scope.WARP)
 def judge_pixels(
     index: int, rows: Rows, grid: Grid, data: Observations, fills: Fills, models: kl.Pointer,
@@ -231,26 +245,28 @@ def judge_pixels(
     line, own = line_at(grid, task.item, task.row), _pixel_rows(grid, task, data)
     skipped = own.first - (CELL * task.row - grid.top)
     first_word = row_span(layout, task.item, own.first).word
-    doubt, whole = Doubt(0, 0), 0
-    for word in range(task.start, task.stop):
-        if word % RUN == 0:
-            doubt = _doubt_around(grid, task, word, 1, 1, 1)
-            whole = kl.ballot(read_cells(line, plane.SHARE, _first_cell(grid, word)) == 1)
-        near, cells = _cells_of(grid, word % RUN, 1), _cells_of(grid, word % RUN, 0)
-        judged, settled = _in_doubt(doubt, near), _EVERY if doubt.possible & near != 0 else 0
-        if not judged and whole & cells == cells and own.second - own.first == CELL:
-            if kl.leader():
-                for k in range(CELL):
-                    place = first_word + 2 * k * layout.pitch + word
-                    marks.valid[place], marks.changed[place] = _EVERY, settled
+    for run in range(task.start, task.stop, RUN):
+        doubt = _doubt_around(grid, task, run, 1, 1, 1)
+        whole = kl.ballot(read_cells(line, plane.SHARE, _first_cell(grid, run)) == 1)
+        is_full = own.second - own.first == CELL
+        if is_full and run + RUN <= task.stop and whole == _EVERY and not _in_doubt(doubt, _EVERY):
+            _settle(marks, first_word + run, layout, RUN, doubt.possible != 0)
             continue
-        if judged:
-            _judge_word(grid, task, data, network, word, flagged)
-        for k in range(own.second - own.first):
-            valid, changed = _EVERY, kl.ballot(flagged[skipped + k] != 0) if judged else settled
-            if whole & cells != cells:
-                there = Place(task.item, own.first + k, word * kl.LANES)
-                valid = kl.ballot(is_present(data, there, fills, task.item))
-            if kl.leader():
-                place = first_word + 2 * k * layout.pitch + word
-                marks.valid[place], marks.changed[place] = valid, valid & changed
+        for word in range(run, min(run + RUN, task.stop)):
+            near, cells = _cells_of(grid, word - run, 1), _cells_of(grid, word - run, 0)
+            judged, settled = _in_doubt(doubt, near), doubt.possible & near != 0
+            if is_full and whole & cells == cells and not judged:
+                _settle(marks, first_word + word, layout, 1, settled)
+                continue
+            if judged:
+                _judge_word(grid, task, data, network, word, flagged)
+            for k in range(own.second - own.first):
+                valid, changed = _EVERY, _EVERY if settled else 0
+                if judged:
+                    changed = kl.ballot(flagged[skipped + k] != 0)
+                if whole & cells != cells:
+                    there = Place(task.item, own.first + k, word * kl.LANES)
+                    valid = kl.ballot(is_present(data, there, fills, task.item))
+                if kl.leader():
+                    place = first_word + 2 * k * layout.pitch + word
+                    marks.valid[place], marks.changed[place] = valid, valid & changed

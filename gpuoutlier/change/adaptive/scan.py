@@ -35,9 +35,9 @@ class Scan:
         self.grid = grid = Grid.over(device, data, room)
         self.rows = range(grid.top // CELL, -(-(grid.top + data.height) // CELL))
         # A GPU needs many short tasks, and a core few long ones.
-        self.chunks_a_task = max(1, device.least_segment // (16 * CELL * kl.LANES))
+        self.chunks_a_task = max(8, device.least_segment // (16 * CELL * kl.LANES))
         self.pixel_cost = 4 * (data.x.bands + data.y.bands) + 4 * reader.groups.u * reader.groups.v
-        arguments = data, reader, models, pixel_variance
+        arguments = data, reader, models, pixel_variance, kl.Fixed(device.gathers_freely)
         self.measure = self._of_cells(
             measure_cells, 0, range(grid.rows), 80 + 10 * self.pixel_cost, arguments
         )

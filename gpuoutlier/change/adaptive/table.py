@@ -86,7 +86,7 @@ def tabulate_cells(
         is_probe = column == CELL
         place = Place(chunk, number if is_probe else (number * CELL + column) * CELL, 0)
         sum_columns(
-            probes if is_probe else pixels, reader, item, place, 1 if is_probe else CELL, sums
+            probes if is_probe else pixels, reader, item, place, 1 if is_probe else CELL, True, sums
         )
         for k in range(at.SHARE, cell_size(groups)):
             if is_probe:
