@@ -24,6 +24,7 @@ class Device(abc.ABC):
     scipy: str
     least_segment: int  # values of a long sum that are worth a scope of their own
     workspace: int  # bytes of scratch arrays that one step should keep to
+    chunks_in_registers = 1  # how many `Lanes` of each of a few values they can hold
     gathers_freely = False  # whether a strided load costs no more than a plain one
     few_tasks = 0  # so many leave most of the device idle, and are worth cutting up
 
@@ -37,6 +38,10 @@ class Device(abc.ABC):
         """How many to give scratch to, so that uneven tasks still keep all of those busy."""
         return 32 * self.teams
 
+    def most_tasks(self, cost: float) -> int:
+        """How many tasks of so many ns on a core to give one launch."""
+        return 1 << 62
+
     @abc.abstractmethod
     def run(self, kernel: Kernel, count: int, *arguments: Any, cost: float, warps: int = 8) -> None:
         """Call the kernel for each index below `count`. One takes about `cost` ns on a core.
@@ -47,6 +52,10 @@ class Device(abc.ABC):
     @abc.abstractmethod
     def put(self, array: Array) -> Array:
         """The array on this device, copied only if it lies elsewhere."""
+
+    def put_together(self, *arrays: np.ndarray) -> Sequence[Array]:
+        """`put` small arrays of 8-byte numbers, in one transfer."""
+        return arrays
 
     def constant(self, array: np.ndarray) -> Array:
         """`put`, for an array that is cached, and so may next be read on any stream."""

@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -18,6 +19,8 @@ from .language.signature import Kind, kinds_of
 BLOCK_THREADS = 512  # at most
 MOST_BLOCKS = 1 << 16
 PIECE_BYTES = 1 << 26  # Fixed, so that the order of a sum does not depend on the free memory.
+# Nanoseconds of one core. The slowest cards match a few cores, and a display's watchdog allows 2 s.
+LONGEST_LAUNCH = 2e9
 _OUT_OF_MEMORY = 2  # the driver's status
 
 
@@ -25,6 +28,7 @@ class Gpu(Device):
     scipy = "cupyx.scipy"
     least_segment = 1 << 11
     workspace = 1 << 30
+    chunks_in_registers = 8
     gathers_freely = True
 
     def __init__(self, index: int) -> None:
@@ -70,8 +74,20 @@ class Gpu(Device):
         function = self._functions[key]
         threads = min(32 * warps, BLOCK_THREADS)
         scope = {Scope.THREAD: 1, Scope.WARP: 32, Scope.BLOCK: threads}[kernel.scope]
-        blocks = min(-(-count * scope // threads), MOST_BLOCKS)
-        launch = (blocks,), (threads,), tuple(_leaves((count, *arguments)))
+        # Teams share out their own work, and fewer of them would only take longer.
+        step = max(self.most_tasks(cost), self.most_teams if kernel.scope is Scope.BLOCK else 1)
+        leaves = tuple(_leaves(arguments))
+        for start in range(0, count, step):
+            stop = min(start + step, count)
+            blocks = min(-(-(stop - start) * scope // threads), MOST_BLOCKS)
+            self._launch(
+                function, (blocks,), (threads,), (np.int64(start), np.int64(stop), *leaves)
+            )
+
+    def most_tasks(self, cost: float) -> int:
+        return max(int(LONGEST_LAUNCH / max(cost, 1)), self.teams)
+
+    def _launch(self, function: Any, *launch: Any) -> None:
         try:
             function(*launch)
         except self.xp.cuda.driver.CUDADriverError as error:
@@ -88,6 +104,14 @@ class Gpu(Device):
         if array.size and self.xp.cuda.runtime.pointerGetAttributes(array.ctypes.data).type != 0:
             self.wait()  # The card reads pinned memory in place, and the caller may refill it.
         return sent
+
+    def put_together(self, *arrays: np.ndarray) -> Sequence[Array]:
+        sent = self.put(np.concatenate([array.ravel().view(np.int64) for array in arrays]))
+        ends = itertools.accumulate(array.size for array in arrays)
+        return [
+            sent[end - array.size : end].view(array.dtype).reshape(array.shape)
+            for array, end in zip(arrays, ends, strict=True)
+        ]
 
     def _from_host(self, array: np.ndarray) -> Array:
         if array.flags.c_contiguous and array.nbytes <= PIECE_BYTES:

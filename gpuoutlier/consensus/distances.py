@@ -34,7 +34,7 @@ def read_pool(
 @kl.element
 def gated(spec: ModelSpec, residual: kl.Pointer, gate: kl.Record) -> kl.Lanes:
     """The squared length that is compared with the threshold."""
-    centred = kl.local(spec.residuals, np.float64)
+    centred = kl.local(spec.residuals, residual)
     for k in range(spec.residuals):
         centred[k] = residual[k] - gate.centre[k]
     return squared_distance(gate.whitening, centred, spec.residuals)

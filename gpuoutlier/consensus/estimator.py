@@ -81,25 +81,30 @@ def fit(
     spec, rows, count = model.spec, stack.on(device), len(stack.starts) - 1
     states = device.records(count, spec.layouts.state)
 
-    def fit_some(rows: Rows, chosen: np.ndarray, is_retry: bool = False) -> None:
-        _fit_some(device, rows, chosen, stack.starts, model, limits, settings, states, is_retry)
+    def fit_some(rows: Rows, chosen: np.ndarray, is_retry: bool = False) -> np.ndarray:
+        return _fit_some(
+            device, rows, chosen, stack.starts, model, limits, settings, states, is_retry
+        )
 
-    fit_some(rows, np.arange(count))
+    known = fit_some(rows, np.arange(count))
     if (simpler := model.simpler) and not model.matches:
-        look_past_impostors(device, rows, stack.starts, model, simpler, limits, states, fit_some)
+        known = look_past_impostors(
+            device, rows, stack.starts, model, simpler, limits, states, known, fit_some
+        )
     elif simpler and simpler.matches:
         fit_again = functools.partial(fit_some, is_retry=True)
-        look_off_planes(device, rows, stack.starts, model, simpler, states, fit_again)
+        known = look_off_planes(
+            device, rows, stack.starts, model, simpler, states, known, fit_again
+        )
     inliers = read_off(device, spec, rows, stack.starts, states, bool)
-    return RansacFits(
-        device, model, records_on_host(states, spec.layouts.state), stack.starts, inliers
-    )
+    return RansacFits(device, model, known, stack.starts, inliers)
 
 
 def _fit_some(
     device: Device, rows: Rows, chosen: np.ndarray, starts: np.ndarray, model: Model,
     limits: Limits, settings: Settings, states: Array, is_retry: bool,
-) -> None:  # fmt: skip
+) -> np.ndarray:  # fmt: skip
+    """Returns all the states, on the host."""
     spec, sizes, seed, pending = model.spec, starts[1:] - starts[:-1], settings.seed, chosen
     plan = Plan(
         settings.threshold or 0.0, -math.log1p(-settings.confidence),
@@ -115,12 +120,18 @@ def _fit_some(
             )
             if is_retry:
                 kl.field_of(states, spec.layouts.state, "is_retry")[problems.chosen] = 1
-            run_search(device, spec, plan, problems, pitch)
+            # One stage settles most problems, and then the host waits only once.
+            _run_stage(device, spec, plan, problems, pitch, 1)
             run_refine(device, model, problems, pitch, plan.threshold, level)
-        known = records_on_host(states, spec.layouts.state)
+            known = records_on_host(states, spec.layouts.state)
+            if (wanted := known["parts"][pending[some]]).any():
+                problems = _those(device, problems, wanted)
+                run_search(device, spec, plan, problems, pitch, int(wanted.max()))
+                run_refine(device, model, problems, pitch, plan.threshold, level)
+                known = records_on_host(states, spec.layouts.state)
         partial = chosen[known["complete"][chosen] == 0]
         if not len(partial):
-            return
+            return known
         status = known["status"][partial]
         ample = known["best"]["support"][partial] >= _ENOUGH_INLIERS
         pending = partial[~(ample & ((status == FOUND) | (status >= FLAT)))]
@@ -128,6 +139,8 @@ def _fit_some(
             break
     if len(large := partial[status == FOUND]):
         refit_on_all(device, spec, rows, starts, large, states)
+        return records_on_host(states, spec.layouts.state)
+    return known
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:
@@ -146,15 +159,14 @@ def draw(
     spec, count, pitch = model.spec, len(chosen), int(pitches.max())
     cells = pitches * (spec.columns + rows.scored)
     ends = cells.cumsum()
-    problems = Problems(
-        states, device.scratch(int(ends[-1]), np.float64), device.put(chosen), count
-    )
+    chosen, places, bounds = device.put_together(chosen, ends - cells, limits.for_kernels())
+    problems = Problems(states, device.scratch(int(ends[-1]), np.float64), chosen, count)
     scratches = make_scratch(device, spec, count, pitch)
     each = pitch * count / scratches.teams  # rows a team
     device.run(
         draw_samples, scratches.teams, scratches, spec, problems, rows,
-        device.put(ends - cells), most, model.least_rows, int(wary),
-        float(np.finfo(rows.first.dtype).eps) / 2, device.put(limits.for_kernels()),
+        places, most, model.least_rows, int(wary),
+        float(np.finfo(rows.first.dtype).eps) / 2, bounds,
         seed, states.shape[1], cost=10 * each, warps=1,
     )  # fmt: skip
     if model.normals and not rows.paired:
@@ -170,7 +182,7 @@ def run_refine(
 ) -> None:  # fmt: skip
     """With a `level`, by Hardin and Rocke's rule."""
     spec, count = model.spec, problems.length
-    cuts = hardin_rocke_cuts(model.residuals, level) if level else np.empty(1)
+    cuts = device.put(hardin_rocke_cuts(model.residuals, level)) if level else device.xp.empty(1)
     longest = PAPER_ROWS if level else MOST_ROWS if model.loose else START_ROWS
     mcd_scratch = make_mcd_scratch(device, count, min(pitch, longest), spec.width)
     fit = location_and_scatter(model.residuals)
@@ -179,7 +191,7 @@ def run_refine(
         int(level is not None),
         int(may_be_chance),
         int(may_be_simpler),
-        device.put(cuts),
+        cuts,
         mcd_scratch,
         fit,
     )
@@ -191,36 +203,37 @@ def run_refine(
     )  # fmt: skip
 
 
-def run_search(device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int) -> None:
-    parts = 1
-    while True:
-        wanted = device.xp.empty(problems.length, np.int64)
-        if problems.length * parts <= _MOST_TURNS:
-            _run_stage(device, spec, plan, problems, pitch, parts, wanted)
-        else:
-            step = max(_MOST_TURNS * device.most_teams // parts, 1)
-            for start in range(0, problems.length, step):
-                chosen = problems.chosen[start : start + step]
-                some = Problems(problems.states, problems.samples, chosen, len(chosen))
-                _run_stage(device, spec, plan, some, pitch, parts, wanted[start : start + step])
-        wanted = to_host(wanted)  # the host's one wait in a stage
-        if not (parts := int(wanted.max())):
-            return
-        chosen = problems.chosen[device.put(wanted.nonzero()[0])]
-        problems = Problems(problems.states, problems.samples, chosen, len(chosen))
+def run_search(
+    device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int, parts: int = 1
+) -> None:
+    while (wanted := to_host(_run_stage(device, spec, plan, problems, pitch, parts))).any():
+        problems, parts = _those(device, problems, wanted), int(wanted.max())
+
+
+def _those(device: Device, problems: Problems, wanted: np.ndarray) -> Problems:
+    chosen = problems.chosen[device.put(wanted.nonzero()[0])]
+    return Problems(problems.states, problems.samples, chosen, len(chosen))
 
 
 def _run_stage(
-    device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int, parts: int,
-    wanted: Array,
-) -> None:  # fmt: skip
-    count = problems.length
-    scratches = make_scratch(device, spec, count * parts, pitch)
-    reports = device.records(count * parts, spec.layouts.report)
-    cost = 2e4 * spec.sample_size * spec.solutions * count * parts / scratches.teams
-    device.run(
-        search, scratches.teams, scratches, spec, problems, plan, parts, reports, cost=cost, warps=1
-    )
-    device.run(
-        reduce_reports, count, spec, problems, plan, parts, reports, wanted, cost=100.0 * parts
-    )
+    device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int, parts: int
+) -> Array:
+    """Returns how many parts each problem wants next."""
+    wanted, step = device.xp.empty(problems.length, np.int64), problems.length
+    each = 2e4 * spec.sample_size * spec.solutions
+    if step * parts > _MOST_TURNS:
+        step = max(min(_MOST_TURNS * device.most_teams, device.most_tasks(each)) // parts, 1)
+    for start in range(0, problems.length, step):
+        chosen = problems.chosen[start : start + step]
+        some, count = Problems(problems.states, problems.samples, chosen, len(chosen)), len(chosen)
+        scratches = make_scratch(device, spec, count * parts, pitch)
+        reports = device.records(count * parts, spec.layouts.report)
+        device.run(
+            search, scratches.teams, scratches, spec, some, plan, parts, reports,
+            cost=each * count * parts / scratches.teams, warps=1,
+        )  # fmt: skip
+        device.run(
+            reduce_reports, count, spec, some, plan, parts, reports, wanted[start:],
+            cost=100.0 * parts,
+        )  # fmt: skip
+    return wanted

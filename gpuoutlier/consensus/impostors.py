@@ -13,6 +13,8 @@ from .rows import Rows
 from .search.sample import GOLDEN
 from .state import FOUND, RESTS_ON_SIMPLER, WALL
 
+type FitAgain = Callable[[Rows, np.ndarray], np.ndarray]  # It returns the states, on the host.
+
 _MOST_IMPOSTORS = 8  # A room has six.
 
 
@@ -36,16 +38,15 @@ def _bands(model: Model, states: np.ndarray, params: np.ndarray, chosen: np.ndar
 
 def look_past_impostors(
     device: Device, rows: Rows, starts: np.ndarray, model: Model, simpler: Model, limits: Limits,
-    states: Array, fit_again: Callable[[Rows, np.ndarray], None],
-) -> None:  # fmt: skip
+    states: Array, latest: np.ndarray, fit_again: FitAgain,
+) -> np.ndarray:  # fmt: skip
     """Winners that rest on something simpler, hardly bend, or end on a limit of their radius."""
 
     def doubted(known: np.ndarray) -> np.ndarray:
         return (known["doubt"] != 0) | _only_limit_holds(model, limits, known)
 
-    latest = records_on_host(states, model.spec.layouts.state)
     if not len(pending := doubted(latest).nonzero()[0]):
-        return
+        return latest
     kept = latest.copy()
     for _ in range(_MOST_IMPOSTORS):
         rests = latest["doubt"][pending] == RESTS_ON_SIMPLER
@@ -56,8 +57,7 @@ def look_past_impostors(
             if len(chosen):
                 bands = device.put(_bands(shape, latest, params, chosen))
                 rows = rows.only(~read_off(device, shape.spec, rows, starts, bands, bool))
-        fit_again(rows, pending)
-        latest = records_on_host(states, model.spec.layouts.state)
+        latest = fit_again(rows, pending)
         # A true shape may be shallow or lie on its limit, so only a much closer fit replaces one.
         most = np.where(kept["doubt"] == WALL, tuning.AS_CLOSE, tuning.CLOSER) * kept["sigma"]
         is_closer = ~doubted(latest) & (latest["sigma"] < most)
@@ -67,17 +67,17 @@ def look_past_impostors(
         if not len(pending := pending[doubted(latest[pending])]):
             break
     states[:] = device.put(as_rows(kept))
+    return kept
 
 
 def look_off_planes(
     device: Device, rows: Rows, starts: np.ndarray, model: Model, simpler: Model, states: Array,
-    fit_again: Callable[[Rows, np.ndarray], None],
-) -> None:  # fmt: skip
+    first: np.ndarray, fit_again: FitAgain,
+) -> np.ndarray:  # fmt: skip
     """Luck with a large plane's noise outweighs the few matches off it, which fix the model."""
-    xp, first = device.xp, records_on_host(states, model.spec.layouts.state)
     if not len(pending := first["doubt"].nonzero()[0]):
-        return
-    first = first.copy()
+        return first
+    xp, first = device.xp, first.copy()
     bands = device.put(_bands(simpler, first, first["simpler"], pending))
     on_plane = read_off(device, simpler.spec, rows, starts, bands, bool)
     places, firsts = xp.arange(int(starts[-1])), device.put(starts)
@@ -85,9 +85,9 @@ def look_off_planes(
     counts = xp.bincount(owners, on_plane.astype(np.float64), minlength=len(first))
     spread = (places - firsts[owners]) * GOLDEN % 1
     rest = ~on_plane | (spread * counts[owners] < tuning.PLANE_ROWS)
-    fit_again(rows.only(rest), pending)
-    is_found = records_on_host(states, model.spec.layouts.state)["status"][pending] == FOUND
+    is_found = fit_again(rows.only(rest), pending)["status"][pending] == FOUND
     if len(failed := pending[~is_found]):
         states[device.put(failed)] = device.put(as_rows(first[failed]))
     if is_found.any():
         refit_on_all(device, model.spec, rows, starts, pending[is_found], states)
+    return records_on_host(states, model.spec.layouts.state)

@@ -1,5 +1,6 @@
 """The caller's rows, as kernels read them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -83,18 +84,51 @@ def is_finite(spec: ModelSpec, row: kl.Pointer) -> kl.Lanes:
 
 
 @kl.element
-def read_rows(
-    spec: ModelSpec, rows: Rows, state: kl.Record, start: int, stop: int, row: kl.Pointer
-) -> kl.Lanes:  # fmt: skip
-    """32 rows, in the problem's frame. Returns which of them can be used."""
+def read_values(spec: ModelSpec, rows: Rows, start: int, count: int, row: kl.Pointer) -> kl.Lanes:
+    """Up to 32 of the `count` rows from `start` on. Returns which of them are not masked."""
     for k in range(spec.dimension):
-        row[k] = kl.cast(kl.load(rows.first + k, rows.first_step, start, stop), np.float64)
+        row[k] = kl.load(rows.first + (start * rows.first_step + k), rows.first_step, 0, count)
     for k in range(spec.width - spec.dimension):
-        values = kl.load(rows.second + k, rows.second_step, start, stop)
-        row[spec.dimension + k] = kl.cast(values, np.float64)
-    usable = is_finite(spec, row) & (kl.lane_index() < stop - start)
+        second = rows.second + (start * rows.second_step + k)
+        row[spec.dimension + k] = kl.load(second, rows.second_step, 0, count)
+    usable = kl.lane_index() < count
     if rows.masked != 0:
-        usable &= kl.load(rows.valid, 1, start, stop) != 0
+        usable &= kl.load(rows.valid + start, 1, 0, count) != 0
+    return usable
+
+
+@kl.element
+def gather_values(
+    spec: ModelSpec, rows: Rows, start: int, places: kl.Lanes, columns: int, row: kl.Pointer
+) -> kl.Lanes:
+    """The same for the rows at those places after `start`. Normals that are not given are NaN."""
+    for k in range(columns):
+        if k < spec.dimension:
+            row[k] = kl.gather(rows.first + (start * rows.first_step + k), places * rows.first_step)
+        elif k < spec.width or rows.paired != 0:
+            second = rows.second + (start * rows.second_step + k - spec.dimension)
+            row[k] = kl.gather(second, places * rows.second_step)
+        else:
+            row[k] = math.nan
+    usable = places >= 0
+    if rows.masked != 0:
+        usable &= kl.gather(rows.valid + start, places) != 0
+    return usable
+
+
+@kl.element
+def into_frame(spec: ModelSpec, state: kl.Record, row: kl.Pointer) -> kl.Lanes:
+    """Returns which rows are finite."""
+    finite = is_finite(spec, row)
     for k in range(spec.width):
         row[k] = (row[k] - state.centre[k]) * (1 / unit_of(spec, state, k))
-    return usable
+    return finite
+
+
+@kl.element
+def read_rows(
+    spec: ModelSpec, rows: Rows, state: kl.Record, start: int, stop: int, row: kl.Pointer
+) -> kl.Lanes:
+    """32 rows, in the problem's frame. Returns which of them can be used."""
+    usable = read_values(spec, rows, start, min(stop - start, kl.LANES), row)
+    return usable & into_frame(spec, state, row)

@@ -72,7 +72,7 @@ class Scratch(NamedTuple):
 
 @kl.element
 def _single_count(spec: ModelSpec, pitch: int) -> int:
-    return pitch + kl.LANES * (spec.size + 1)
+    return pitch + kl.LANES * (max(spec.size, spec.width) + 1)
 
 
 @kl.element

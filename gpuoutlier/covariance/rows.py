@@ -19,6 +19,7 @@ from ..regression.observations import (
     weight_at,
 )
 from ..regression.solve import log_determinant, regress, whiten_residuals
+from .selection import nearest
 from .wide_rows import solve_wide, wide_distances, wide_grams
 
 WIDE_FROM = 30  # columns
@@ -85,24 +86,6 @@ def count_rows(device: Device, chosen: Array) -> Array:
     if len(chosen) > 1:
         return chosen.sum(axis=1)
     return device.xp.count_nonzero(chosen) * device.xp.ones(1, np.int64)
-
-
-def nearest(device: Device, distances: Array, counts: np.ndarray) -> Array:
-    """For each item, that many rows of least distance; ties go to the earlier row."""
-    xp = device.xp
-    distances = xp.where(xp.isnan(distances), np.inf, distances)
-    if len(counts) == 1:  # Along an axis, CuPy would sort.
-        cuts = xp.partition(distances[0], int(counts[0]) - 1)[int(counts[0]) - 1, None, None]
-    elif (counts == counts[0]).all():
-        cuts = xp.partition(distances, int(counts[0]) - 1, axis=1)[:, int(counts[0]) - 1, None]
-    else:
-        cuts = xp.take_along_axis(xp.sort(distances, axis=1), device.put(counts[:, None] - 1), 1)
-    within, wanted = distances <= cuts, device.put(counts)[:, None]
-    surplus = count_rows(device, within)[:, None] - wanted
-    if not bool(surplus.any()):  # The host waits for the device here.
-        return within
-    tied = distances == cuts
-    return within & ~(tied & (tied.cumsum(axis=1) > tied.sum(axis=1, keepdims=True) - surplus))
 
 
 def settle(

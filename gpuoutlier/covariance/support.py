@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..backend import CPU, Array, Device
-from .rows import WIDE_FROM, Rows, nearest, settle
+from .rows import WIDE_FROM, Rows, settle
 from .samples import SHORT, Samples
 from .search import best_fits
+from .selection import nearest
 from .short_search import best_short_fits
 from .subsets import MOST_COLUMNS
 from .wide_search import best_wide_fit
@@ -33,7 +34,8 @@ def find_support(
         return rows, valid
     if columns == 1:
         column = xp.where(valid, device.put(values[:, :, 0]), np.inf)
-        return rows, nearest(device, abs(column - _best_window_mean(device, column, n, h)), h)
+        away = abs(column - _best_window_mean(device, column, n, h))
+        return rows, nearest(device, away * rows.frames[:, :, 1], h)
 
     sample -= rows.frames[:, None, :, 0]
     sample *= rows.frames[:, None, :, 1]

@@ -1,4 +1,4 @@
-"""Cuts up the work of teams that each loop over many tasks, so that Ctrl-C need not wait."""
+"""Cuts up the work of teams that each loop over many tasks, so that no launch is long."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ def run_in_turns(
     warps: int,
 ) -> None:  # fmt: skip
     """Launch `kernel(team, begin, end, *arguments)` on ranges of tasks that each take `cost` ns."""
-    step = teams * max(1, int(_LONGEST_TURN / cost))
+    step = min(teams * max(1, int(_LONGEST_TURN / cost)), device.most_tasks(cost))
     for begin in range(0, tasks, step):
         end = min(begin + step, tasks)
         each = cost * (end - begin) / teams

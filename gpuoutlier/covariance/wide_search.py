@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..backend import Array, Device, to_host
-from .rows import Rows, Scatter, count_rows, nearest, settle
+from .rows import Rows, Scatter, count_rows, settle
 from .samples import Samples
+from .selection import nearest
 
 _RIDGES = (1e4, 1e4, 1e4, 1e4, 1.0, 0.1, 0.01)  # added to the variances of standardised columns
 _REACH = 4.0  # of the plausible rows beyond the subset, in deviations of a chi-square

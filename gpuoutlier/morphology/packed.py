@@ -57,6 +57,7 @@ def _any_within(
 ) -> Array:
     """Whether any pixel under the footprint is set; inverted, whether none is clear."""
     device, words = canvas.device, canvas.layout.words
+    chunks = kl.Fixed(device.chunks_in_registers)
     plans = encoded_plans(device, canvas.layout, footprint, reflect)
     for position, steps in enumerate(plans):
         between = device.scratch(max(1, (len(steps) - 1) * words), np.uint64)
@@ -65,8 +66,8 @@ def _any_within(
             last = number == len(steps) - 1
             source = Source(bits, between, canvas.inside, words, int(invert and position == 0))
             device.run(
-                unite, -(-words // kl.LANES), source, taps, len(taps),
-                int(last and position == len(plans) - 1), -int(invert),
+                unite, -(-words // (chunks * kl.LANES)), source, taps, len(taps),
+                int(last and position == len(plans) - 1), -int(invert), chunks,
                 result if last else between[number * words :], cost=4 + 2 * len(taps),
             )  # fmt: skip
         bits = result
@@ -96,52 +97,66 @@ def _joined(low: kl.Lanes, high: kl.Lanes, bit: int) -> kl.Lanes:
 
 
 @kl.element
-def _words_from(source: Source, plane: int, word: int) -> kl.Lanes:
+def _read(start: kl.Pointer, word: int, words: int, chunks: kl.Fixed, into: kl.Pointer) -> None:
+    """One test of the bounds serves all the chunks."""
+    if word >= 0 and word + chunks * kl.LANES <= words:
+        for k in range(chunks):
+            into[k] = kl.load(start + (word + k * kl.LANES), 1, 0, kl.LANES)
+    else:
+        for k in range(chunks):
+            into[k] = kl.load(start, 1, word + k * kl.LANES, words)
+
+
+@kl.element
+def _words_from(source: Source, plane: int, word: int, chunks: kl.Fixed, into: kl.Pointer) -> None:
     start = source.bits if plane == 0 else source.between + (plane - 1) * source.words
-    words = kl.load(start, 1, word, source.words)
+    _read(start, word, source.words, chunks, into)
     if plane == 0 and source.inverted != 0:
-        words ^= kl.load(source.inside, 1, word, source.words)
-    return words
+        inside = kl.local(chunks, np.uint64)
+        _read(source.inside, word, source.words, chunks, inside)
+        for k in range(chunks):
+            into[k] ^= inside[k]
 
 
 @kl.kernel(kl.Scope.WARP)
 def unite(
-    index: int,
-    source: Source,
-    taps: kl.Pointer,
-    tap_count: int,
-    last: int,
-    flip: int,
-    target: kl.Pointer,
-) -> None:
-    unite_words(index, source, taps, tap_count, last, flip, target)
+    index: int, source: Source, taps: kl.Pointer, tap_count: int, last: int, flip: int,
+    chunks: kl.Fixed, target: kl.Pointer,
+) -> None:  # fmt: skip
+    unite_words(index, source, taps, tap_count, last, flip, chunks, target)
 
 
 @kl.element
 def unite_words(
-    index: int,
-    source: Source,
-    taps: kl.Pointer,
-    tap_count: int,
-    last: int,
-    flip: int,
-    target: kl.Pointer,
-) -> None:
-    start = index * kl.LANES
-    union = kl.lanes(0, np.uint64)
-    low, high, loaded_plane, loaded_word = union, union, -1, 0
+    index: int, source: Source, taps: kl.Pointer, tap_count: int, last: int, flip: int,
+    chunks: kl.Fixed, target: kl.Pointer,
+) -> None:  # fmt: skip
+    """Each tap is decoded once for so many chunks of 32 words."""
+    start, union = index * chunks * kl.LANES, kl.local(chunks, np.uint64)
+    low, high = kl.local(chunks, np.uint64), kl.local(chunks, np.uint64)
+    for k in range(chunks):
+        union[k], low[k], high[k] = 0, 0, 0
+    loaded_plane, loaded_word, has_high = -1, 0, False
     for tap in range(tap_count):
         plane, word, bit = taps[2 * tap], start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
         if plane != loaded_plane or word != loaded_word:  # Taps along a row share their words.
-            if bit == 0:
-                union |= _words_from(source, plane, word)
-                continue
-            low, high = _words_from(source, plane, word), _words_from(source, plane, word + 1)
-            loaded_plane, loaded_word = plane, word
-        union |= _joined(low, high, bit)
+            _words_from(source, plane, word, chunks, low)
+            loaded_plane, loaded_word, has_high = plane, word, False
+        if bit == 0:
+            for k in range(chunks):
+                union[k] |= low[k]
+            continue
+        if not has_high:
+            _words_from(source, plane, word + 1, chunks, high)
+            has_high = True
+        for k in range(chunks):
+            union[k] |= _joined(low[k], high[k], bit)
     if last != 0:
-        union = (union ^ flip) & kl.load(source.inside, 1, start, source.words)
-    kl.store(target, start, source.words, union)
+        _read(source.inside, start, source.words, chunks, low)
+        for k in range(chunks):
+            union[k] = (union[k] ^ flip) & low[k]
+    for k in range(chunks):
+        kl.store(target, start + k * kl.LANES, source.words, union[k])
 
 
 @kl.kernel(kl.Scope.WARP)

@@ -19,6 +19,7 @@ _STRIP_WORDS = 1 << 12
 _LEAST_HALOS = 8  # in the height of a strip, or too much would be done twice
 _SHARES = 4  # for each team, so that one that starts late holds up little
 _MOST_TAPS = 128
+_ONE_CHUNK = kl.Fixed(1)
 _MASK = 1  # its plane; the first says which pixels are inside
 # A step's record: planes, taps, and then as for `unite_words`.
 _SOURCE, _BETWEEN, _FIRST_TAP, _TAPS, _INVERTED, _LAST, _FLIP, _RECORD = range(8)
@@ -130,5 +131,14 @@ def _take_steps(
         bits, between = planes + own[_SOURCE] * words, planes + own[_BETWEEN] * words
         source, first = Source(bits, between, planes, words, own[_INVERTED]), own[_FIRST_TAP]
         for chunk in kl.spread((words + kl.LANES - 1) // kl.LANES):
-            unite_words(chunk, source, taps + 2 * first, own[_TAPS], own[_LAST], own[_FLIP], target)
+            unite_words(
+                chunk,
+                source,
+                taps + 2 * first,
+                own[_TAPS],
+                own[_LAST],
+                own[_FLIP],
+                _ONE_CHUNK,
+                target,
+            )
     kl.block_sync()

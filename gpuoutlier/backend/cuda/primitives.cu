@@ -13,7 +13,7 @@ template <integer N> struct Fixed { INLINE constexpr operator integer() const { 
 // How far to unroll a loop up to such a bound; 0 leaves it to the compiler.
 #pragma nv_diag_suppress 20168
 template <class T> constexpr int UNROLLING = COMPACT;
-template <integer N> constexpr int UNROLLING<Fixed<N>> = N <= 16 ? N : 0;
+template <integer N> constexpr int UNROLLING<Fixed<N>> = N <= 16 ? N + 2 : 0;  // 1 means never.
 template <class T> struct Lanes { T value; };       // this thread's lane
 template <class T> struct LanesArray { T* mine; };  // items lie 32 elements apart
 template <class T, integer N> struct Room { Lanes<T> items[N]; };

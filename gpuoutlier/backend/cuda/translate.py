@@ -39,9 +39,9 @@ _QUALIFIERS = {
 
 
 def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...], warps: int = 8) -> str:
-    """A whole program whose entry point takes the count, then the arguments' leaves in order."""
+    """A whole program. Its entry point takes a range of indices, then the arguments' leaves."""
     classes: dict[Any, None] = {}  # named tuples and records' layouts
-    parameters = ["long long count"]
+    parameters = ["long long start", "long long stop"]
     arguments = [_argument(kind, parameters, classes) for kind in kinds]
     needed = dict.fromkeys(f for root in (*passed(kinds), kernel.body) for f in reachable(root))
     functions = dict.fromkeys(_function_source(function, classes) for function in needed)
@@ -51,7 +51,7 @@ def cuda_source(kernel: Kernel, kinds: tuple[Kind, ...], warps: int = 8) -> str:
     entry = (
         f'extern "C" __global__ void {bounds}\n'
         f"{kernel.body.__name__}({', '.join(parameters)}) {{\n"
-        f"  for (long long index = first_index(); index < count; index += index_step()) {{\n"
+        f"  for (long long index = start + first_index(); index < stop; index += index_step()) {{\n"
         f"    {_c_name(kernel.body)}({', '.join(['index', *arguments])});\n"
         f"    finish_index();\n  }}\n}}\n"
     )

@@ -29,6 +29,24 @@ def list_members(shares: kl.Pointer, length: int, most: int, scratch: Scratch) -
     return select(scratch.distances, length, 0.5, most, scratch.pool)
 
 
+@kl.element
+def _touches(
+    spec: ModelSpec, rows: kl.Pointer, pitch: int, others: kl.Pointer, count: int
+) -> kl.Lanes:
+    """Which of 32 rows join any of the others. Both are columns, and the last is the reach."""
+    own, reach = kl.local(spec.width, np.float32), kl.as_lanes(rows + spec.width * pitch)[0]
+    for k in range(spec.width):
+        own[k] = kl.as_lanes(rows + k * pitch)[0]
+    excess = kl.lanes(1, np.float32)
+    for other in range(count):
+        squared, least = kl.lanes(0, np.float32), min(reach, others[spec.width * kl.LANES + other])
+        for k in range(spec.width):
+            step = own[k] - others[k * kl.LANES + other]
+            squared += step * step
+        excess = min(excess, squared - least * least)
+    return excess <= 0
+
+
 @kl.routine
 def flood(
     spec: ModelSpec, sample: Sample, scratch: Scratch, size: int, radii: kl.Pointer, factor: float,
@@ -38,7 +56,7 @@ def flood(
 
     Two rows are joined within `gap`, or within `factor` times the lesser of their radii.
     """
-    pitch, queue = sample.pitch, scratch.members
+    pitch, stack = sample.pitch, scratch.members
     for chunk in range(chunks_of(size)):
         places = kl.load(scratch.pool, 1, chunk * kl.LANES, size)
         for k in range(spec.width):
@@ -47,35 +65,34 @@ def flood(
         kl.as_lanes(pieces)[chunk] = kl.where(
             kl.lane_index() < size - chunk * kl.LANES, kl.lanes(-1, np.int32), 0
         )
-    queued, piece, largest, most = 0, 0, 0, 0
+    seen, piece, largest, most = 0, 0, 0, 0
     for first in range(chunks_of(size)):
         while kl.ballot(kl.as_lanes(pieces)[first] < 0) != 0:
             own = kl.as_lanes(pieces)[first]
             seed = kl.lane_index() == kl.lane_max(kl.where(own < 0, kl.lane_index(), 0))
-            kl.as_lanes(pieces)[first], start = kl.where(seed, piece, own), queued
-            queued, done = kl.append(queue, queued, kl.lane_index() + first * kl.LANES, seed), start
-            while done < queued and queued < size:
+            kl.as_lanes(pieces)[first], start = kl.where(seed, piece, own), seen
+            kl.block_sync()
+            top, seen = kl.append(stack, 0, kl.lane_index() + first * kl.LANES, seed), seen + 1
+            while top > 0 and seen < size:  # The latest rows first, which reach the most new ones.
+                count = min(top, kl.LANES)
+                top -= count
                 kl.block_sync()
-                row = queue[done]
+                rows = kl.load(stack + top, 1, 0, count)
+                for k in range(spec.width + 1):
+                    kl.as_lanes(scratch.queue)[k] = kl.gather(spare + k * pitch, rows)
+                kl.block_sync()
+                seen -= top
                 for chunk in range(first, chunks_of(size)):
-                    waiting = kl.as_lanes(pieces)[chunk] < 0
-                    if kl.ballot(waiting) == 0:
-                        continue
-                    squared = kl.lanes(0, np.float32)
-                    for k in range(spec.width):
-                        step = kl.as_lanes(spare + k * pitch)[chunk] - spare[k * pitch + row]
-                        squared += step * step
-                    reach = kl.as_lanes(spare + spec.width * pitch)[chunk]
-                    reach = min(reach, spare[spec.width * pitch + row])
-                    near = waiting & (squared <= reach * reach)
-                    if kl.ballot(near) != 0:
-                        kl.as_lanes(pieces)[chunk] = kl.where(
-                            near, piece, kl.as_lanes(pieces)[chunk]
-                        )
-                        queued = kl.append(queue, queued, kl.lane_index() + chunk * kl.LANES, near)
-                done += 1
-            if queued - start > most:
-                largest, most = piece, queued - start
+                    own = kl.as_lanes(pieces)[chunk]
+                    if kl.ballot(own < 0) != 0:
+                        near = _touches(
+                            spec, spare + chunk * kl.LANES, pitch, scratch.queue, count
+                        ) & (own < 0)
+                        kl.as_lanes(pieces)[chunk] = kl.where(near, piece, own)
+                        top = kl.append(stack, top, kl.lane_index() + chunk * kl.LANES, near)
+                seen += top
+            if seen - start > most:
+                largest, most = piece, seen - start
             piece += 1
     kl.block_sync()
     return largest
@@ -93,6 +110,6 @@ def number_pieces(
         first = (team + turn * scratches.teams) * sample.pitch
         size = list_members(shares + first, sample.length, sample.length, scratch)
         flood(spec, sample, scratch, size, radii, _SPACINGS, _LEAST_GAP, room, numbers)
-        if kl.leader():
-            for k in range(size):
-                pieces[first + scratch.pool[k]] = numbers[k]
+        for place in range(0, size, kl.LANES):
+            rows, own = kl.load(scratch.pool, 1, place, size), kl.load(numbers, 1, place, size)
+            kl.scatter(pieces + first, rows, own, kl.lane_index() < size - place)

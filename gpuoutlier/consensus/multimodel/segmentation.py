@@ -113,6 +113,7 @@ def _refined(
         of_states("best", "width")[:] = 3 * xp.sqrt(grown("variance"))
         of_states("best", "params")[:] = grown("params")
         of_states("depth")[:] = of_states("solved")[:] = 1  # It is beyond chance.
+        of_states("parts")[:] = 0
         curved = all(one.model.curved for one in kinds)  # Otherwise a plane has had its chance.
         run_refine(device, kind.model, problems, pitch, may_be_chance=False, may_be_simpler=curved)
         states = records_on_host(problems.states, spec.layouts.state)

@@ -67,7 +67,7 @@ def refine(
     scratch, teams = scratch_of(spec, scratches, team), min(scratches.teams, rule.mcd_scratch.teams)
     for turn in range(turns_of(team, teams, problems.length)):
         state = state_of(spec, problems, team + turn * teams)
-        if state.status == SEARCHING:
+        if state.status == SEARCHING and state.parts == 0:
             sample, status = sample_of(problems, state), NO_EVIDENCE
             if state.solved == 0:
                 status = DEGENERATE

@@ -10,6 +10,7 @@ from ...backend.hashing import scramble
 from .. import tuning
 from ..model import ModelSpec
 from ..state import FAR, Sample, Scratch, chunks_of
+from .hash_set import clear, insert
 
 _ROWS_FOR_TIES, _LEAST_TIED, _LEAST_LEVELS = 1024, 3 / 4, 4
 
@@ -76,13 +77,12 @@ def _keep_one_a_cell(
 
     If there are scores, they are the last of the `columns`, and the best row stays.
     """
-    table, hashes, slots = scratch.pool, scratch.pool + 3 * sample.pitch, kl.LANES
+    table, places, slots = scratch.pool, scratch.pool + 3 * sample.pitch, kl.LANES
     scores, dropped = sample.columns + (columns - 1) * sample.pitch, scratch.distances
     while 2 * slots <= 3 * sample.pitch:
         slots *= 2
-    kl.block_sync()
-    for chunk in range(slots // kl.LANES):
-        kl.as_lanes(table)[chunk] = -1
+    clear(table, slots)
+    repeats = 0
     for chunk in range(chunks_of(sample.length)):
         bits = kl.lanes(0, np.uint32)
         for k in range(start, stop):
@@ -91,31 +91,34 @@ def _keep_one_a_cell(
             # Adding 1.5 * 2**23 rounds to a whole number, and cannot overflow.
             whole = kl.float_bits(kl.cast(place, np.float32) + 12582912.0)
             bits = scramble(bits + kl.cast(whole, np.uint32))
-        kl.as_lanes(hashes)[chunk] = kl.cast(bits >> 1, np.int32)
-        kl.as_lanes(dropped)[chunk] = kl.lane_index() >= sample.length - chunk * kl.LANES
+        present = kl.ballot(kl.lane_index() < sample.length - chunk * kl.LANES)
+        found = insert(table, slots, max(kl.cast(bits >> 1, np.int32), 1), present, scratch.slots)
+        kl.as_lanes(places)[chunk], kl.as_lanes(dropped)[chunk] = found, found < 0
+        repeats |= kl.ballot(found < 0) & present
+    if repeats == 0:
+        return sample.length
     kl.block_sync()
-    if kl.leader():
+    if kl.leader() and scored != 0:  # The table now holds each cell's best row.
         for row in range(sample.length):
-            slot = hashes[row] & (slots - 1)
-            while table[slot] >= 0 and hashes[table[slot]] != hashes[row]:
-                slot = (slot + 1) & (slots - 1)
-            if table[slot] < 0:
-                table[slot] = row
-            elif scored != 0 and scores[row] > scores[table[slot]]:
-                dropped[table[slot]] = 1.0
-                table[slot] = row
-            else:
-                dropped[row] = 1.0
+            if places[row] >= 0:
+                table[places[row]] = row
+            elif scores[row] > scores[table[~places[row]]]:
+                dropped[table[~places[row]]], dropped[row] = 1.0, 0.0
+                table[~places[row]] = row
     kl.block_sync()
     kept = 0
-    for k in range(columns):
-        column, kept = sample.columns + k * sample.pitch, 0
-        for chunk in range(chunks_of(sample.length)):
-            values = kl.as_lanes(column)[chunk]
+    for chunk in range(chunks_of(sample.length)):  # The table now lists the rows that stay.
+        own = kl.lane_index() + chunk * kl.LANES
+        kept = kl.append(table, kept, own, kl.as_lanes(dropped)[chunk] == 0)
+    kl.block_sync()
+    for chunk in range(chunks_of(sample.length)):
+        rows = kl.load(table, 1, chunk * kl.LANES, kept)
+        present_rows = kl.lane_index() < kept - chunk * kl.LANES
+        for k in range(columns):
+            column = sample.columns + k * sample.pitch
+            values = kl.where(present_rows, kl.gather(column, rows), math.nan)
             kl.block_sync()
-            kept = kl.append(column, kept, values, kl.as_lanes(dropped)[chunk] == 0)
-        kl.block_sync()
-        kl.store(column, kept, sample.pitch, kl.lanes(math.nan, np.float64))
+            kl.as_lanes(column)[chunk] = values
     kl.block_sync()
     return kept
 

@@ -11,7 +11,7 @@ from ..cameras import CAMERA_SIZE, move_into_frame
 from ..distances import cut_holding
 from ..limits import CAMERAS, LEAST_RADIUS, LIMIT_COUNT, MOST_RADIUS
 from ..model import ModelSpec, pixel_column, unit_of
-from ..rows import Rows, is_finite
+from ..rows import Rows, gather_values, is_finite
 from ..state import (
     DEGENERATE,
     FAR,
@@ -28,6 +28,7 @@ from ..state import (
     turns_of,
 )
 from .evidence import least_evidence
+from .hash_set import clear, insert
 from .ranks import rank_scores, ranks_of
 from .repeats import find_ties, median_of_first, median_of_lanes, thin_matches
 
@@ -100,27 +101,20 @@ def _fill(
 ) -> None:  # fmt: skip
     row = kl.local(spec.columns, np.float64)
     stride, places, slots = _stride(total), kl.lanes(0, np.int64), 2 * kl.LANES
+    place, leap = seed % max(total, 1), kl.LANES * stride % max(total, 1)
     for lane in range(kl.LANES):
-        places = kl.where(kl.lane_index() == lane, (seed + lane * stride) % max(total, 1), places)
+        places = kl.where(kl.lane_index() == lane, place, places)
+        place += stride if place + stride < total else stride - total
     while slots < 2 * sample.pitch:
         slots *= 2
-    for chunk in range(slots // kl.LANES):
-        kl.as_lanes(scratch.pool)[chunk] = 0
+    clear(scratch.pool, slots)
     count, finite, visited = 0, 0, 0
     while visited < total and count < most and finite < _MOST_REPEATS * most:
-        for k in range(spec.columns):
-            if k < spec.dimension:
-                values = kl.gather(rows.first + k, (places + start) * rows.first_step)
-                row[k] = kl.cast(values, np.float64)
-            elif rows.paired != 0:
-                second = rows.second + (k - spec.dimension)
-                row[k] = kl.cast(kl.gather(second, (places + start) * rows.second_step), np.float64)
-            else:
-                row[k] = math.nan
-        usable = is_finite(spec, row) & (kl.lane_index() < min(total - visited, kl.LANES))
-        if rows.masked != 0:
-            usable &= kl.gather(rows.valid + start, places) != 0
-        fresh, before = _first_seen(_hash(spec, row), kl.ballot(usable), scratch, slots), count
+        usable = gather_values(spec, rows, start, places, spec.columns, row)
+        usable &= is_finite(spec, row) & (kl.lane_index() < min(total - visited, kl.LANES))
+        # Repeated rows would pass for perfect evidence. Rarely, a new row is taken for a repeat.
+        fresh = insert(scratch.pool, slots, _hash(spec, row), kl.ballot(usable), scratch.slots) >= 0
+        before = count
         for k in range(spec.columns):
             count = kl.append(sample.columns + k * sample.pitch, before, row[k], fresh)
         if rows.scored != 0:  # NaN becomes the lowest.
@@ -129,7 +123,7 @@ def _fill(
             kl.append(ranks_of(spec, sample), before, scores, fresh)
         finite += kl.lane_sum(kl.cast(usable, np.int32))
         visited += kl.LANES
-        places += kl.LANES * stride % total
+        places += leap
         places = kl.where(places >= total, places - total, places)
     with kl.as_leader():
         state.complete = visited >= total and count <= most
@@ -149,26 +143,7 @@ def _hash(spec: ModelSpec, row: kl.Pointer) -> kl.Lanes:
         low = kl.cast(row[k] - kl.cast(high, np.float64), np.float32)
         bits = scramble(bits + kl.cast(kl.float_bits(high), np.uint32))
         bits = bits * 0x9E3779B1 + kl.cast(kl.float_bits(low), np.uint32)
-    return kl.cast(scramble(bits) >> 1, np.int32)
-
-
-@kl.element
-def _first_seen(hashes: kl.Lanes, usable: int, scratch: Scratch, slots: int) -> kl.Lanes:
-    """Repeated rows would pass for perfect evidence. Rarely, a new row is taken for a repeat."""
-    kl.block_sync()
-    kl.as_lanes(scratch.slots)[0] = max(hashes, 1)
-    kl.block_sync()
-    if kl.leader():
-        for lane in range(kl.LANES):
-            if usable >> lane & 1 != 0:
-                value = scratch.slots[lane]
-                slot = value & (slots - 1)
-                while scratch.pool[slot] != 0 and scratch.pool[slot] != value:
-                    slot = (slot + 1) & (slots - 1)
-                scratch.slots[lane] = scratch.pool[slot] == 0
-                scratch.pool[slot] = value
-    kl.block_sync()
-    return kl.unballot(usable) & (kl.as_lanes(scratch.slots)[0] != 0)
+    return max(kl.cast(scramble(bits) >> 1, np.int32), 1)
 
 
 @kl.element
