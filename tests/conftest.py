@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpuoutlier import DeviceError
-from gpuoutlier.backend import gpu as gpu_backend
+from gpuoutlier.backend import gpu as gpu_backend, warmth
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -37,6 +37,9 @@ def emulate(monkeypatch, reverse):
     for name, module in standin.SCIPY.items():
         monkeypatch.setitem(sys.modules, f"cupyx.scipy.{name}", module)
     monkeypatch.setattr(arrays.Settings, "reversed", reverse)
+    # An emulated kernel must not pass for one that is ready on a card.
+    monkeypatch.setattr(warmth, "_loaded", set())
+    monkeypatch.setenv("CUPY_CACHE_DIR", os.devnull)
     monkeypatch.setattr(gpu_backend, "_probe", _emulated_probe)
     # Two warps and few blocks, so that small inputs cross every boundary.
     monkeypatch.setattr(gpu_backend, "BLOCK_THREADS", 64)

@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from gpuoutlier.backend.cpu.threads import thread_count
-
-from .problems import FULL_SCALE, strips
+from gpuoutlier.selfcheck.problems import FULL_SCALE, strips
 
 SAMPLE_PIXELS = 8192
 

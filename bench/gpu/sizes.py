@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from . import problems
+from gpuoutlier.selfcheck import problems
 
 
 class Sizes(NamedTuple):

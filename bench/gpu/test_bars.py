@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from gpuoutlier.backend.gpu import open_gpu
+from gpuoutlier.selfcheck import problems
 
-from . import peers, problems
+from . import peers
 from .sizes import FULL
 
 

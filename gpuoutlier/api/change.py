@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 import warnings
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..backend import CPU, Array, Origin, choose, follows_the_caller
 from ..change import detection
 from ..change.camera import shift
 from ..change.camera.background import prepare_scene
-from ..change.detection import Detection, Detector, Method, cost_of
+from ..change.detection import Detection, Detector, Method, work_of
 from ..change.methods import Adaptive, Rerun
 from ..change.pieces import PiecewiseDetection, Strips
 from ..change.scene import Scene, Whole
@@ -123,7 +124,7 @@ def detect_changes_batch(
     """
     check_method(method)
     # A wrong option is a fault of the call, not of a pair.
-    choose(device, [], 0)
+    choose(device)
     checked_axis(channel_axis)
     align = flag(align, "align")
     references = [references] if isinstance(references, Reference) else references
@@ -199,8 +200,8 @@ def _compare(
         origin = reference._origin if origin.library == "numpy" else origin
     else:
         bands = references.values.shape[3], images.values.shape[3]
-        cost = cost_of(method, images.values.size // bands[1], *bands)
-        device = choose(request, arrays, cost, 4 * align / len(images.values)).device
+        job = work_of(method, len(images.values), math.prod(images.size), bands, align)
+        device = choose(request, arrays, job, copies=4 * align / len(images.values)).device
 
     count, groups, hidden = len(images.values), [], [references.hidden, images.hidden]
 

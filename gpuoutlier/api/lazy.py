@@ -22,7 +22,7 @@ class LazyChanges(Changes):
     def __init__(
         self, reference: Any, image: Any, method: Method, valid: Any, axis: int, device: str
     ) -> None:
-        choose(device, [], 0)
+        choose(device)
         given = [_lazy(reference), _lazy(image)]
         stacks = [
             ImageStack.of(stand_in(array), name, axis, batch=False)

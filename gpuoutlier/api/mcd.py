@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host
+from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host, work
 from ..covariance import estimator, redundant
 from ..covariance.cutoffs import RULES
 from ..covariance.estimator import Settings
 from ..covariance.rows import count_rows
-from ..covariance.support import usable_rows
+from ..covariance.support import usable_rows, work_of
 from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
 from .foreign import is_data_frame
@@ -121,7 +121,7 @@ def _padded(members: list[tuple[int, Array]], length: int) -> tuple[np.ndarray, 
     lengths, first = np.array([len(table) for table in tables]), tables[0]
     if len(tables) == 1:
         return np.array(positions), first[None], lengths
-    device = choose("auto", [first], 0).device
+    device = choose("auto", [first]).device
     with device.active():
         dtype = np.float32 if first.dtype == np.float32 else np.float64
         stack = device.xp.full((len(tables), length, first.shape[1]), np.nan, dtype)
@@ -132,10 +132,12 @@ def _padded(members: list[tuple[int, Array]], length: int) -> tuple[np.ndarray, 
 def _fit_all(
     stacks: list[Any], count: int, given: Any, settings: Settings, request: str
 ) -> McdBatch:
-    cost = sum(len(s) * (s.shape[2] + 3) ** 2 * (1e4 + 2 * s.shape[1]) for _, s, _ in stacks)
+    job = collections.Counter[work.Work]()
+    for _, stack, _ in stacks:
+        job.update(work_of(*stack.shape))
     arrays, origin = [stack for _, stack, _ in stacks], Origin.of(given)
     copies = max((_ROW_BYTES / (array.shape[2] * array.itemsize) for array in arrays), default=0)
-    device = choose(request, arrays, cost, copies).device
+    device = choose(request, arrays, job, copies=copies).device
     groups: list[McdGroup] = []
     errors: dict[int, str] = {}
     with device.active():

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Origin, adopt, choose, follows_the_caller, to_host
+from ..backend import Origin, adopt, choose, follows_the_caller, to_host, work
 from ..errors import InputError
 from ..neighbours.normals import find_normals
 from ..options import one_of, whole_number
@@ -58,7 +58,7 @@ def estimate_normals(
         if viewpoint.shape != (3,) or not np.isfinite(viewpoint).all():
             raise InputError(f"viewpoint must be three finite numbers, not {viewpoint}")
 
-    chosen = choose(device, [array], 100.0 * count * array.size, copies=16).device
+    chosen = choose(device, [array], {work.NORMALS: array.size * count / 90}, copies=16).device
     origin = Origin.of(points)
     with chosen.active():
         xp, flat = chosen.xp, chosen.put(array).reshape(-1, 3).astype(np.float64)

@@ -124,7 +124,7 @@ def _wrong_shape(models: list[Model], given: tuple[int, ...], *second: tuple[int
 
 def joined(problems: Sequence[Points]) -> Stack:
     """They have one model and type, lie on one device, and all or none have a second array."""
-    device = choose("auto", [problems[0].first], 0).device
+    device = choose("auto", [problems[0].first]).device
 
     def join(arrays: list[Array]) -> Array:
         return None if arrays[0] is None else device.xp.concatenate(list(map(device.put, arrays)))

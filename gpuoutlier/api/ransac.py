@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Origin, choose, follows_the_caller
+from ..backend import Origin, choose, follows_the_caller, work
 from ..consensus import pieces
 from ..consensus.estimator import CUTOFFS, Settings
 from ..consensus.limits import Limits
@@ -166,8 +166,9 @@ def _fit_all(
         limits.check_dimension(job[0].dimension)
     stacks = [job[1] for job in jobs]
     arrays = [half for one in stacks for half in (one.first, one.second) if half is not None]
-    cost = sum(2e5 * len(one.starts) + 5 * len(one.first) for one in stacks)
-    device = choose(request, arrays, cost).device
+    problems = sum((len(one.starts) - 1) * model.sample_size / 4 for model, one, *_ in jobs)
+    load = {work.ROWS: sum(len(one.first) for one in stacks), work.PROBLEMS: problems}
+    device = choose(request, arrays, load).device
     with device.active():
         return [
             FitGroup(pieces.fit(device, stack, model, limits, settings), positions, shapes, origin)

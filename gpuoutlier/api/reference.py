@@ -5,12 +5,14 @@ from typing import Any
 
 from ..backend import Device, Origin, choose, follows_the_caller
 from ..change.camera.background import Background, Frame, learn
-from ..change.detection import cost_of
+from ..change.detection import work_of
 from ..change.methods import Adaptive
 from ..errors import InputError, ReliabilityWarning
 from ..options import flag
 from .images import ImageStack, refuse_one_image, usable_pixels, valid_stack
 from .masks import image_masks
+
+_USUAL_FRAMES = 1000
 
 
 class Reference:
@@ -54,9 +56,10 @@ class Reference:
         ]
         first, bands = stacks[0], stacks[0].values.shape[3]
         self._banded, self._origin = first.band_axis is not None, Origin.of(frames[0])
-        # The device that suits one comparison, since those are what it is kept for.
-        cost = cost_of(Adaptive(), first.size[0] * first.size[1], bands, bands)
-        chosen = choose(device, [first.values], cost, copies=4 * self._count).device
+        # The device that suits many comparisons, since those are what it is kept for.
+        job = work_of(Adaptive(), 1, first.size[0] * first.size[1], (bands, bands), self._align)
+        room = 4 * self._count
+        chosen = choose(device, [first.values], job, copies=room, repeats=_USUAL_FRAMES).device
         with chosen.active():
             given = _on_device(chosen, stacks, valid)
             if len(given) > 1:
@@ -87,7 +90,7 @@ class Reference:
     def _device_for(self, request: str) -> Device:
         own = self._background.device
         if request != "auto":
-            asked = choose(request, [self._background.pixels], 0).device
+            asked = choose(request, [self._background.pixels]).device
             if asked.name != own.name:
                 raise InputError(
                     f"device is {request!r}, but the Reference lies on {own.name}; leave device "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import CPU, Array, Device, Origin, adopt, choose, follows_the_caller, to_host
+from ..backend import CPU, Array, Device, Origin, adopt, choose, follows_the_caller, to_host, work
 from ..backend.arrays import is_masked
 from ..errors import InputError
 from ..options import whole_number
@@ -33,8 +33,8 @@ def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "
     given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
     arrays = {name: adopt(value, name) for name, value in given.items()}
     shape = _common_shape(arrays)
-    cost = 0.05 * math.prod(shape) * (degree + 2) ** 2
-    chosen, origin = choose(device, list(arrays.values()), cost).device, Origin.among(y, x)
+    job = {work.POLYFIT: math.prod(shape) * (degree + 2) ** 2}
+    chosen, origin = choose(device, list(arrays.values()), job).device, Origin.among(y, x)
     with chosen.active():
         home = chosen if chosen.holds(arrays.values(), 3) else CPU
         if math.prod(shape) == 0:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, choose, follows_the_caller
+from ..backend import Array, choose, follows_the_caller, work
 from ..consensus.multimodel.selection import largest_structures
 from ..errors import InputError
 from ..options import seed_of, whole_number
@@ -86,7 +86,7 @@ def segment(
     choices = [(model_for(points, models), limits) for models, limits in resolved]
     for own, limits in choices:
         limits.check_dimension(own.dimension)
-    chosen = choose(device, [points.first], 1e7 + 20.0 * len(points.first), copies=4).device
+    chosen = choose(device, [points.first], {work.SEGMENTS: len(points.first)}, copies=4).device
     with chosen.active():
         labels, found = largest_structures(chosen, points.stack(), choices, least, most, seed)
         groups = [FitGroup(one, np.arange(1), [points.shape], origin) for one in found]

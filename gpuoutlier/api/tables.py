@@ -23,6 +23,6 @@ def as_table(value: Any, name: str, valid: Any = None, *, batch: bool = False) -
         raise InputError(f"{name} has {table.shape[-1]} columns, and the limit is {MOST_COLUMNS}")
     if valid is None:
         return table
-    mask, home = row_mask(valid, table.shape[:-1]), choose("auto", [table], 0).device
+    mask, home = row_mask(valid, table.shape[:-1]), choose("auto", [table]).device
     with home.active():
         return home.xp.where(home.put(mask)[..., None], home.put(table), np.nan)

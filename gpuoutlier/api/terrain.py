@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Origin, choose, follows_the_caller
+from ..backend import Origin, choose, follows_the_caller, work
 from ..consensus.models.plane import PLANE
 from ..consensus.terrain.surface import find_terrain
 from ..errors import InputError
@@ -48,7 +48,7 @@ def find_ground(
     """
     size, seed = None if cell is None else positive_number(cell, "cell"), seed_of(rng)
     given, origin = as_points(points, [PLANE], valid), Origin.of(points)
-    chosen = choose(device, [given.first], 3000.0 * len(given.first), copies=32).device
+    chosen = choose(device, [given.first], {work.TERRAIN: len(given.first)}, copies=32).device
     with chosen.active():
         xp, flat = chosen.xp, chosen.put(given.first)
         usable = (abs(flat) < LARGEST).all(axis=1)

@@ -1,5 +1,6 @@
 """Devices, transfers and kernels. Only this package imports CuPy or LLVM."""
 
+from . import work
 from .arrays import Origin, Strided, adopt, adopt_missing
 from .callers import follows_the_caller
 from .choice import choose
@@ -18,4 +19,5 @@ __all__ = [
     "follows_the_caller",
     "records_on_host",
     "to_host",
+    "work",
 ]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DeviceError
+from . import warmth
 from .device import Array, Device
 from .language import Fixed, Kernel, Pointer, Scope, kernel
 from .language.signature import Kind, kinds_of
@@ -37,14 +38,39 @@ class Gpu(Device):
         self.xp, self.index, self.name = cupy, index, f"gpu:{index}"
         properties = cupy.cuda.runtime.getDeviceProperties(index)
         self.model = properties["name"].decode()
-        self._processors = properties["multiProcessorCount"]
+        self.processors = properties["multiProcessorCount"]
         self.few_tasks = 4 * self.teams
         self._uploading = threading.Lock()
         self._functions: dict[tuple[Kernel, tuple[Kind, ...], int], Any] = {}
 
     @property
     def teams(self) -> int:
-        return 2 * self._processors
+        return 2 * self.processors
+
+    @functools.cached_property
+    def instruction_rate(self) -> float:
+        """At its peak, in warp instructions a second."""
+        runtime = self.xp.cuda.runtime
+        return (
+            4e3
+            * self.processors
+            * runtime.deviceGetAttribute(runtime.cudaDevAttrClockRate, self.index)
+        )
+
+    @functools.cached_property
+    def double_ratio(self) -> int:
+        """How many times as long an instruction takes in float64."""
+        runtime = self.xp.cuda.runtime
+        return runtime.deviceGetAttribute(
+            runtime.cudaDevAttrSingleToDoublePrecisionPerfRatio, self.index
+        )
+
+    def versions(self) -> dict[str, str]:
+        driver = self.xp.cuda.runtime.driverGetVersion()
+        return {
+            "driver": f"CUDA {driver // 1000}.{driver % 1000 // 10}",
+            "cupy": self.xp.__version__,
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_gpu, (self.index,)
@@ -71,6 +97,7 @@ class Gpu(Device):
 
             module = self.xp.RawModule(code=cuda_source(*key), options=("--std=c++17",))
             self._functions[key] = module.get_function(kernel.body.__name__)
+            warmth.note_loaded(kernel.body.__name__)
         function = self._functions[key]
         threads = min(32 * warps, BLOCK_THREADS)
         scope = {Scope.THREAD: 1, Scope.WARP: 32, Scope.BLOCK: threads}[kernel.scope]

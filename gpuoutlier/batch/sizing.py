@@ -2,7 +2,7 @@
 
 import sys
 
-from ..backend import CPU, choose
+from ..backend import CPU, choose, work
 from ..backend.cpu.threads import thread_count
 from ..pipelines.image_files import usable_memory
 
@@ -17,7 +17,12 @@ def plan_workers(
 ) -> tuple[int, dict[str, str]]:
     """The count of workers and their environment, for items of at most `largest` bytes on disk."""
     cores, need = thread_count(), _EXPANSION * largest
-    on_cpu = choose(device, [], need).device is CPU  # A byte takes about a nanosecond.
+    # A GPU has one worker, which must then do alone all that is not a kernel, such as decoding.
+    job = {work.PIXELS: need / 2}
+    has_workers = device == "auto" and cores > 1 and items > 1
+    on_cpu = (
+        choose(device, [], {} if has_workers else job, unread=need, repeats=items).device is CPU
+    )
     if workers is None:
         room = usable_memory() / 2 // (_PROCESS_BYTES + min(need, budget or need))
         workers = int(min(cores, room)) if on_cpu else 1

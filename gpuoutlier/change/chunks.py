@@ -45,7 +45,7 @@ class Chunks(Scene):
             return Detector.fit(self.device(), self, self.method)
 
     def device(self) -> Device:
-        return choose(self.request, [array._meta for array in self.arrays], 0).device
+        return choose(self.request, [array._meta for array in self.arrays]).device
 
     def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
         if windows is None:

@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, to_host
+from ..backend import Array, Device, to_host, work
 from ..errors import InputError
 from ..morphology import packed
 from ..morphology.bits import Canvas, Layout, new_plane
@@ -160,10 +160,15 @@ class Scan:
         return self.detection.detector.device, *self.core[:2], self.mask[0], *measures
 
 
-def cost_of(method: Method, pixels: int, reference_bands: int, image_bands: int) -> float:
-    """In nanoseconds on one core."""
-    passes = 1 if isinstance(method, Adaptive) else 10
-    return passes * pixels * image_bands * (0.2 + 0.1 * reference_bands)
+def work_of(method: Method, pairs: int, pixels: int, bands: Sequence[int], align: bool) -> work.Job:
+    """Of pairs of that many pixels each, with the reference's bands and the image's."""
+    values = pairs * pixels * sum(bands) / 2
+    if isinstance(method, Rerun):
+        job = {work.RERUN: values * (2 + max(bands)) / 3}
+    else:
+        fits = pairs * (sum(bands) + 2) / 4
+        job = {work.PIXELS: values * (15 + min(max(bands), 16)) / 16, work.PAIRS: fits}
+    return job | {work.ALIGNMENT: values} if align else job
 
 
 def items_at_once(device: Device, method: Method, references: Array, images: Array) -> int:

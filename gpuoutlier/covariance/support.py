@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..backend import CPU, Array, Device
+from ..backend import CPU, Array, Device, work
 from .rows import WIDE_FROM, Rows, settle
-from .samples import SHORT, Samples
+from .samples import SHORT, Samples, start_count
 from .search import best_fits
 from .selection import nearest
 from .short_search import best_short_fits
@@ -15,6 +15,20 @@ SHUFFLED_FROM = 600  # rows, from which the search splits them into groups
 _LEAST_SAMPLE = 2048
 _MOST_STEPS_ON_ALL = 40
 LEAST_VARIANCE = 1e-13  # of standardised columns
+
+
+def _is_small(length: int, columns: int) -> bool:
+    return length <= SHORT and columns <= MOST_COLUMNS
+
+
+def work_of(items: int, length: int, columns: int) -> work.Job:
+    each = items * (columns + 3) ** 2
+    if columns >= WIDE_FROM:  # Its search makes about five times the passes, in tiles.
+        sampled = min(length, max(_LEAST_SAMPLE, 50 * columns))
+        return {work.TABLE_ROWS: each * (length / 4 + 2 * sampled), work.WIDE_TABLES: columns**3}
+    search = work.SHORT_TABLES if _is_small(length, columns) else work.TABLES
+    starts = start_count(length, columns) / 250 if columns > 1 else 0
+    return {work.TABLE_ROWS: each * length, search: each * min(length, 300) * starts}
 
 
 def usable_rows(device: Device, values: Array) -> Array:
@@ -44,8 +58,8 @@ def find_support(
         best = best_wide_fit(device, samples, counts, counts * h // n)
         mean, whitening = best.mean, best.whitening
     else:
-        is_small = samples.length <= SHORT and columns <= MOST_COLUMNS
-        fits = (best_short_fits if is_small else best_fits)(device, samples, seed)
+        search = best_short_fits if _is_small(samples.length, columns) else best_fits
+        fits = search(device, samples, seed)
         mean, whitening = fits[:, 1 : 1 + columns], fits[:, 1 + columns :]
     support = nearest(device, rows.distances(mean, whitening), h)
     return rows, settle(rows, support, h, n > counts, _MOST_STEPS_ON_ALL)[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host
+from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host, work
 from ..backend.arrays import is_masked
 from ..errors import InputError
 from . import packed, strips
@@ -54,7 +54,9 @@ def _apply(operation: Operation, mask: Any, footprint: Any, request: str) -> Any
     array, shape = adopt(mask, "mask"), Footprint.of(footprint)
     if array.ndim < 2:
         raise InputError(f"mask must have at least two axes, but its shape is {array.shape}")
-    device = choose(request, [array], array.size * (0.1 + 0.002 * len(shape.runs))).device
+    device = choose(
+        request, [array], {work.MORPHOLOGY: array.size * (1 + len(shape.runs) / 50)}
+    ).device
     if array.size == 0:
         return Origin.of(mask).restore(np.zeros(array.shape, bool))
     with device.active():

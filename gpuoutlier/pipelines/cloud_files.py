@@ -50,7 +50,7 @@ def segment_cloud(
     path: Path, models: Sequence[Any], *, max_structures: int | None = None, min_size: int = 0,
     rng: Any = 0, device: str = "auto", **files: Any,
 ) -> dict[str, Any]:  # fmt: skip
-    choose(device, [], 0)  # Refuse a wrong device before reading gigabytes.
+    choose(device)  # Refuse a wrong device before reading gigabytes.
 
     def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
         found = segment(
@@ -81,7 +81,7 @@ def segment_cloud(
 def ground_cloud(
     path: Path, *, cell: float | None = None, rng: Any = 0, device: str = "auto", **files: Any
 ) -> dict[str, Any]:
-    choose(device, [], 0)
+    choose(device)
 
     def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
         found = find_ground(data, cell=cell, rng=rng, device=device)

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..api.change import check_method
 from ..api.change_results import NO_VALID_PIXEL
 from ..backend import choose, to_host
 from ..backend.cpu.threads import at_most, thread_count
 from ..change.camera.background import MOST_FRAMES, prepare_scene
-from ..change.detection import Detector, Method, cost_of
+from ..change.detection import Detector, Method, work_of
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
 from ..errors import InputError
@@ -78,7 +80,7 @@ def detect_changes_in_files(
     in_memory = align or bool(frames)
     usual = usable_memory() // 2 if in_memory else _STREAMING_BYTES
     budget = usual if memory is None else byte_count(memory, spelled("memory"))
-    choose(device, [], 0)
+    choose(device)
     reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
@@ -86,7 +88,12 @@ def detect_changes_in_files(
         pair = enter(open_pair(reference, image, ignore=ignore, buffer=buffer, **reading))
         drafts = enter(staged([*paths.values()], inputs=pair.files + frames, overwrite=overwrite))
         pixels, shifts, notes = pair.grid.height * pair.grid.width, None, list[str]()
-        chosen = choose(device, [], cost_of(method, pixels, *pair.bands)).device
+        each = sum(
+            bands * np.dtype(dtype).itemsize
+            for bands, dtype in zip(pair.bands, pair.dtypes, strict=True)
+        )
+        job = work_of(method, 1, pixels, pair.bands, align)
+        chosen = choose(device, [], job, unread=pixels * each).device
         enter(chosen.active())
         outputs = Outputs(chosen, pair, {k: drafts[path] for k, path in paths.items()}, min_area)
         extra = outputs.pixel_bytes + in_memory * camera_bytes(pair, len(frames))

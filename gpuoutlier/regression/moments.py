@@ -177,6 +177,7 @@ def sum_products(
                 word = screen.kept + (line * words_a_row(data) + place.column // kl.LANES)
                 before = word[0] if screen.afresh[item] == 0 else 0
                 now = kl.ballot(keep)
+                kl.warp_sync()
                 if kl.leader():
                     word[0] = now
                 if now == before:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from gpuoutlier.backend.gpu import BLOCK_THREADS
+from gpuoutlier.backend import language as kl
+from gpuoutlier.backend.gpu import open_gpu
 from gpuoutlier.backend.language.markers import KERNELS
 
 from ..kernel_tour import STOPS, Resources, compile_on_tour
@@ -12,6 +13,7 @@ from ..kernel_tour import STOPS, Resources, compile_on_tour
 REGISTERS_A_BLOCK = 65_536
 # In bytes. These hold a whole refit in each thread; no other kernel may spill.
 MOST_SPILLED = {
+    ("fit_pair", "8-bit grey"): 256,
     ("search", "cylinder"): 1024,
     ("refine", "cylinder"): 1024,
     ("refine", "several planes"): 256,  # that of the line which a plane may rest on
@@ -64,6 +66,30 @@ def test_planted_faults_are_caught(right, wrong, backwards, message, emulated, m
         reverse(emulated, REVERSE.replace(right, wrong))
 
 
+@kl.kernel(kl.Scope.WARP)
+def overwrite(index, word, ordered):
+    before = word[0]
+    now = kl.ballot(kl.lane_index() > before)
+    if ordered != 0:
+        kl.warp_sync()
+    if kl.leader():
+        word[0] = now
+
+
+def test_a_race_that_no_order_shows_is_caught(emulated):
+    open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 1, cost=1)
+    with pytest.raises(emulated.KernelFault, match="race"):
+        open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 0, cost=1)
+
+
+def test_a_huge_stack_or_program_is_caught(emulated, monkeypatch):
+    with pytest.raises(emulated.KernelFault, match="stacks"):
+        emulated.RawModule(code=HEAVY.replace("100", "600"))
+    monkeypatch.setattr(emulated, "MOST_PTX", 1000)
+    with pytest.raises(emulated.KernelFault, match="waiting"):
+        emulated.RawModule(code=HEAVY)
+
+
 def test_arguments_must_match_the_kernel(emulated):
     with pytest.raises(TypeError, match="takes"):
         reverse(emulated, REVERSE, 0.0)
@@ -103,12 +129,15 @@ def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
     ours = [k.body for k in KERNELS if k.body.__module__.startswith("gpuoutlier")]
     assert sorted({name for name, _, _ in compiled}) == sorted(body.__name__ for body in ours)
     for name, stop, used in compiled:
-        assert used.registers * BLOCK_THREADS <= REGISTERS_A_BLOCK, (name, stop)
+        assert used.registers * (512 if name == "fit_pair" else 256) <= REGISTERS_A_BLOCK, (
+            name,
+            stop,
+        )
         assert used.spilled <= MOST_SPILLED.get((name, stop), 0), (name, stop)
 
     first = {name: used for name, _, used in reversed(compiled)}
     assert first["measure_cells"].float64 == 0
-    assert first["measure_cells"].stack < 1300  # the sums of its four words
+    assert first["measure_cells"].stack == 0
     assert (first["score_pixels"].float64, first["score_pixels"].stack) == (1, 0)  # reads its limit
     for name in ("pack_spans", "unpack_spans", "unite", "vote"):
         assert first[name].float64 == first[name].stack == 0, name

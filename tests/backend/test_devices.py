@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from gpuoutlier.backend import adopt, choose
+from gpuoutlier.backend import adopt, choose, work
 from gpuoutlier.backend.cpu import memory, threads
 
 from ..conftest import has_real_gpu
@@ -126,7 +126,8 @@ def test_cupy_arrays_stay_on_the_gpu(cupy):
     reference, image, truth = pair()
     on_gpu = cupy.asarray(image)
     assert adopt(on_gpu, "image") is on_gpu
-    result, expected = go.detect_changes(reference, on_gpu), go.detect_changes(reference, image)
+    result = go.detect_changes(reference, on_gpu, device="gpu")
+    expected = go.detect_changes(reference, image)
     assert (result.device, expected.device) == ("gpu:0", "cpu")
     assert np.mean(result.mask.get() != expected.mask) < 1e-3
     assert result.sigma == pytest.approx(expected.sigma, rel=0.01)
@@ -168,20 +169,18 @@ def test_any_dlpack_array_goes_in_without_a_copy():
     assert go.morphology.erosion(Foreign(), 3).all()
 
 
-def test_the_choice_of_device(cupy, monkeypatch):
+def test_a_device_that_is_asked_for(cupy, monkeypatch):
     small = [np.zeros(10)]
-    assert choose("auto", small, 1e3).device.name == "cpu"
-    assert choose("auto", small, 1e12).device.name == "gpu:0"
     with pytest.raises(go.DeviceError, match="no GPU 99"):
-        choose("gpu:99", small, 0)
+        choose("gpu:99", small)
     monkeypatch.setenv("GPUOUTLIER_DEVICE", "gpu")
-    assert choose("auto", small, 0).device.name == "gpu:0"
-    assert choose("cpu", small, 1e12).device.name == "cpu"
+    assert choose("auto", small).device.name == "gpu:0"
+    assert choose("cpu", small, {work.PIXELS: 1e15}).device.name == "cpu"
 
 
 @pytest.mark.skipif(has_real_gpu(), reason="there is a GPU")
 def test_without_a_gpu():
-    assert choose("auto", [], 1e12).device.name == "cpu"
+    assert choose("auto", [], {work.PIXELS: 1e15}).device.name == "cpu"
     with pytest.raises(go.DeviceError, match="device is 'gpu', but"):
         go.morphology.erosion([[1]], 3, device="gpu")
 

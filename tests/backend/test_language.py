@@ -17,7 +17,7 @@ from gpuoutlier.covariance import concentration as mcd
 
 def run(device_name, launched, count, *arguments):
     """Returns the array arguments as they are afterwards."""
-    device = choose(device_name, [], 0).device
+    device = choose(device_name).device
     moved = [device.put(a.copy()) if isinstance(a, np.ndarray) else a for a in arguments]
     device.run(launched, count, *moved, cost=1e6)
     return [to_host(a) for a in moved if hasattr(a, "strides")]

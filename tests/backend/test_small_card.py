@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from gpuoutlier.backend import choose, gpu
+from gpuoutlier.backend import choose, gpu, work
 from gpuoutlier.change import rerun
 from gpuoutlier.consensus import pieces
 
@@ -112,8 +112,8 @@ def test_points_and_a_batch_of_them(small_card, monkeypatch):
 
 def test_auto_takes_a_large_job_only_if_it_can_go_in_pieces(cupy):
     huge = [np.broadcast_to(0, 1 << 40)]
-    assert choose("auto", huge, 1e18).device.name == "gpu:0"
-    assert "does not fit" in choose("auto", huge, 1e18, copies=1).reason
+    assert choose("auto", huge, {work.PIXELS: 1e18}).device.name == "gpu:0"
+    assert "does not fit" in choose("auto", huge, {work.PIXELS: 1e18}, copies=1).reason
 
 
 def test_running_out_of_memory_is_explained(cupy):

@@ -9,9 +9,6 @@ import pytest
 import gpuoutlier as go
 from gpuoutlier.backend import adopt, gpu
 from gpuoutlier.morphology import packed, strips
-from gpuoutlier.morphology.bits import Layout
-from gpuoutlier.morphology.footprint import Footprint
-from gpuoutlier.regression import observations
 
 from ..conftest import has_real_gpu
 from ..planted import planted
@@ -34,6 +31,7 @@ def tour(send):
 def streams(cupy, monkeypatch):
     """Those on which our kernels were launched."""
     gpu.open_gpu()
+    monkeypatch.setenv("GPUOUTLIER_DEVICE", "gpu")
     seen, run = set(), gpu.Gpu.run
 
     def watched(*arguments, **keywords):
@@ -51,37 +49,45 @@ def test_cupys_current_stream(cupy, streams):
     assert all(map(np.array_equal, found, (one.get() for one in tour(cupy.asarray))))
 
 
-def test_cached_tables_are_ready_for_any_stream(cupy, monkeypatch):
-    device, events, put = gpu.open_gpu(), [], gpu.Gpu.put
-    monkeypatch.setattr(gpu.Gpu, "put", lambda *given: events.append("put") or put(*given))
-    monkeypatch.setattr(gpu.Gpu, "wait", lambda self: events.append("wait"))
-    shape, footprint = (1, 20, 20), Footprint.of(3)
-    for cached, *arguments in (
-        (packed.encoded_plans, Layout.of(shape, footprint.reach), footprint, False),
-        (strips.program_for, shape, footprint, (True,)),
-        (observations._everything,),
-    ):
-        events.clear()
-        cached.__wrapped__(device, *arguments)
-        assert events[-2:] == ["put", "wait"]
-    cupy.cuda.get_current_stream().synchronize()
+def test_cached_tables_are_ready_for_any_stream(cupy, streams):
+    for cached in packed.encoded_plans, strips.program_for:
+        cached.cache_clear()
+    for stream in (cupy.cuda.Stream(non_blocking=True) for _ in range(2)):
+        with stream:
+            opened = go.morphology.opening(cupy.asarray(IMAGES[0] > 100), 3)
+    stream.synchronize()
+    assert np.array_equal(opened.get(), go.morphology.opening(IMAGES[0] > 100, 3, device="cpu"))
+
+
+def test_the_emulation_catches_a_table_that_is_not_waited_for(emulated, monkeypatch):
+    monkeypatch.setattr(gpu.Gpu, "wait", lambda self: None)
+    strips.program_for.cache_clear()
+
+    def open_on_a_new_stream():
+        with emulated.cuda.Stream(non_blocking=True):
+            go.morphology.opening(emulated.ones((9, 9), bool), 3, device="gpu")
+
+    open_on_a_new_stream()
+    with pytest.raises(RuntimeError, match="another stream"):
+        open_on_a_new_stream()
+    strips.program_for.cache_clear()
 
 
 @pytest.mark.skipif(has_real_gpu(), reason="the next test has real tensors")
 def test_a_tensor_brings_its_stream(cupy, streams, monkeypatch):
-    tensor, waits = type("Tensor", (cupy.ndarray,), {"__module__": "torch"}), []
+    tensor = type("Tensor", (cupy.ndarray,), {"__module__": "torch"})
     torch = SimpleNamespace(
         from_dlpack=lambda array: tensor(array.wrapped),
         cuda=SimpleNamespace(current_stream=lambda index: SimpleNamespace(cuda_stream=777)),
     )
     monkeypatch.setitem(sys.modules, "torch", torch)
-    kind = type(cupy.cuda.get_current_stream())
-    monkeypatch.setattr(kind, "record", lambda self: self.ptr, raising=False)
-    monkeypatch.setattr(kind, "wait_event", lambda self, e: waits.append((self.ptr, e)), False)
-    found = tour(lambda array: torch.from_dlpack(cupy.asarray(array)))
+    found = tour(lambda array: torch.from_dlpack(cupy.asarray(array)))  # made on CuPy's stream
     assert isinstance(found[0], tensor)
     assert streams == {777}
-    assert waits == [(777, 0), (0, 777)] * len(found)
+
+    monkeypatch.setattr(type(cupy.cuda.get_current_stream()), "wait_event", lambda *given: None)
+    with pytest.raises(RuntimeError, match="another stream"):
+        go.morphology.opening(torch.from_dlpack(cupy.asarray(IMAGES[0] > 100)), 3)
 
 
 @pytest.mark.skipif(not has_real_gpu(), reason="needs a real GPU")

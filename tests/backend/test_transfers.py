@@ -17,13 +17,31 @@ extern "C" __global__ void sleep() {
 """
 
 
-@pytest.mark.parametrize("kind", [0, 1], ids=["pageable", "pinned"])
-def test_only_pinned_memory_is_waited_for(kind, emulated, monkeypatch):
-    device, waits, found = gpu.open_gpu(), [], SimpleNamespace(type=kind)
-    monkeypatch.setattr(emulated.cuda.runtime, "pointerGetAttributes", lambda address: found)
+def test_only_pinned_memory_is_waited_for(emulated, monkeypatch):
+    device, waits = gpu.open_gpu(), []
+
+    def refill(frame):
+        frame[:] = 1
+        sent = device.put(frame)
+        frame[:] = 2
+        return sent.get().tolist()
+
+    assert refill(device.staging(3, np.uint8)) == [1, 1, 1]
     monkeypatch.setattr(gpu.Gpu, "wait", lambda self: waits.append(self))
-    device.put(np.ones(3))
-    assert len(waits) == kind
+    assert (refill(np.empty(3)), waits) == ([1, 1, 1], [])
+    with pytest.raises(RuntimeError, match="pinned memory changed"):
+        refill(device.staging(3, np.uint8))
+
+
+def test_a_long_launch_is_cut_up(cupy, monkeypatch):
+    device, ranges, launch = gpu.open_gpu(), [], gpu.Gpu._launch
+    monkeypatch.setattr(
+        gpu.Gpu, "_launch", lambda *given: ranges.append(given[-1][:2]) or launch(*given)
+    )
+    target = cupy.empty(2500, np.int64)
+    device.run(gpu.count_up, 2500, target, cost=gpu.LONGEST_LAUNCH / 1000)
+    assert ranges == [(0, 1000), (1000, 2000), (2000, 2500)]
+    assert target.get().tolist() == list(range(2500))
 
 
 @pytest.mark.gpu

@@ -163,7 +163,7 @@ def _keys(values, shift, axis):
 
 @pytest.mark.parametrize(("dtype", "masked"), [(np.uint8, 0), (np.int16, 1), (np.float32, 1)])
 def test_resampling_matches_an_oracle(dtype, masked, device):
-    chosen, rng = choose(device, [], 0).device, np.random.default_rng(0)
+    chosen, rng = choose(device).device, np.random.default_rng(0)
     shifts = np.array([(2.25, -3.6), (-1, 0.5), (0.7, 4), (0, 0)])
     images = rng.uniform(-100 * masked, 255, (4, 37, 270, 2)).astype(dtype)
     valid = rng.random((1, 37, 270, 1)) > 0.05 * masked
@@ -329,7 +329,7 @@ def test_a_reference_stays_on_its_gpu(cupy, monkeypatch):
     garden = Garden(view())
     frames = cupy.asarray(np.stack(garden.frames(3)))
     prepared, image = go.Reference(frames, align=True), cupy.asarray(garden.frame(shift=SHIFT))
-    copied, gpu = [], type(choose("gpu", [], 0).device)
+    copied, gpu = [], type(choose("gpu").device)
     put = gpu.put
     monkeypatch.setattr(gpu, "put", lambda self, array: copied.append(array) or put(self, array))
     result = go.detect_changes(prepared, image)

@@ -25,7 +25,7 @@ def contaminated(n, p, share, spread, distance):
 
 @pytest.mark.parametrize(("n", "p"), [(70, 30), (70, 31), (70, 32), (1100, 33), (140, 67)])
 def test_scatter_and_distances_follow_their_definitions(n, p, device, monkeypatch):
-    rng, chosen = np.random.default_rng(0), go.backend.choose(device, [], 0).device
+    rng, chosen = np.random.default_rng(0), go.backend.choose(device).device
     monkeypatch.setattr(type(chosen), "workspace", 600_000)  # Two segments to a launch.
     x, weights, frames = rng.normal(size=(2, n, p)), rng.random((2, n)), 1 + rng.random((2, p, 2))
     x[:, 3, -1], weights[:, 3::7] = np.nan, 0
@@ -156,7 +156,7 @@ def test_short_turns_change_no_bit(device, monkeypatch):
     whole = results()
     monkeypatch.setattr(turns, "_LONGEST_TURN", 1)
     monkeypatch.setattr(moments, "_LONGEST_TURN", 1)
-    monkeypatch.setattr(type(go.backend.choose(device, [], 0).device), "workspace", 6000)
+    monkeypatch.setattr(type(go.backend.choose(device).device), "workspace", 6000)
     assert all(map(np.array_equal, results(), whole))
 
 

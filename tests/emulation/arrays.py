@@ -13,16 +13,27 @@ import numpy as np
 
 import gpuoutlier
 
+from . import ordering
+
 _libc = ctypes.CDLL(None)
 _ENTRY_POINTS = tuple(
     os.path.join(os.path.dirname(gpuoutlier.__file__), part)
-    for part in ("api", "batch", "cli", "pipelines", "sklearn.py", "morphology/functions.py")
+    for part in (
+        "api",
+        "batch",
+        "cli",
+        "pipelines",
+        "selfcheck/trials.py",
+        "sklearn.py",
+        "morphology/functions.py",
+    )
 )
 
 
 class Settings:
     # Threads run last to first, and arrays touch the guard page before them, not the one after.
     reversed = False
+    watches_races = True
 
 
 class Current(threading.local):
@@ -33,6 +44,20 @@ class Current(threading.local):
 
 
 current = Current()
+
+
+def stream_pointer():
+    return current.streams[-1].ptr if current.streams else 0
+
+
+class _Allocation(mmap.mmap):
+    """`made` says on which stream and when."""
+
+
+def owner_of(array):
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return getattr(array, "obj", array)
 
 
 def require_device():
@@ -49,7 +74,9 @@ def allocate(shape, dtype):
     require_device()
     size, page = int(np.prod(shape)) * np.dtype(dtype).itemsize, mmap.PAGESIZE
     padded = -(-size // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, padded + 2 * page), np.uint8)
+    allocation = _Allocation(-1, padded + 2 * page)
+    allocation.made = ordering.now(stream_pointer())
+    memory = np.frombuffer(allocation, np.uint8)
     for offset in (0, page + padded):
         assert _libc.mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
     start = page if Settings.reversed else page + (padded - size) // 16 * 16
@@ -63,10 +90,7 @@ def to_device(value, axes=None):
         return type(value)(map(to_device, value))
     if not isinstance(value, np.ndarray | np.generic):
         return value
-    base = value
-    while isinstance(base, np.ndarray):
-        base = base.base
-    if not isinstance(getattr(base, "obj", base), mmap.mmap):
+    if not isinstance(owner_of(value), _Allocation):
         axes = range(value.ndim) if axes is None else axes
         copy = allocate([value.shape[k] for k in axes], value.dtype.newbyteorder("="))
         copy = copy.transpose([list(axes).index(k) for k in range(value.ndim)])
@@ -133,6 +157,7 @@ class ndarray:
         return to_device, (self.wrapped.copy(), axes_in_order(self.wrapped, "A"))
 
     def get(self):
+        ordering.finish(stream_pointer())
         return self.wrapped.copy()
 
     def astype(self, dtype, order="K", *, copy=True):
@@ -146,6 +171,7 @@ class ndarray:
     def set(self, arr, stream=None):
         assert (arr.shape, arr.dtype) == (self.wrapped.shape, self.wrapped.dtype)
         assert arr.flags.c_contiguous
+        ordering.begin_upload(arr, stream.ptr if stream else stream_pointer())
         self.wrapped[...] = arr
 
     def __getattr__(self, name):

@@ -1,7 +1,8 @@
 // Runs CUDA source on the host: one fiber a thread, one block at a time.
 //
 // Each warp runs as far as it can before the next starts, so a missing barrier gives a wrong
-// answer in one of the two orders. Faults and sanitizer traps end the launch with a message.
+// answer in one of the two orders. Races that no order shows are found by watching memory.
+// Faults and sanitizer traps end the launch with a message.
 
 #include <csetjmp>
 #include <csignal>
@@ -33,6 +34,7 @@ struct Fiber {
   bool started;
   State state;
   int line, turn;
+  unsigned warp_epoch;
   unsigned long long posted[2];  // by turn, since a lane may post again before others have read
 };
 
@@ -42,6 +44,31 @@ static jmp_buf scheduler;
 static sigjmp_buf abandon;
 static void (*entry)(void**);
 static void** arguments;
+
+// The last write to each of some addresses, and two reads since, by different threads.
+struct Access { int thread; unsigned block, epoch, warp_epoch; };
+struct Watched { const void* place; unsigned launch; Access write, reads[2]; };
+static Watched watched[1 << 16];
+static unsigned launches, epoch;
+static bool is_watching;
+constexpr int RACE = 1000;
+
+__attribute__((noinline)) static void watch(const void* place, bool is_write) {
+  Watched& seen = watched[(size_t)place * 0x9E3779B97F4A7C15ull >> 48];
+  if (seen.place != place || seen.launch != launches) seen = {place, launches, {-1}, {{-1}, {-1}}};
+  Access now = {(int)threadIdx.x, blockIdx.x, epoch, fibers[threadIdx.x].warp_epoch};
+  auto is_unordered = [&](Access& before) {
+    if (before.thread < 0) return false;
+    if (before.block != now.block) return true;
+    if (before.thread == now.thread || before.epoch != now.epoch) return false;
+    return before.thread / 32 != now.thread / 32 || before.warp_epoch == now.warp_epoch;
+  };
+  if (is_unordered(seen.write)) siglongjmp(abandon, RACE);
+  if (is_write && (is_unordered(seen.reads[0]) || is_unordered(seen.reads[1]))) siglongjmp(abandon, RACE);
+  if (is_write) return void(seen.write = now);
+  if (seen.reads[0].thread != now.thread) seen.reads[1] = seen.reads[0];
+  seen.reads[0] = now;
+}
 
 inline void yield(State state, int line) {
   Fiber& self = fibers[threadIdx.x];
@@ -78,8 +105,9 @@ static bool agree(int first, int count) {
 
 static const char* run_block(bool reversed) {
   int threads = blockDim.x, warps = threads / 32;
-  for (int k = 0; k < threads; ++k) fibers[k].turn = 0;
+  for (int k = 0; k < threads; ++k) fibers[k].turn = fibers[k].warp_epoch = 0;
   do {
+    ++epoch;
     for (int w = 0; w < warps; ++w) {
       int first = 32 * (reversed ? warps - 1 - w : w);
       do {
@@ -114,7 +142,7 @@ inline unsigned ballot(bool test, int line) {
   return bits;
 }
 
-static const char* launch(void (*kernel)(void**), void** values, int blocks, int threads, bool reversed) {
+static const char* launch(void (*kernel)(void**), void** values, int blocks, int threads, bool reversed, bool watching) {
   constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE};
   struct sigaction handler = {}, before[5];
   handler.sa_handler = [](int signal) { siglongjmp(abandon, signal); };
@@ -124,9 +152,11 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
   for (int k = 0; k < 5; ++k) sigaction(SIGNALS[k], &handler, &before[k]);
 
   entry = kernel, arguments = values, gridDim.x = blocks, blockDim.x = threads;
+  ++launches, is_watching = watching;
   const char* volatile problem = nullptr;
   if (int signal = sigsetjmp(abandon, 1)) {
     problem = signal == SIGSEGV || signal == SIGBUS ? "out-of-bounds access" : "undefined behaviour";
+    if (signal == RACE) problem = "two threads race, with no barrier between them";
   } else {
     for (int k = 0; k < blocks && !problem; ++k) {
       blockIdx.x = reversed ? blocks - 1 - k : k;
@@ -143,6 +173,16 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
 }  // namespace shim
 
 #define __syncthreads() shim::yield(shim::AT_BARRIER, __LINE__)
+#define __syncwarp() (shim::post(0, __LINE__), ++shim::fibers[threadIdx.x].warp_epoch)
+#define WATCHES_MEMORY
+template <class T> T fetch(T* place) {
+  if (shim::is_watching) shim::watch(place, false);
+  return *place;
+}
+template <class T> void deposit(T* place, T value) {
+  if (shim::is_watching && std::memcmp(place, &value, sizeof value)) shim::watch(place, true);
+  *place = value;
+}
 #define __ballot_sync(mask, test) shim::ballot(test, __LINE__)
 #define __shfl_xor_sync(mask, value, distance) shim::shuffle(value, threadIdx.x % 32 ^ distance, __LINE__)
 #define __shfl_sync(mask, value, lane) shim::shuffle(value, lane, __LINE__)

@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import re
 import warnings
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from cupyx.scipy import fft as real_fft, special as real_special
 
 from gpuoutlier.backend.cuda.translate import C_TYPES
 
-from . import compilers
+from . import compilers, ordering
 from .arrays import (
     Settings,
     allocate,
@@ -21,12 +22,17 @@ from .arrays import (
     current,
     ndarray,
     on_device,
+    owner_of,
     require_device,
+    stream_pointer,
     to_device,
 )
 
+__version__ = real_cupy.__version__
 sources = {}  # kernel name -> the programs launched under it
 launch_streams = set()  # the `ptr` of each stream that a kernel was launched on
+MOST_STACK = 4200  # bytes of each thread
+MOST_PTX = 5_000_000
 _MOST_STREAMS = 1024
 _MOST_PARAMETER_BYTES = 4096
 _UFUNC_WRAPPERS = ("where", "clip")
@@ -48,6 +54,7 @@ def asarray(array, *, order=None):
     """From the host, Fortran order is kept and any other layout becomes C order."""
     if isinstance(array, ndarray):
         return array.astype(array.dtype, order, copy=False) if order else array
+    ordering.begin_upload(np.asarray(array), stream_pointer())
     return to_device(np.array(array), axes_in_order(np.asarray(array), order or "A"))
 
 
@@ -85,15 +92,12 @@ class _Device:
 _pointers = itertools.count(1 << 20, 16)
 
 
-class _Event:
-    def synchronize(self):
-        pass
-
-
 class _Stream:
     def __init__(self, null=False, ptds=False, non_blocking=False, priority=None):
         self.ptr = 0 if null else 2 if ptds else next(_pointers)
         self.device_id = -1 if null or ptds else 0
+        if non_blocking:
+            ordering.independent.add(self.ptr)
 
     @classmethod
     def from_external(cls, obj):
@@ -104,6 +108,7 @@ class _Stream:
             raise TypeError("__cuda_stream__ must return (0, pointer)")
         stream = cls()
         stream.ptr, stream.device_id = ptr, -1
+        ordering.independent.add(ptr)  # as PyTorch's are
         return stream
 
     def __cuda_stream__(self):
@@ -123,13 +128,13 @@ class _Stream:
         current.streams.pop()
 
     def synchronize(self):
-        pass
+        ordering.finish(self.ptr)
 
-    def record(self, event=None):
-        return event or _Event()
+    def record(self):
+        return ordering.record(self.ptr)
 
     def wait_event(self, event):
-        assert isinstance(event, _Event)
+        ordering.wait(self.ptr, event)
 
 
 class _ExternalStream(_Stream):
@@ -153,14 +158,18 @@ cuda = SimpleNamespace(
     Stream=_Stream,
     ExternalStream=_ExternalStream,
     get_current_stream=_current_stream,
-    alloc_pinned_memory=bytearray,
+    alloc_pinned_memory=ordering.Pinned,
     Device=_Device,
     driver=SimpleNamespace(CUDADriverError=real_cupy.cuda.driver.CUDADriverError),
     memory=SimpleNamespace(OutOfMemoryError=real_cupy.cuda.memory.OutOfMemoryError),
     runtime=SimpleNamespace(
+        cudaDevAttrClockRate="kilohertz",
+        cudaDevAttrSingleToDoublePrecisionPerfRatio="double ratio",
+        deviceGetAttribute=lambda name, index: {"kilohertz": 1_750_000, "double ratio": 2}[name],
+        driverGetVersion=lambda: 13000,
         getDevice=lambda: 0,
         getDeviceCount=lambda: 1,
-        pointerGetAttributes=lambda address: SimpleNamespace(type=0),
+        pointerGetAttributes=lambda address: SimpleNamespace(type=int(ordering.is_pinned(address))),
         getDeviceProperties=lambda index: {"name": b"Emulated GPU", "multiProcessorCount": 2},
         memGetInfo=lambda: (1 << 32, 1 << 32),
     ),
@@ -193,7 +202,11 @@ SCIPY = {
 
 class RawModule:
     def __init__(self, *, code, options=()):
-        compilers.ptx(code)
+        ptx = compilers.ptx(code)
+        if max(map(int, re.findall(r"(\d+) bytes stack frame", ptx))) > MOST_STACK:
+            raise KernelFault("the driver would reserve over a gigabyte for this kernel's stacks")
+        if len(ptx) > MOST_PTX:
+            raise KernelFault("so much code would keep its first caller waiting")
         self.code = code
 
     def get_function(self, name):
@@ -212,11 +225,16 @@ class RawModule:
             if len(launch_streams) >= _MOST_STREAMS:
                 launch_streams.clear()
             launch_streams.add(_current_stream().ptr)
+            for argument in arguments:
+                if isinstance(argument, ndarray):
+                    ordering.check_ready(owner_of(argument.wrapped).made, _current_stream().ptr)
             values = [
                 np.array(a.wrapped.ctypes.data if isinstance(a, ndarray) else a) for a in arguments
             ]
             addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-            if problem := launch(addresses, blocks, threads, Settings.reversed):
+            if problem := launch(
+                addresses, blocks, threads, Settings.reversed, Settings.watches_races
+            ):
                 raise KernelFault(f"{name}: {problem.decode()}")
 
         return function

@@ -41,7 +41,7 @@ def test_strips_leave_no_seam(name, device, monkeypatch):
     monkeypatch.setattr(strips, "_STRIP_WORDS", 40)
     monkeypatch.setattr(strips, "_LEAST_HALOS", 2)
     monkeypatch.setattr(strips, "program_for", strips.program_for.__wrapped__)
-    monkeypatch.setattr(type(choose(device, [], 0).device), "teams", 1)
+    monkeypatch.setattr(type(choose(device).device), "teams", 1)
     monkeypatch.setattr(functions, "pack", None)  # so that no other way is taken
     rng = np.random.default_rng(3)
     for footprint in (L_SHAPE, np.ones((4, 1)), np.ones((5, 5)), np.ones((1, 3))):

@@ -6,7 +6,7 @@ from gpuoutlier.neighbours.nearest import nearest_neighbours
 
 
 def check(device, points, count, queries=None):
-    chosen = choose(device, [], 0).device
+    chosen = choose(device).device
     with chosen.active():
         sent = None if queries is None else chosen.put(queries)
         found = to_host(nearest_neighbours(chosen, chosen.put(points), count, sent))

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 ORDER = [
     "errors", "options", "windows", "backend", "regression", "morphology", "covariance",
     "neighbours", "change", "consensus", "regions", "io", "api", "sklearn", "pipelines", "batch",
-    "__init__", "cli", "__main__",
+    "selfcheck", "__init__", "cli", "__main__",
 ]  # fmt: skip
 COMPILERS = {"cupy", "cupyx", "llvmlite", "numba"}
 

@@ -116,7 +116,7 @@ def test_any_layout_on_any_device(device):
     mask = noise((20, 75), 0.5)
     score, reference, compensated = values_for(mask, 3)
     values = score[::-1], reference, compensated[:, :, ::-1]
-    chosen = choose(device, [], 0).device
+    chosen = choose(device).device
     found = find(mask, (8, 37), values=values, device=chosen)
     assert_measured(found, mask, *values, IDENTITY)
 

@@ -23,6 +23,7 @@ template <class T, integer N> struct Room { Lanes<T> items[N]; };
 INLINE int lane() { return threadIdx.x % 32; }
 INLINE integer warp_count() { return WARPS; }
 INLINE integer warp_rank() { return WARPS == 1 ? 0 : threadIdx.x / 32; }
+INLINE void warp_sync() { __syncwarp(); }
 INLINE void block_sync() { __syncthreads(); }
 
 #if defined(SCOPE_THREAD)
@@ -209,10 +210,15 @@ template <class T> INLINE auto block_max(Lanes<T> a) { return widen(across_block
 
 // ---- Memory
 
-template <class T> INLINE auto get(T* source, integer index) { return widen(source[index]); }
-INLINE Single get(float* source, integer index) { return {source[index]}; }
+#ifndef WATCHES_MEMORY  // The emulation has its own, which look for races.
+template <class T> INLINE T fetch(T* place) { return *place; }
+template <class T> INLINE void deposit(T* place, T value) { *place = value; }
+#endif
+
+template <class T> INLINE auto get(T* source, integer index) { return widen(fetch(source + index)); }
+INLINE Single get(float* source, integer index) { return {fetch(source + index)}; }
 template <class T, class S> INLINE void put(T* target, integer index, S value) {
-  target[index] = (T)value;
+  deposit(target + index, (T)value);
 }
 template <class T, class S> INLINE void put(Lanes<T>* target, integer index, S values) {
   target[index].value = as<T>(values);
@@ -222,10 +228,10 @@ template <class T> INLINE LanesArray<T> operator+(LanesArray<T> array, integer o
   return {array.mine + 32 * offset};
 }
 template <class T> INLINE Lanes<T> get(LanesArray<T> source, integer index) {
-  return {source.mine[32 * index]};
+  return {fetch(source.mine + 32 * index)};
 }
 template <class T, class S> INLINE void put(LanesArray<T> target, integer index, S values) {
-  target.mine[32 * index] = as<T>(values);
+  deposit(target.mine + 32 * index, as<T>(values));
 }
 template <class Fields> struct Record : Fields {};
 template <class T, class F> INLINE Record<F> as_records(T* source, Type<F>) {
@@ -238,33 +244,33 @@ template <class F> INLINE Record<F> get(Record<F> first, integer index) {
 template <class F> INLINE void put(Record<F> first, integer index, Record<F> source) {
   typedef typename F::Word Word;
   Word *from = (Word*)source.bytes, *to = (Word*)get(first, index).bytes;
-  for (int k = 0; k < F::SIZE / sizeof(Word); ++k) to[k] = from[k];
+  for (int k = 0; k < F::SIZE / sizeof(Word); ++k) deposit(to + k, fetch(from + k));
 }
 template <integer N, class D> INLINE auto local(Fixed<N>, D) {
   return Room<typename Item<D>::type, N>{};
 }
 
 template <class T> INLINE Lanes<T> load(T* source, integer step, integer start, integer length) {
-  return {source[step * lesser(greater(start + lane(), 0LL), length - 1)]};
+  return {fetch(source + step * lesser(greater(start + lane(), 0LL), length - 1))};
 }
 template <class T, class S> INLINE void store(T* target, integer start, integer length, S values) {
-  if (start + lane() < length) target[start + lane()] = as<T>(values);
+  if (start + lane() < length) deposit(target + start + lane(), as<T>(values));
 }
 template <class T, class I> INLINE Lanes<T> gather(T* source, Lanes<I> places) {
-  return {source[places.value]};
+  return {fetch(source + places.value)};
 }
 template <class T, class I, class S>
 INLINE void scatter(T* target, Lanes<I> places, S values, Lanes<bool> test) {
-  if (test.value) target[places.value] = as<T>(values);
+  if (test.value) deposit(target + places.value, as<T>(values));
 }
 template <class T, class S> INLINE integer append(T* target, integer count, S values, Lanes<bool> test) {
   unsigned chosen = __ballot_sync(WHOLE_WARP, test.value);
-  if (test.value) target[count + __popc(chosen & ((1u << lane()) - 1))] = as<T>(values);
+  if (test.value) deposit(target + count + __popc(chosen & ((1u << lane()) - 1)), as<T>(values));
   return count + __popc(chosen);
 }
 template <class T> INLINE void prefetch(T*) {}
 template <class T> INLINE Lanes<float> lookup(T* table, Lanes<int> slots) {
-  return {(float)table[slots.value]};
+  return {(float)fetch(table + slots.value)};
 }
 INLINE void tally(int* counts, Lanes<int> slots, Lanes<bool> test) {
   __builtin_assume(__isGlobal(counts));

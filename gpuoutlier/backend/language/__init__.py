@@ -57,6 +57,7 @@ from .primitives import (
     store,
     tally,
     unballot,
+    warp_sync,
     where,
 )
 from .records import field_of, layout
@@ -67,5 +68,5 @@ __all__ = [
     "block_sync", "cast", "element", "field_of", "float_bits", "from_bits", "gather", "kernel",
     "lane_index", "lane_max", "lane_sum", "lanes", "layout", "leader", "load", "local", "lookup",
     "prefetch", "routine", "scatter", "spread", "store", "subroutine", "tally", "tuned_for_cuda",
-    "unballot", "where",
+    "unballot", "warp_sync", "where",
 ]  # fmt: skip

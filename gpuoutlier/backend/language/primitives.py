@@ -199,6 +199,11 @@ def spread(count: int) -> Iterable[int]:
 
 
 @primitive
+def warp_sync() -> None:
+    """Order the warp's reads and writes before against those after. A ballot does not."""
+
+
+@primitive
 def block_sync() -> None:
     """Wait for the block; what it wrote before is then visible to all of it."""
 
