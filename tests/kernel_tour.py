@@ -93,4 +93,4 @@ def compile_on_tour(standin, monkeypatch, stops):
         visit()
         for name, sources in standin.sources.items():
             for source in sources:
-                yield name, stop, Resources.of(ptx(source))
+                yield name, stop, Resources.of(ptx(source, assembled=True))

@@ -149,6 +149,7 @@ def eliminate(
                 start = chunk * kl.LANES
                 if start <= k or start + kl.LANES > i:
                     rest = kl.load(line, 1, start, size) - factor * kl.load(pivot, 1, start, size)
+                    kl.warp_sync()  # Lanes past the end have read the last value too.
                     kl.store(
                         line, start, size, kl.where(kl.lane_index() == k - start, -factor, rest)
                     )

@@ -109,7 +109,7 @@ def test_small_input_on_the_card_is_answered_there_by_the_cpu(cupy):
     changes, fit = go.detect_changes(*map(cupy.asarray, pair()[:2])), go.ransac(points, "plane")
     assert changes.device == fit.device == CPU.name
     for answer in (
-        changes.mask, changes.score, fit.inliers, fit.residuals, go.mcd(table).outliers,
+        changes.mask, changes.score, fit.inliers, fit.residuals(points), go.mcd(table).outliers,
         go.mcd_batch([table, table[:20]])[1].outliers, go.segment(points, "plane").labels,
         go.estimate_normals(points).normals, go.find_ground(points).ground,
         go.morphology.opening(changes.mask, 3), go.polyfit(points[:, 0], points[:, 1], 1),

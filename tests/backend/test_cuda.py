@@ -114,9 +114,9 @@ def test_the_stand_in_refuses_what_cupy_refuses(emulated):
 def test_resources_are_read_from_the_compiler(emulated):
     from ..emulation.compilers import ptx
 
-    lean = Resources.of(ptx(REVERSE))
+    lean = Resources.of(ptx(REVERSE, assembled=True))
     assert (lean.stack, lean.spilled, lean.float64, lean.load, lean.store) == (0, 0, 0, 4, 4)
-    heavy = Resources.of(ptx(HEAVY))
+    heavy = Resources.of(ptx(HEAVY, assembled=True))
     assert (heavy.stack, heavy.load, heavy.store) == (800, 16, 8)
     assert heavy.float64 > 0
     assert heavy.registers > 0

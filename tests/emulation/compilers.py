@@ -28,22 +28,21 @@ def _cached(suffix, key, make):
     return path
 
 
-def ptx(source):
-    """The PTX for an H100, after the assembler's report on registers as a comment."""
+def ptx(source, assembled=False):
+    """The PTX for an H100. If `assembled`, which takes far longer, the report on it comes first."""
+    options = ["-arch=sm_90", "--ptxas-options=-v"] if assembled else ["-arch=compute_90"]
 
     def make(path):
         program = nvrtc.createProgram(source, "kernel.cu", [], [])
         try:
-            nvrtc.compileProgram(
-                program, ["--std=c++17", "-ftz=true", "-arch=sm_90", "--ptxas-options=-v"]
-            )
+            nvrtc.compileProgram(program, ["--std=c++17", "-ftz=true", *options])
         except nvrtc.NVRTCError:
             raise SyntaxError(nvrtc.getProgramLog(program)[:4000]) from None
-        assert len(nvrtc.getCUBIN(program)) > 0
+        assert not assembled or len(nvrtc.getCUBIN(program)) > 0
         report, code = nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()
         path.write_text(f"/* {report} */\n{code}".replace("\0", ""))
 
-    return _cached(".ptx", source + str(nvrtc.getVersion()), make).read_text()
+    return _cached(".ptx", source + str((options, nvrtc.getVersion())), make).read_text()
 
 
 def parameter_types(source, name):

@@ -179,7 +179,7 @@ def measure_cells(
     for chunk in range(task.start, task.stop):
         column, left = chunk * kl.LANES, CELL * chunk * kl.LANES - grid.left
         if top <= -CELL or top >= data.height or left >= data.width:
-            for which in range(plane.ODDS):
+            for which in range(plane.PLANES):
                 _write(line, which, column, kl.lanes(0, np.float32))
             continue
         if strided != 0:

@@ -22,8 +22,9 @@ _NEXT = kl.Fixed(1)
     SHARE, RATIOS, BACKWARD, RATIO, CURVE, DETAIL, U, V, UU, VV, UV,
     BOTH,  # the mean of the two curves' evidence
     OWN,  # the cell's evidence in a pixel's units
+    ODDS,  # not beside a pooled plane, whose reads run past its ends while these are written
     SCALE,  # from a pixel's energy to its squared score
-    ODDS, PLANES,
+    PLANES,
 ) = range(16)  # fmt: skip
 FAR_PLANES = 3  # the first ones
 
