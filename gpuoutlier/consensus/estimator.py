@@ -124,9 +124,8 @@ def _fit_some(
             _run_stage(device, spec, plan, problems, pitch, 1)
             run_refine(device, model, problems, pitch, plan.threshold, level)
             known = records_on_host(states, spec.layouts.state)
-            if (wanted := known["parts"][pending[some]]).any():
-                problems = _those(device, problems, wanted)
-                run_search(device, spec, plan, problems, pitch, int(wanted.max()))
+            if known["parts"][pending[some]].any():
+                run_search(device, spec, plan, problems, pitch, pending[some], known)
                 run_refine(device, model, problems, pitch, plan.threshold, level)
                 known = records_on_host(states, spec.layouts.state)
         partial = chosen[known["complete"][chosen] == 0]
@@ -204,22 +203,24 @@ def run_refine(
 
 
 def run_search(
-    device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int, parts: int = 1
-) -> None:
-    while (wanted := to_host(_run_stage(device, spec, plan, problems, pitch, parts))).any():
-        problems, parts = _those(device, problems, wanted), int(wanted.max())
-
-
-def _those(device: Device, problems: Problems, wanted: np.ndarray) -> Problems:
-    chosen = problems.chosen[device.put(wanted.nonzero()[0])]
-    return Problems(problems.states, problems.samples, chosen, len(chosen))
+    device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int,
+    chosen: np.ndarray, known: np.ndarray | None = None,
+) -> np.ndarray:  # fmt: skip
+    """To its end, from the first stage unless states are `known`. Returns them, on the host."""
+    if known is None:
+        _run_stage(device, spec, plan, problems, pitch, 1)
+        known = records_on_host(problems.states, spec.layouts.state)
+    while len(chosen := chosen[known["parts"][chosen] > 0]):
+        some = Problems(problems.states, problems.samples, device.put(chosen), len(chosen))
+        _run_stage(device, spec, plan, some, pitch, int(known["parts"][chosen].max()))
+        known = records_on_host(problems.states, spec.layouts.state)
+    return known
 
 
 def _run_stage(
     device: Device, spec: ModelSpec, plan: Plan, problems: Problems, pitch: int, parts: int
-) -> Array:
-    """Returns how many parts each problem wants next."""
-    wanted, step = device.xp.empty(problems.length, np.int64), problems.length
+) -> None:
+    step = problems.length
     each = 2e4 * spec.sample_size * spec.solutions
     if step * parts > _MOST_TURNS:
         step = max(min(_MOST_TURNS * device.most_teams, device.most_tasks(each)) // parts, 1)
@@ -232,8 +233,4 @@ def _run_stage(
             search, scratches.teams, scratches, spec, some, plan, parts, reports,
             cost=each * count * parts / scratches.teams, warps=1,
         )  # fmt: skip
-        device.run(
-            reduce_reports, count, spec, some, plan, parts, reports, wanted[start:],
-            cost=100.0 * parts,
-        )  # fmt: skip
-    return wanted
+        device.run(reduce_reports, count, spec, some, plan, parts, reports, cost=100.0 * parts)

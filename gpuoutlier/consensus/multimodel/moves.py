@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from ...backend import Array, as_rows, records_on_host, to_host
+from ...backend import Array, as_rows, to_host
 from ..estimator import run_search
 from ..search.plan import Plan
 from ..search.sample import pitch_for
@@ -42,9 +42,9 @@ class Builder:
         mixture, idle = self.mixture, 0
         # Seeds of both sizes compete at first, or a thick shape could go in as scraps, and several
         # fine ones as one. Then each size has its turn for as long as it gains.
-        levels = list(range(len(mixture.graphs)))
+        levels, score = list(range(len(mixture.graphs))), mixture.score()
         for _ in range(_MOST_ROUNDS):
-            before, moves = mixture.score(), self._from_everywhere()
+            before, moves = score, self._from_everywhere()
             if mixture.is_cloud:  # Otherwise most neighbourhoods would grow into the same wall.
                 self._make(moves)
                 moves = []
@@ -56,7 +56,8 @@ class Builder:
                     break
             # In a cloud there is always another scrap to find.
             least = max(math.log(mixture.length), 0.01 * before * mixture.is_cloud)
-            idle = 0 if mixture.score() > before + least else idle + 1
+            score = mixture.score()
+            idle = 0 if score > before + least else idle + 1
             if idle == 2 or len(mixture.structures) >= MOST_STRUCTURES:
                 break
             levels = [(levels[-1] + bool(idle)) % len(mixture.graphs)]
@@ -136,8 +137,8 @@ class Builder:
         problems = subsets(device, spec, kind.whole, mixture.pitch, eligible, centres, sizes)
         trials, seed = (2048 if spec.sample_size > 3 else 8192) if thorough else 128, self._seed()
         plan = Plan(0.0, _NEG_LOG_MISS, trials, AUTO if thorough else UNIFORM, seed, int(thorough))
-        run_search(device, spec, plan, problems, pitch_for(int(sizes.max())))
-        states = records_on_host(problems.states, spec.layouts.state)
+        pitch = pitch_for(int(sizes.max()))
+        states = run_search(device, spec, plan, problems, pitch, np.arange(len(sizes)))
         best = states["best"]
         holds_most = best["nearby"] >= 0.8 * states["count"]
         found = np.flatnonzero((best["score"] > 0) & (holds_most | (not replaced[0])))

@@ -131,9 +131,8 @@ def search(
 
 @kl.kernel(kl.Scope.THREAD)
 def reduce_reports(
-    task: int, spec: ModelSpec, problems: Problems, plan: Plan, parts: int, reports: kl.Pointer,
-    wanted_parts: kl.Pointer,
-) -> None:  # fmt: skip
+    task: int, spec: ModelSpec, problems: Problems, plan: Plan, parts: int, reports: kl.Pointer
+) -> None:
     """Gather a problem's reports, and say how many parts it wants next."""
     state = state_of(spec, problems, task)
     for part in range(state.parts):
@@ -154,7 +153,6 @@ def reduce_reports(
             state.parts = min(int(left / _PART_ROUNDS) + 1, _MOST_PARTS)
         else:
             state.parts = plan.threshold == 0 and plan.inside != 0 and _go_inside(spec, state)
-    wanted_parts[task] = state.parts
 
 
 @kl.element
