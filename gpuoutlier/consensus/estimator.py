@@ -25,6 +25,7 @@ from .state import FLAT, FOUND, Problems, make_scratch
 
 CUTOFFS = ("mixture", "hardin-rocke")
 _SAMPLE_ROWS = (4096, 16384)  # The second is for problems of which the first shows too little.
+SHARED_FROM, _FIRST_PARTS = 1 << 16, 8  # rows; and into how many parts their first stage is cut
 _ENOUGH_INLIERS = 64
 _MOST_TURNS = 32  # of a team in one launch of the search, so that Ctrl-C is soon answered
 
@@ -121,7 +122,8 @@ def _fit_some(
             if is_retry:
                 kl.field_of(states, spec.layouts.state, "is_retry")[problems.chosen] = 1
             # One stage settles most problems, and then the host waits only once.
-            _run_stage(device, spec, plan, problems, pitch, 1)
+            parts = _share_first_stage(device, spec, states, pending[some], sizes)
+            _run_stage(device, spec, plan, problems, pitch, parts)
             run_refine(device, model, problems, pitch, plan.threshold, level)
             known = records_on_host(states, spec.layouts.state)
             if known["parts"][pending[some]].any():
@@ -140,6 +142,16 @@ def _fit_some(
         refit_on_all(device, spec, rows, starts, large, states)
         return records_on_host(states, spec.layouts.state)
     return known
+
+
+def _share_first_stage(
+    device: Device, spec: ModelSpec, states: Array, chosen: np.ndarray, sizes: np.ndarray
+) -> int:
+    """Several parts do more work in less time, which suits large problems on an idle device."""
+    if not device.few_tasks or not len(large := chosen[sizes[chosen] >= SHARED_FROM]):
+        return 1
+    kl.field_of(states, spec.layouts.state, "parts")[device.put(large)] *= _FIRST_PARTS
+    return _FIRST_PARTS
 
 
 def _within_workspace(device: Device, sizes: np.ndarray) -> list[slice]:

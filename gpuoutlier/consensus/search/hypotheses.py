@@ -1,6 +1,6 @@
 """The search: rounds of hypotheses, a quick score for all, and local optimisation of the best.
 
-It goes in stages. The first is one part, which settles most problems. Each later stage is as many
+It goes in stages. The first, as a rule one part, settles most problems. Each later stage is as many
 parts as the problem still needs, and they run side by side from the best model so far. The plan
 depends on the problem alone, so the answer does not depend on threads or on the batch.
 
@@ -64,7 +64,7 @@ def _run_part(
     source, round_ = state.outer if depth > 0 else best, Round(UNIFORM, 0, 0, 0, 0, 0)
     members, queued, turn, solved, screened, wanted = 0, 0, 0, 0, 0, 0.0
     last_score, fresh_until = -1.0, 0
-    while turn < (_FIRST_ROUNDS if done == 0 else _PART_ROUNDS):
+    while turn < (_FIRST_ROUNDS // parts if done == 0 else _PART_ROUNDS):
         number, changed = done + turn * parts + part, best.score > last_score
         if changed:
             wanted, last_score = rounds_wanted(spec, plan, state, best), best.score
