@@ -26,7 +26,7 @@ type Job = Mapping[Work, float]  # how many units of each. The last sets the tim
 
 # A unit is a pixel of a grey pair, or such a pair.
 PIXELS = Work("changes", "measure_cells", 4, 1.5e-3, 2.5e-3, 2.2, 5.5, 0)
-PAIRS = Work("changes, batch", "fit_pair", 7, 1e-3, 2.5e-3, 1.8e6, 5.5e6, 4.3e5)
+PAIRS = Work("changes, batch", "fit_pair", 7, 1e-3, 4e-3, 1.8e6, 5.5e6, 4.3e5)
 RERUN = Work("changes, Rerun", "solve_step", 4, 1.5e-3, 2e-3, 2.5, 8, 0.8)
 ALIGNMENT = Work("changes, aligned", "match_tiles", 4, 6e-3, 8e-3, 2.5, 10, 0.5)
 MORPHOLOGY = Work("opening", "unite", 1, 3e-5, 3e-4, 0.35, 0.6, 0, returned=1)

@@ -125,6 +125,15 @@ def add_parts(index: int, parts: kl.Pointer, segments: int, each: int, totals: k
         total[0] += first[segment * each]
 
 
+@kl.element
+def _own_columns(matrix: kl.Pointer, size: int, row: int, spare_row: int, start: int) -> kl.Lanes:
+    """Lanes past the end read the spare row, and so nothing that another lane may write."""
+    if start + kl.LANES <= size:
+        return kl.load(matrix + (row * size + start), 1, 0, kl.LANES)
+    columns = kl.lane_index() + start
+    return kl.gather(matrix, kl.where(columns < size, columns + row * size, spare_row * size))
+
+
 @kl.kernel(kl.Scope.BLOCK)
 def eliminate(
     item: int, matrices: kl.Pointer, size: int, whitenings: kl.Pointer, levels: kl.Pointer
@@ -148,8 +157,9 @@ def eliminate(
             for chunk in range(chunks):
                 start = chunk * kl.LANES
                 if start <= k or start + kl.LANES > i:
-                    rest = kl.load(line, 1, start, size) - factor * kl.load(pivot, 1, start, size)
-                    kl.warp_sync()  # Lanes past the end have read the last value too.
+                    rest = _own_columns(matrix, size, i, k, start) - factor * kl.load(
+                        pivot, 1, start, size
+                    )
                     kl.store(
                         line, start, size, kl.where(kl.lane_index() == k - start, -factor, rest)
                     )

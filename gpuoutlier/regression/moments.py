@@ -175,11 +175,11 @@ def sum_products(
                 keep &= distance <= screen.limits[item]
                 line = item * data.height + place.row
                 word = screen.kept + (line * words_a_row(data) + place.column // kl.LANES)
-                before = word[0] if screen.afresh[item] == 0 else 0
-                now = kl.ballot(keep)
-                kl.warp_sync()
-                if kl.leader():
+                now, before = kl.ballot(keep), 0
+                if kl.leader():  # It alone touches the word, so no read can come too late.
+                    before = word[0] if screen.afresh[item] == 0 else 0
                     word[0] = now
+                before = kl.from_first_lane(before)
                 if now == before:
                     continue
                 weight = kl.where(kl.unballot(now ^ before), kl.where(keep, weight, -weight), 0)

@@ -66,20 +66,20 @@ def test_planted_faults_are_caught(right, wrong, backwards, message, emulated, m
         reverse(emulated, REVERSE.replace(right, wrong))
 
 
-@kl.kernel(kl.Scope.WARP)
+@kl.kernel(kl.Scope.BLOCK)
 def overwrite(index, word, ordered):
     before = word[0]
     now = kl.ballot(kl.lane_index() > before)
     if ordered != 0:
-        kl.warp_sync()
+        kl.block_sync()
     if kl.leader():
         word[0] = now
 
 
 def test_a_race_that_no_order_shows_is_caught(emulated):
-    open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 1, cost=1)
+    open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 1, cost=1, warps=1)
     with pytest.raises(emulated.KernelFault, match="race"):
-        open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 0, cost=1)
+        open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 0, cost=1, warps=1)
 
 
 def test_a_huge_stack_or_program_is_caught(emulated, monkeypatch):

@@ -33,7 +33,6 @@ _ENTRY_POINTS = tuple(
 class Settings:
     # Threads run last to first, and arrays touch the guard page before them, not the one after.
     reversed = False
-    watches_races = True
 
 
 class Current(threading.local):

@@ -51,13 +51,13 @@ def parameter_types(source, name):
 
 
 def host_launcher(source, name):
-    """`launch(values, blocks, threads, reversed, watching)`, which returns a fault or None."""
+    """`launch(values, blocks, threads, reversed)`, which returns a fault or None."""
     unpacked = ", ".join(f"*({c}*)v[{k}]" for k, c in enumerate(parameter_types(source, name)))
     program = (
         f'{SHIM.read_text()}\n{source}\nextern "C" __attribute__((visibility("default")))\n'
-        "const char* launch(void** values, int blocks, int threads, int reversed, int watching) {\n"
+        "const char* launch(void** values, int blocks, int threads, int reversed) {\n"
         f"  return shim::launch([](void** v) {{ {name}({unpacked}); }},"
-        " values, blocks, threads, reversed, watching);\n}\n"
+        " values, blocks, threads, reversed);\n}\n"
     )
 
     def make(path):

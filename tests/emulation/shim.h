@@ -34,7 +34,6 @@ struct Fiber {
   bool started;
   State state;
   int line, turn;
-  unsigned warp_epoch;
   unsigned long long posted[2];  // by turn, since a lane may post again before others have read
 };
 
@@ -46,22 +45,19 @@ static void (*entry)(void**);
 static void** arguments;
 
 // The last write to each of some addresses, and two reads since, by different threads.
-struct Access { int thread; unsigned block, epoch, warp_epoch; };
+struct Access { int thread; unsigned block, epoch; };
 struct Watched { const void* place; unsigned launch; Access write, reads[2]; };
 static Watched watched[1 << 16];
 static unsigned launches, epoch;
-static bool is_watching;
 constexpr int RACE = 1000;
 
 __attribute__((noinline)) static void watch(const void* place, bool is_write) {
   Watched& seen = watched[(size_t)place * 0x9E3779B97F4A7C15ull >> 48];
   if (seen.place != place || seen.launch != launches) seen = {place, launches, {-1}, {{-1}, {-1}}};
-  Access now = {(int)threadIdx.x, blockIdx.x, epoch, fibers[threadIdx.x].warp_epoch};
+  Access now = {(int)threadIdx.x, blockIdx.x, epoch};
   auto is_unordered = [&](Access& before) {
     if (before.thread < 0) return false;
-    if (before.block != now.block) return true;
-    if (before.thread == now.thread || before.epoch != now.epoch) return false;
-    return before.thread / 32 != now.thread / 32 || before.warp_epoch == now.warp_epoch;
+    return before.block != now.block || (before.thread != now.thread && before.epoch == now.epoch);
   };
   if (is_unordered(seen.write)) siglongjmp(abandon, RACE);
   if (is_write && (is_unordered(seen.reads[0]) || is_unordered(seen.reads[1]))) siglongjmp(abandon, RACE);
@@ -105,7 +101,7 @@ static bool agree(int first, int count) {
 
 static const char* run_block(bool reversed) {
   int threads = blockDim.x, warps = threads / 32;
-  for (int k = 0; k < threads; ++k) fibers[k].turn = fibers[k].warp_epoch = 0;
+  for (int k = 0; k < threads; ++k) fibers[k].turn = 0;
   do {
     ++epoch;
     for (int w = 0; w < warps; ++w) {
@@ -142,7 +138,7 @@ inline unsigned ballot(bool test, int line) {
   return bits;
 }
 
-static const char* launch(void (*kernel)(void**), void** values, int blocks, int threads, bool reversed, bool watching) {
+static const char* launch(void (*kernel)(void**), void** values, int blocks, int threads, bool reversed) {
   constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE};
   struct sigaction handler = {}, before[5];
   handler.sa_handler = [](int signal) { siglongjmp(abandon, signal); };
@@ -152,7 +148,7 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
   for (int k = 0; k < 5; ++k) sigaction(SIGNALS[k], &handler, &before[k]);
 
   entry = kernel, arguments = values, gridDim.x = blocks, blockDim.x = threads;
-  ++launches, is_watching = watching;
+  ++launches;
   const char* volatile problem = nullptr;
   if (int signal = sigsetjmp(abandon, 1)) {
     problem = signal == SIGSEGV || signal == SIGBUS ? "out-of-bounds access" : "undefined behaviour";
@@ -173,14 +169,13 @@ static const char* launch(void (*kernel)(void**), void** values, int blocks, int
 }  // namespace shim
 
 #define __syncthreads() shim::yield(shim::AT_BARRIER, __LINE__)
-#define __syncwarp() (shim::post(0, __LINE__), ++shim::fibers[threadIdx.x].warp_epoch)
 #define WATCHES_MEMORY
 template <class T> T fetch(T* place) {
-  if (shim::is_watching) shim::watch(place, false);
+  shim::watch(place, false);
   return *place;
 }
 template <class T> void deposit(T* place, T value) {
-  if (shim::is_watching && std::memcmp(place, &value, sizeof value)) shim::watch(place, true);
+  if (std::memcmp(place, &value, sizeof value)) shim::watch(place, true);
   *place = value;
 }
 #define __ballot_sync(mask, test) shim::ballot(test, __LINE__)

@@ -232,9 +232,7 @@ class RawModule:
                 np.array(a.wrapped.ctypes.data if isinstance(a, ndarray) else a) for a in arguments
             ]
             addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-            if problem := launch(
-                addresses, blocks, threads, Settings.reversed, Settings.watches_races
-            ):
+            if problem := launch(addresses, blocks, threads, Settings.reversed):
                 raise KernelFault(f"{name}: {problem.decode()}")
 
         return function

@@ -43,7 +43,7 @@ PRIMITIVES: dict[Any, Callable[..., Value]] = {
     kl.as_records: lambda out, source, layout: Value(RecordOf(layout.type.value), source.code),
     kl.leader: lambda out: literal(True),
     kl.block_sync: lambda out: NOTHING,
-    kl.warp_sync: lambda out: NOTHING,
+    kl.from_first_lane: lambda out, value: value,
 }
 
 

@@ -23,7 +23,7 @@ template <class T, integer N> struct Room { Lanes<T> items[N]; };
 INLINE int lane() { return threadIdx.x % 32; }
 INLINE integer warp_count() { return WARPS; }
 INLINE integer warp_rank() { return WARPS == 1 ? 0 : threadIdx.x / 32; }
-INLINE void warp_sync() { __syncwarp(); }
+INLINE integer from_first_lane(integer value) { return __shfl_sync(WHOLE_WARP, value, 0); }
 INLINE void block_sync() { __syncthreads(); }
 
 #if defined(SCOPE_THREAD)

@@ -42,6 +42,7 @@ from .primitives import (
     cast,
     float_bits,
     from_bits,
+    from_first_lane,
     gather,
     lane_index,
     lane_max,
@@ -57,7 +58,6 @@ from .primitives import (
     store,
     tally,
     unballot,
-    warp_sync,
     where,
 )
 from .records import field_of, layout
@@ -65,8 +65,8 @@ from .records import field_of, layout
 __all__ = [
     "LANES", "Fixed", "Kernel", "Lanes", "Pointer", "Record", "Scope", "add_pairs", "add_products",
     "append", "as_lanes", "as_leader", "as_records", "ballot", "block_max", "block_sum",
-    "block_sync", "cast", "element", "field_of", "float_bits", "from_bits", "gather", "kernel",
-    "lane_index", "lane_max", "lane_sum", "lanes", "layout", "leader", "load", "local", "lookup",
-    "prefetch", "routine", "scatter", "spread", "store", "subroutine", "tally", "tuned_for_cuda",
-    "unballot", "warp_sync", "where",
+    "block_sync", "cast", "element", "field_of", "float_bits", "from_bits", "from_first_lane",
+    "gather", "kernel", "lane_index", "lane_max", "lane_sum", "lanes", "layout", "leader", "load",
+    "local", "lookup", "prefetch", "routine", "scatter", "spread", "store", "subroutine", "tally",
+    "tuned_for_cuda", "unballot", "where",
 ]  # fmt: skip

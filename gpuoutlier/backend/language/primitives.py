@@ -199,8 +199,9 @@ def spread(count: int) -> Iterable[int]:
 
 
 @primitive
-def warp_sync() -> None:
-    """Order the warp's reads and writes before against those after. A ballot does not."""
+def from_first_lane(value: int) -> int:
+    """The scalar as the warp's first thread has it, after a branch on `leader`."""
+    return value
 
 
 @primitive
