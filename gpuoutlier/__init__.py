@@ -3,6 +3,8 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
+from .version import __version__ as __version__
+
 if TYPE_CHECKING:
     from . import morphology
     from .api.change import detect_changes, detect_changes_batch
@@ -24,7 +26,6 @@ if TYPE_CHECKING:
     from .pipelines.image_files import detect_changes_in_files
     from .regions import Region
 
-__version__ = "0.2.0"
 __all__ = [
     "Adaptive",
     "Changes",

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpuoutlier import DeviceError
-from gpuoutlier.backend import gpu as gpu_backend, warmth
+from gpuoutlier.backend import choice, gpu as gpu_backend, warmth
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -66,7 +66,13 @@ def hardware(request):
 
 @pytest.fixture(params=GPUS)
 def cupy(request, monkeypatch):
-    """The module, real or not, for tests of the GPU alone."""
+    """The module, real or not, for tests of the GPU alone. However small, its arrays stay there."""
+    quicker = choice._quicker
+
+    def at_home(job, arrays, home, *more):
+        return quicker(job, arrays, home, *more) if home is None else choice.choose("auto", arrays)
+
+    monkeypatch.setattr(choice, "_quicker", at_home)
     _activate(request.param, monkeypatch)
     return sys.modules["cupy"]
 

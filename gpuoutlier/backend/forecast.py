@@ -5,7 +5,7 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from .. import __version__
+from ..version import __version__
 from .cpu import cache
 from .cpu.threads import thread_count
 from .gpu import Gpu

@@ -4,7 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from .. import __version__
+from ..version import __version__
 from .work import Job
 
 _STARTING_SECONDS = 1.0  # to import CuPy and make a context

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import __version__
 from ..backend import choose, work
 from ..backend.cpu.threads import thread_count
 from ..backend.gpu import Gpu
 from ..errors import InputError
+from ..version import __version__
 from .shared import DeviceOption, JsonOption
 from .words import Lines, printable, show
 

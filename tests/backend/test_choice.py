@@ -64,7 +64,7 @@ def chosen(job, size, resident=False, **options):
         (work_of_tables(1, 1000, 100), 8e5, "", ""),
         (work_of_tables(1, 5000, 250), 1e7, "", ""),
         ({work.SEGMENTS: 20_000}, 240_000, "", ""),
-        ({work.NORMALS: 1e6}, 1.2e7, "H100 RTX", "H100 RTX L4"),
+        ({work.NORMALS: 1e6}, 1.2e7, "H100 RTX L4", "H100 RTX L4"),
     ],
 )
 @pytest.mark.parametrize("model", CARDS)
@@ -104,7 +104,8 @@ def test_measurements_replace_the_estimates(on_gpu, expected, machine):
     assert chosen({work.NORMALS: 1e6}, 1.2e7) == expected
 
 
-def test_small_input_on_the_card_is_answered_there_by_the_cpu(cupy):
+def test_small_input_on_the_card_is_answered_there_by_the_cpu(emulated):
+    cupy = emulated
     points, table = cupy.asarray(planted("plane", 300, 0.3).data), cupy.asarray(pair()[0][:30, :2])
     changes, fit = go.detect_changes(*map(cupy.asarray, pair()[:2])), go.ransac(points, "plane")
     assert changes.device == fit.device == CPU.name

@@ -126,8 +126,7 @@ def test_cupy_arrays_stay_on_the_gpu(cupy):
     reference, image, truth = pair()
     on_gpu = cupy.asarray(image)
     assert adopt(on_gpu, "image") is on_gpu
-    result = go.detect_changes(reference, on_gpu, device="gpu")
-    expected = go.detect_changes(reference, image)
+    result, expected = go.detect_changes(reference, on_gpu), go.detect_changes(reference, image)
     assert (result.device, expected.device) == ("gpu:0", "cpu")
     assert np.mean(result.mask.get() != expected.mask) < 1e-3
     assert result.sigma == pytest.approx(expected.sigma, rel=0.01)

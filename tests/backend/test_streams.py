@@ -31,7 +31,6 @@ def tour(send):
 def streams(cupy, monkeypatch):
     """Those on which our kernels were launched."""
     gpu.open_gpu()
-    monkeypatch.setenv("GPUOUTLIER_DEVICE", "gpu")
     seen, run = set(), gpu.Gpu.run
 
     def watched(*arguments, **keywords):

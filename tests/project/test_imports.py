@@ -17,9 +17,9 @@ from ..scenes import pair
 ROOT = Path(__file__).parents[2]
 # Each may import only those before it.
 ORDER = [
-    "errors", "options", "windows", "backend", "regression", "morphology", "covariance",
-    "neighbours", "change", "consensus", "regions", "io", "api", "sklearn", "pipelines", "batch",
-    "selfcheck", "__init__", "cli", "__main__",
+    "version", "errors", "options", "windows", "backend", "regression", "morphology",
+    "covariance", "neighbours", "change", "consensus", "regions", "io", "api", "sklearn",
+    "pipelines", "batch", "selfcheck", "__init__", "cli", "__main__",
 ]  # fmt: skip
 COMPILERS = {"cupy", "cupyx", "llvmlite", "numba"}
 
