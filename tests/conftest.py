@@ -39,7 +39,7 @@ def emulate(monkeypatch, reverse):
     monkeypatch.setattr(arrays.Settings, "reversed", reverse)
     # An emulated kernel must not pass for one that is ready on a card.
     monkeypatch.setattr(warmth, "_loaded", set())
-    monkeypatch.setenv("CUPY_CACHE_DIR", os.devnull)
+    monkeypatch.setattr(warmth, "_mark", lambda kernel: Path(os.devnull, kernel))
     monkeypatch.setattr(gpu_backend, "_probe", _emulated_probe)
     # Two warps and few blocks, so that small inputs cross every boundary.
     monkeypatch.setattr(gpu_backend, "BLOCK_THREADS", 64)

@@ -23,6 +23,7 @@ class Resources(NamedTuple):
     load: int  # the widest from global memory
     store: int
     narrowest_load: int
+    code: int  # characters of PTX
 
     @classmethod
     def of(cls, ptx):
@@ -41,6 +42,7 @@ class Resources(NamedTuple):
             max(widths("ld")),
             max(widths("st")),
             min(widths("ld")),
+            len(ptx),
         )
 
 
@@ -83,7 +85,7 @@ STOPS = {
 
 
 def compile_on_tour(standin, monkeypatch, stops):
-    """Each specialisation's kernel name, the stop that first needed it, and its resources."""
+    """Each kernel's name, a stop that needed it anew, and its resources as first needed there."""
     from .emulation.compilers import ptx
 
     gpu_backend._probe.cache_clear()  # A fresh device has compiled nothing.
@@ -92,5 +94,4 @@ def compile_on_tour(standin, monkeypatch, stops):
         monkeypatch.setattr(standin, "sources", {})
         visit()
         for name, sources in standin.sources.items():
-            for source in sources:
-                yield name, stop, Resources.of(ptx(source, assembled=True))
+            yield name, stop, Resources.of(ptx(sources[0], assembled=True))

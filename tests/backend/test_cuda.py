@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
+from gpuoutlier.api.tables import MOST_COLUMNS
 from gpuoutlier.backend import language as kl
 from gpuoutlier.backend.gpu import open_gpu
 from gpuoutlier.backend.language.markers import KERNELS
+from gpuoutlier.covariance.support import usable_rows
 
 from ..kernel_tour import STOPS, Resources, compile_on_tour
 
 REGISTERS_A_BLOCK = 65_536
+# The driver reserves a stack for each of a quarter of a million threads, and NVRTC's time follows
+# the length of the code.
+MOST_STACK, MOST_CODE = 4200, 1_000_000
 # In bytes. These hold a whole refit in each thread; no other kernel may spill.
 MOST_SPILLED = {
     ("fit_pair", "8-bit grey"): 256,
@@ -82,14 +87,6 @@ def test_a_race_that_no_order_shows_is_caught(emulated):
         open_gpu().run(overwrite, 1, emulated.zeros(1, np.int64), 0, cost=1, warps=1)
 
 
-def test_a_huge_stack_or_program_is_caught(emulated, monkeypatch):
-    with pytest.raises(emulated.KernelFault, match="stacks"):
-        emulated.RawModule(code=HEAVY.replace("100", "600"))
-    monkeypatch.setattr(emulated, "MOST_PTX", 1000)
-    with pytest.raises(emulated.KernelFault, match="waiting"):
-        emulated.RawModule(code=HEAVY)
-
-
 def test_arguments_must_match_the_kernel(emulated):
     with pytest.raises(TypeError, match="takes"):
         reverse(emulated, REVERSE, 0.0)
@@ -134,6 +131,8 @@ def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
             stop,
         )
         assert used.spilled <= MOST_SPILLED.get((name, stop), 0), (name, stop)
+        assert used.stack <= MOST_STACK, (name, stop)
+        assert used.code <= MOST_CODE, (name, stop)
 
     first = {name: used for name, _, used in reversed(compiled)}
     assert first["measure_cells"].float64 == 0
@@ -142,3 +141,12 @@ def test_every_kernel_compiles_to_lean_code(emulated, monkeypatch):
     for name in ("pack_spans", "unpack_spans", "unite", "vote"):
         assert first[name].float64 == first[name].stack == 0, name
     assert first["pack_spans"].load == first["unpack_spans"].store == 16
+
+
+def test_the_widest_table_keeps_to_a_small_stack(emulated, monkeypatch):
+    def visit():
+        with open_gpu().active():
+            usable_rows(open_gpu(), emulated.ones((1, 2, MOST_COLUMNS)))
+
+    found = {name: used for name, _, used in compile_on_tour(emulated, monkeypatch, {"": visit})}
+    assert 8 * MOST_COLUMNS <= found["measure_chunk"].stack <= MOST_STACK

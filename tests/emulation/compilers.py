@@ -1,6 +1,7 @@
 """Builds CUDA source twice: with NVRTC, as a GPU would need it, and with g++, to run it here."""
 
 import ctypes
+import functools
 import hashlib
 import re
 import subprocess
@@ -12,7 +13,7 @@ from cupy.cuda import nvrtc
 SHIM = Path(__file__).with_name("shim.h")
 CACHE = Path(__file__).with_name("__pycache__") / "kernels"
 HOST_FLAGS = [
-    "-std=c++17", "-O1", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing",
+    "-std=c++17", "-O1", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing",
     "-fno-gnu-unique", "-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-Werror=return-type",
     "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error",
 ]  # fmt: skip
@@ -29,8 +30,13 @@ def _cached(suffix, key, make):
 
 
 def ptx(source, assembled=False):
-    """The PTX for an H100. If `assembled`, which takes far longer, the report on it comes first."""
-    options = ["-arch=sm_90", "--ptxas-options=-v"] if assembled else ["-arch=compute_90"]
+    """The PTX for an H100, hardly optimised unless `assembled`, which takes ten times as long.
+
+    The assembler's report then comes first, as a comment.
+    """
+    options = (
+        ["-arch=sm_90", "--ptxas-options=-v"] if assembled else ["-arch=compute_90", "-Ofc=max"]
+    )
 
     def make(path):
         program = nvrtc.createProgram(source, "kernel.cu", [], [])
@@ -50,22 +56,34 @@ def parameter_types(source, name):
     return [parameter.strip().rpartition(" ")[0] for parameter in listed.split(",")]
 
 
+@functools.cache
+def _shim():
+    """The name under which g++ finds the shim precompiled."""
+    text = SHIM.read_text()
+
+    def make(path):
+        subprocess.run(["g++", *HOST_FLAGS, "-x", "c++-header", SHIM, "-o", path], check=True)
+
+    version = subprocess.check_output(["g++", "--version"], text=True)
+    return str(_cached(".h.gch", text + version + str(HOST_FLAGS), make).with_suffix(""))
+
+
 def host_launcher(source, name):
     """`launch(values, blocks, threads, reversed)`, which returns a fault or None."""
     unpacked = ", ".join(f"*({c}*)v[{k}]" for k, c in enumerate(parameter_types(source, name)))
     program = (
-        f'{SHIM.read_text()}\n{source}\nextern "C" __attribute__((visibility("default")))\n'
+        f'{source}\nextern "C" __attribute__((visibility("default")))\n'
         "const char* launch(void** values, int blocks, int threads, int reversed) {\n"
         f"  return shim::launch([](void** v) {{ {name}({unpacked}); }},"
         " values, blocks, threads, reversed);\n}\n"
     )
 
     def make(path):
-        command = ["g++", *HOST_FLAGS, "-x", "c++", "-", "-o", path]
+        command = ["g++", *HOST_FLAGS, "-shared", "-include", _shim(), "-x", "c++", "-", "-o", path]
         built = subprocess.run(command, input=program, text=True, capture_output=True)
         if built.returncode:
             raise SyntaxError(built.stderr[:4000])
 
-    launch = ctypes.PyDLL(_cached(".so", program + str(HOST_FLAGS), make)).launch
+    launch = ctypes.PyDLL(_cached(".so", program + _shim(), make)).launch
     launch.restype = ctypes.c_char_p
     return launch

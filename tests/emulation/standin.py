@@ -2,7 +2,6 @@
 
 import ctypes
 import itertools
-import re
 import warnings
 from types import SimpleNamespace
 
@@ -31,8 +30,6 @@ from .arrays import (
 __version__ = real_cupy.__version__
 sources = {}  # kernel name -> the programs launched under it
 launch_streams = set()  # the `ptr` of each stream that a kernel was launched on
-MOST_STACK = 4200  # bytes of each thread
-MOST_PTX = 1_500_000  # characters
 _MOST_STREAMS = 1024
 _MOST_PARAMETER_BYTES = 4096
 _UFUNC_WRAPPERS = ("where", "clip")
@@ -202,11 +199,7 @@ SCIPY = {
 
 class RawModule:
     def __init__(self, *, code, options=()):
-        ptx = compilers.ptx(code)
-        if max(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", ptx)), default=0) > MOST_STACK:
-            raise KernelFault("the driver would reserve over a gigabyte for this kernel's stacks")
-        if len(ptx) > MOST_PTX:
-            raise KernelFault("so much code would keep its first caller waiting")
+        compilers.ptx(code)
         self.code = code
 
     def get_function(self, name):

@@ -99,10 +99,8 @@ def claim_rows(
             near &= (position >= 0) & (position < _CELLS)
             cells = cells * _CELLS + kl.cast(kl.where(near, position, 0), np.int32)
         ratio = kl.cast(kl.where(near, squared, 0) * (0.25 / (sigma * sigma)), np.float32)
-        cost, before = (
-            spread + (2 + spec.residuals / 2) * logarithm(1 + ratio),
-            kl.load(costs, 1, place, stop),
-        )
-        near &= (kl.gather(grid, cells) != 0) & (cost < before)
-        kl.store(costs, place, stop, kl.where(near, cost, before))
-        kl.store(labels, place, stop, kl.where(near, label, kl.load(labels, 1, place, stop)))
+        cost = spread + (2 + spec.residuals / 2) * logarithm(1 + ratio)
+        least = kl.as_lanes(costs + place)
+        near &= (kl.gather(grid, cells) != 0) & (cost < least[0])
+        least[0] = kl.where(near, cost, least[0])
+        kl.scatter(labels + place, kl.lane_index(), label, near)

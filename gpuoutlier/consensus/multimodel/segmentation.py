@@ -151,7 +151,8 @@ def _claimed(
     device: Device, rows: Rows, total: int, graph: Graph, points: Array, owners: Array,
     found: dict[int, Found],
 ) -> Array:  # fmt: skip
-    labels, costs = device.xp.full(total, -1, np.int32), device.xp.full(total, 1e30, np.float32)
+    labels = device.xp.full(total, -1, np.int32)
+    costs = device.xp.full(total + kl.LANES, 1e30, np.float32)  # in whole chunks
     for label, (number, (model, *_, state)) in enumerate(found.items()):
         own = device.xp.flatnonzero(owners == number)
         near = points[own], graph.radii[own]
