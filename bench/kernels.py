@@ -14,6 +14,7 @@ from .gpu.markdown import table
 HEADINGS = (
     "Kernel", "First needed for", "Registers", "Stack, bytes", "Spilled, bytes",
     "float64 instructions", "Widest load, bytes", "Widest store, bytes", "Narrowest load, bytes",
+    "PTX, characters",
 )  # fmt: skip
 # What the benchmarks compile, beyond the tour. Each is a problem and its small size.
 TYPICAL = {

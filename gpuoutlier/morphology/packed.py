@@ -99,7 +99,7 @@ def _joined(low: kl.Lanes, high: kl.Lanes, bit: int) -> kl.Lanes:
 @kl.element
 def _read(start: kl.Pointer, word: int, words: int, chunks: kl.Fixed, into: kl.Pointer) -> None:
     """One test of the bounds serves all the chunks."""
-    if word >= 0 and word + chunks * kl.LANES <= words:
+    if chunks > 1 and word >= 0 and word + chunks * kl.LANES <= words:
         for k in range(chunks):
             into[k] = kl.load(start + (word + k * kl.LANES), 1, 0, kl.LANES)
     else:
@@ -136,19 +136,19 @@ def unite_words(
     low, high = kl.local(chunks, np.uint64), kl.local(chunks, np.uint64)
     for k in range(chunks):
         union[k], low[k], high[k] = 0, 0, 0
-    loaded_plane, loaded_word, has_high = -1, 0, False
+    aligned = kl.local(chunks, np.uint64)
+    loaded_plane, loaded_word = -1, 0
     for tap in range(tap_count):
         plane, word, bit = taps[2 * tap], start + (taps[2 * tap + 1] >> 6), taps[2 * tap + 1] & 63
         if plane != loaded_plane or word != loaded_word:  # Taps along a row share their words.
+            if bit == 0:
+                _words_from(source, plane, word, chunks, aligned)
+                for k in range(chunks):
+                    union[k] |= aligned[k]
+                continue
             _words_from(source, plane, word, chunks, low)
-            loaded_plane, loaded_word, has_high = plane, word, False
-        if bit == 0:
-            for k in range(chunks):
-                union[k] |= low[k]
-            continue
-        if not has_high:
             _words_from(source, plane, word + 1, chunks, high)
-            has_high = True
+            loaded_plane, loaded_word = plane, word
         for k in range(chunks):
             union[k] |= _joined(low[k], high[k], bit)
     if last != 0:
