@@ -66,3 +66,52 @@ class Garden:
 
     def frames(self, count):
         return [self.frame() for _ in range(count)]
+
+
+def motion(shape, turn=0.0, zoom=1.0, tilt=(0, 0), shift=(0, 0), shear=0.0):
+    """About the centre. A tilt of 0.1 makes one edge a tenth nearer than the middle."""
+    centre, angle = (np.array(shape[1::-1]) - 1) / 2, np.radians(turn)
+    cosine, sine = zoom * np.cos(angle), zoom * np.sin(angle)
+    about = [[cosine, shear - sine, shift[0]], [sine, cosine, shift[1]], [*(tilt / centre), 1]]
+    there = np.array([[1, 0, centre[0]], [0, 1, centre[1]], [0, 0, 1]])
+    matrix = there @ about @ np.linalg.inv(there)
+    return matrix / matrix[2, 2]
+
+
+def seen_after(scene, transform):
+    cv2 = pytest.importorskip("cv2")
+    options = {"flags": cv2.INTER_LANCZOS4, "borderMode": cv2.BORDER_REFLECT}
+    return cv2.warpPerspective(np.float32(scene), transform, scene.shape[1::-1], **options)
+
+
+def miss(found, truth, shape):
+    """In pixels: the root mean square over the part of the reference that the image shows."""
+    size = np.array(shape[1::-1])
+    points = np.vstack([np.indices((9, 9)).reshape(2, -1) * size[:, None] / 8, np.ones(81)])
+    ours, true = ((matrix @ points)[:2] / (matrix @ points)[2] for matrix in (found, truth))
+    shown = ((true >= 0) & (true <= size[:, None])).all(axis=0)
+    return np.sqrt(np.mean(((ours - true)[:, shown] ** 2).sum(axis=0)))
+
+
+def kind_of(transform):
+    (a, b), (c, d) = transform[:2, :2]
+    if transform[2, :2].any():
+        return "perspective"
+    if not np.allclose([a, b], [d, -c], 0, 1e-12):
+        return "affine"
+    if abs(np.hypot(a, b) - 1) > 1e-12:
+        return "similarity"
+    return "rigid" if b else "shift"
+
+
+def washer(shape=(400, 480), seed=0):
+    """A round part on a plain bench, with a few small marks that alone show how it is turned."""
+    rng, places = np.random.default_rng(seed), np.indices(shape).T - np.divide(shape, 2)
+    radii = np.linalg.norm(places, axis=2).T / min(shape)
+    scene = (
+        40 + 130.0 * (radii < 0.38) - 50 * (radii < 0.33) + 40 * (radii < 0.2) - 120 * (radii < 0.1)
+    )
+    for angle in rng.uniform(0, 2 * np.pi, 3):
+        mark = 0.265 * min(shape) * np.array([np.cos(angle), np.sin(angle)])
+        scene[min(shape) / 50 > abs(places - mark).max(axis=2).T] = 60
+    return ndimage.gaussian_filter(scene, 0.8)

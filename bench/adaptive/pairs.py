@@ -107,7 +107,7 @@ def _window(rng, shape, size):
     return np.s_[top : top + size[0], left : left + size[1]]
 
 
-def _resized(image, size):
+def resized(image, size):
     how = cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR
     return np.dstack(
         [cv2.resize(band, size, interpolation=how) for band in np.moveaxis(image, 2, 0)]
@@ -125,7 +125,7 @@ def _variant(rng, pair, u, v, truth):
     if rng.random() < 0.35 and not two_levels:
         zoom = max(rng.choice([0.5, 0.7, 1.4]), 100 / min(truth.shape))
         size = int(zoom * truth.shape[1]), int(zoom * truth.shape[0])
-        u, v = _resized(u, size), _resized(v, size)
+        u, v = resized(u, size), resized(v, size)
         truth = cv2.resize(truth, size, interpolation=cv2.INTER_NEAREST_EXACT)
     if u.shape[2] > 3 and rng.random() < 0.5:
         usual = [[1, 2, 3], [1, 2, 3, 7], [1, 2, 3, 7, 11, 12]][rng.integers(3)]  # of Sentinel-2

@@ -9,7 +9,7 @@ def _between(rng, low, high):
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _field(rng, shape, grain):
+def smooth_field(rng, shape, grain):
     """Smooth noise of deviation 1, with blobs about `grain` pixels wide."""
     coarse = rng.standard_normal([int(side / grain) + 3 for side in shape], np.float32)
     size = [round(side * grain) for side in coarse.shape]
@@ -26,7 +26,7 @@ def _shape(rng, shape, share):
     down, across = (2 * (np.arange(shape[k]) - corner[k] + 0.5) / size[k] - 1 for k in range(2))
     if rng.random() < 0.5:
         return np.maximum(abs(down)[:, None], abs(across)) < 1
-    ragged = rng.choice([0, 0.2]) * _field(rng, shape, max(side / 3, 2))
+    ragged = rng.choice([0, 0.2]) * smooth_field(rng, shape, max(side / 3, 2))
     return np.hypot(down[:, None], across) < 1.1 + ragged
 
 
@@ -47,12 +47,12 @@ def _shapes(rng, shape):
     return areas if np.any(areas, axis=0).mean() < 0.47 else areas[1:]
 
 
-def _layer(rng, shape, kind):
+def textured_field(rng, shape, kind):
     if kind == "smooth":
-        return _field(rng, shape, _between(rng, 3, 60))
+        return smooth_field(rng, shape, _between(rng, 3, 60))
     if kind == "rough":
         slope = rng.uniform(0.1, 0.8)
-        layer = sum(grain**slope * _field(rng, shape, grain) for grain in (1.5, 4, 12, 40))
+        layer = sum(grain**slope * smooth_field(rng, shape, grain) for grain in (1.5, 4, 12, 40))
         return layer / layer.std()
     if kind == "white":
         return rng.uniform(-1.7, 1.7, shape)
@@ -71,7 +71,7 @@ def _scene(rng, shape, bands, kind=None):
             scene[_shape(rng, shape, _between(rng, 0.002, 0.05))] = rng.uniform(5, 230, bands)
         return scene
     common = rng.choice([0, 0.7, 0.95])
-    layers = np.dstack([_layer(rng, shape, kind) for _ in range(bands + 1)])
+    layers = np.dstack([textured_field(rng, shape, kind) for _ in range(bands + 1)])
     scene = common * layers[..., :1] + (1 - common**2) ** 0.5 * layers[..., 1:]
     scene = rng.uniform(100, 140) + rng.uniform(15, 45) * scene
     if rng.random() < 0.2:
@@ -111,7 +111,7 @@ def _with_objects(rng, scene, faintest):
                 signs = 2 * signs * (rng.random((*shape, 1)) < rng.uniform(0.55, 0.8))
             changed = scene + signs * _between(rng, faintest, max(70, 2 * faintest))
         else:
-            pattern = rng.choice([0, 25]) * _field(rng, shape, 4)[..., None]
+            pattern = rng.choice([0, 25]) * smooth_field(rng, shape, 4)[..., None]
             changed = rng.uniform(0, 255, bands) + pattern
         changed = np.clip(changed, 0, 255)
         if np.median(abs(changed - scene)[area].max(axis=1)) >= faintest:
@@ -206,9 +206,9 @@ def bracket(rng, shape, scene=None):
 def relit(rng, shape, scene):
     """Under a flash or another sun: patches of light and shade, which keep the detail."""
     shape, bands = scene.shape[:2], scene.shape[2]
-    shade = _field(rng, shape, _between(rng, 20, 80)) > rng.uniform(-1, 1)
+    shade = smooth_field(rng, shape, _between(rng, 20, 80)) > rng.uniform(-1, 1)
     light = rng.uniform(0, 2) * _blurred(shade - shade.mean(), rng.uniform(1, 5))
-    light += rng.uniform(0.3, 1) * _field(rng, shape, _between(rng, 25, 120))
+    light += rng.uniform(0.3, 1) * smooth_field(rng, shape, _between(rng, 25, 120))
     light = rng.uniform(0.15, 0.5) * light[..., None] * rng.normal(1, 0.25, bands)
     after = 255 * (scene / 255) ** rng.uniform(0.7, 1.3) * np.exp(light)
     after = _moved(after * rng.uniform(0.8, 1.3, bands), rng.normal(0, 0.5, 2))
@@ -227,7 +227,7 @@ def scan(rng, shape):
             cv2.line(drawing, *ends, 1, width)
         cv2.circle(drawing, start.tolist(), int(rng.integers(4, 22)), 1, -1)
     if rng.random() < 0.25:  # a map rather than a circuit
-        drawing = np.uint8(_field(rng, shape, _between(rng, 8, 40)) > rng.uniform(0, 1))
+        drawing = np.uint8(smooth_field(rng, shape, _between(rng, 8, 40)) > rng.uniform(0, 1))
     spots, error = np.zeros(shape, bool), rng.choice([0, 0.5, 1, 1.3, 1.8])
     for _ in range(rng.integers(0, 3)):
         spots |= _shape(rng, shape, _between(rng, 25, 250) / drawing.size)
@@ -236,14 +236,14 @@ def scan(rng, shape):
     for centre in rng.permutation(outline)[: rng.integers(0, 7)].tolist():
         spots |= cv2.circle(np.zeros_like(drawing), centre, int(rng.integers(4, 8)), 1, -1) > 0
     marked = np.where(
-        spots, _field(rng, shape, 60) > 0 if rng.random() < 0.7 else 1 - drawing, drawing
+        spots, smooth_field(rng, shape, 60) > 0 if rng.random() < 0.7 else 1 - drawing, drawing
     )
     inverted, compressed, pair = rng.random() < 0.5, error and rng.random() < 0.7, []
     shift = error * rng.uniform(-1, 1, 2)
     stretch = rng.uniform(-7, 7, 2) * (error > 0 and rng.random() < 0.35)
     board, defects = (_moved(one, shift, stretch) for one in (marked, marked != drawing))
     for one in (drawing, board):
-        level = 0.5 + error * (rng.uniform(-0.1, 0.1) + 0.04 * _field(rng, shape, 3))
+        level = 0.5 + error * (rng.uniform(-0.1, 0.1) + 0.04 * smooth_field(rng, shape, 3))
         pair.append((_blurred(one, 1.2) > level) ^ inverted)
     truth = (defects > 0.5) & (pair[0] != pair[1])
     pair = [255.0 * one[..., None] for one in pair]
@@ -252,7 +252,9 @@ def scan(rng, shape):
 
 def elevation(rng, shape):
     """Ground that moves by little beside its relief, often where it is highest or lowest."""
-    land = _field(rng, shape, _between(rng, 15, 90)) + rng.choice([0, 0.05]) * _field(rng, shape, 5)
+    land = smooth_field(rng, shape, _between(rng, 15, 90)) + rng.choice([0, 0.05]) * smooth_field(
+        rng, shape, 5
+    )
     noise, areas = _between(rng, 5e-4, 0.03), _shapes(rng, shape)
     if areas and rng.random() < 0.6:
         height = land * rng.choice([-1, 1])
@@ -269,10 +271,10 @@ def elevation(rng, shape):
 def radar(rng, shape):
     """Speckle of a few looks, as amplitude, power or decibels."""
     kind, looks = rng.choice(["smooth", "rough", "patches"]), rng.choice([1, 1, 2, 4, 10])
-    ground = np.exp(rng.uniform(-3, 4) + rng.uniform(0.1, 1.1) * _layer(rng, shape, kind))
+    ground = np.exp(rng.uniform(-3, 4) + rng.uniform(0.1, 1.1) * textured_field(rng, shape, kind))
     truth = np.zeros(shape, bool)
     season = rng.choice([0, rng.uniform(0.05, 0.3)])
-    drift = season * _layer(rng, shape, rng.choice(["rough", "patches"]))
+    drift = season * textured_field(rng, shape, rng.choice(["rough", "patches"]))
     after = ground * _between(rng, 0.7, 1.4) * np.exp(drift)
     for area in _shapes(rng, shape):
         if area.sum() * looks > 400 and (area | truth).mean() < 0.35:
@@ -292,20 +294,22 @@ def _plots(rng, shape):
 
 def flood(rng, shape):
     """Radar as it is delivered: land that varies with the season, lakes, and filtered speckle."""
-    plots, height = _plots(rng, shape), _field(rng, shape, _between(rng, 20, 80))
-    height += rng.uniform(0, 0.4) * _field(rng, shape, 7)
+    plots, height = _plots(rng, shape), smooth_field(rng, shape, _between(rng, 20, 80))
+    height += rng.uniform(0, 0.4) * smooth_field(rng, shape, 7)
     if rng.random() < 0.5:
-        height = 0.5 * height + _field(rng, shape, _between(rng, 20, 80)) * rng.uniform(0, 0.3)
+        height = 0.5 * height + smooth_field(rng, shape, _between(rng, 20, 80)) * rng.uniform(
+            0, 0.3
+        )
     lake = height < np.quantile(height, rng.choice([0, rng.uniform(0, 0.3)]))
     truth = ~lake & (height < np.quantile(height, lake.mean() + _between(rng, 0.02, 0.25)))
-    relief = rng.uniform(1, 5) * _layer(rng, shape, "rough")
+    relief = rng.uniform(1, 5) * textured_field(rng, shape, "rough")
     land = relief + rng.normal(0, rng.uniform(0.5, 3), plots.max() + 1)[plots]
     depth, season, looks = rng.uniform(7, 18), rng.uniform(0.3, 1.8), _between(rng, 1, 8)
     grain, wind, pair = rng.uniform(0.3, 1.2), rng.uniform(0, 2), []
     for wet in (lake, lake | truth):
-        drift = rng.laplace(0, 0.5, plots.max() + 1)[plots] + 0.7 * _field(rng, shape, 12)
-        water = -depth + wind * (_field(rng, shape, 30) + rng.normal())
-        wetness = wet * np.where(truth, np.clip(1 + 0.2 * _field(rng, shape, 10), 0.5, 1), 1)
+        drift = rng.laplace(0, 0.5, plots.max() + 1)[plots] + 0.7 * smooth_field(rng, shape, 12)
+        water = -depth + wind * (smooth_field(rng, shape, 30) + rng.normal())
+        wetness = wet * np.where(truth, np.clip(1 + 0.2 * smooth_field(rng, shape, 10), 0.5, 1), 1)
         decibels = (1 - wetness) * (land + season * drift) + wetness * water + rng.normal(0, 0.7)
         pair.append(_blurred(10 ** (decibels / 10) * rng.gamma(looks, 1 / looks, shape), grain))
     form = rng.integers(3)
@@ -324,16 +328,16 @@ def fields(rng, shape):
     crops, colours = rng.integers(6, size=count), [rng.normal(0, 0.4, (6, n)) for n in bands]
     colours = [one + rng.normal(size=(6, 1)) for one in colours]
     colours[1] = colours[1] if two_sensors else colours[0] + 0.3 * colours[1]
-    detail, shared, pair = _layer(rng, shape, "rough"), rng.uniform(0, 0.8), []
+    detail, shared, pair = textured_field(rng, shape, "rough"), rng.uniform(0, 0.8), []
     for colour, n in zip(colours, bands, strict=True):
         own = ((colour - colour.mean()) / colour.std())[crops]
         own += season * (rng.laplace(0, 0.7, (count, 1)) + rng.normal(0, 0.3, (count, n)))
-        grain = (shared * detail + (1 - shared) * _layer(rng, shape, "rough"))[..., None]
+        grain = (shared * detail + (1 - shared) * textured_field(rng, shape, "rough"))[..., None]
         pair.append(own[plots] + rng.uniform(0.2, 0.6) * grain + rng.normal(0, 0.1, (*shape, n)))
     areas = [_shape(rng, shape, _between(rng, 0.004, 0.08)) for _ in range(rng.integers(1, 5))]
     areas = [_track(rng, shape) for _ in range(rng.choice([0, 0, 3]))] + areas
     truth = np.any(areas[: rng.choice([3, 9])], axis=0)
     new = rng.choice([-1, 1]) * rng.uniform(2, 3.5) + rng.normal(0, 0.6, bands[1])
-    new = new + rng.uniform(0.1, 0.6) * _field(rng, shape, 3)[..., None]
+    new = new + rng.uniform(0.1, 0.6) * smooth_field(rng, shape, 3)[..., None]
     pair[1] = _moved(np.where(truth[..., None], new, pair[1]), rng.normal(0, 0.7, 2))
     return *(np.clip(120 + rng.uniform(25, 38) * _blurred(x, 0.7), 1, 254) for x in pair), truth

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backend import CPU, Array, Origin, choose, follows_the_caller
 from ..change import detection
-from ..change.camera import shift
+from ..change.camera import alignment
 from ..change.camera.background import prepare_scene
 from ..change.detection import Detection, Detector, Method, work_of
 from ..change.methods import Adaptive, Rerun
@@ -59,7 +59,7 @@ def detect_changes(
         method: `Adaptive(...)` or `Rerun(...)`.
         valid: (height, width), false for further pixels to leave out.
         channel_axis: Where the bands are; 0 for arrays read by rasterio or meant for PyTorch.
-        align: Measure the image's shift from the reference, and remove it. See `Changes.shift`.
+        align: Remove the image's shift, turn, zoom and perspective. See `Changes.transform`.
         device: "auto", "cpu", "gpu" or "gpu:N".
 
     >>> import numpy as np
@@ -118,7 +118,7 @@ def detect_changes_batch(
             sizes.
         valid: One (height, width) mask for all the pairs, or a list or stack of them.
         channel_axis: Where the bands are within one image.
-        align: Remove each pair's shift.
+        align: Align each pair.
 
     A pair that cannot be compared spoils no other: see `Changes.error` and `ChangesBatch.errors`.
     """
@@ -217,7 +217,7 @@ def _compare(
     with device.active():
         at_once = detection.items_at_once(device, method, *arrays)
         if align:
-            at_once = min(at_once, max(1, device.workspace // shift.ITEM_BYTES))
+            at_once = min(at_once, max(1, device.workspace // alignment.ITEM_BYTES))
         if resident := device.holds(arrays):
             arrays = [device.put(array) for array in arrays]
         else:
@@ -227,7 +227,7 @@ def _compare(
             )
         for start in range(0, count, at_once):
             some = slice(start, start + at_once)
-            scene, shifts, remarks = open_scene(some)
+            scene, transforms, remarks = open_scene(some)
             detector = Detector.fit(device, scene, method)
             found: Detection | PiecewiseDetection
             if resident and isinstance(scene, Whole):
@@ -241,6 +241,6 @@ def _compare(
                 found = PiecewiseDetection(detector, take(arrays[0], some), again)
                 found.draw_masks(scene, masks[some])
             own = masks[some], np.arange(start, min(start + at_once, count))
-            groups.append(ChangesGroup(found, *own, origin, references.band_axis, shifts))
+            groups.append(ChangesGroup(found, *own, origin, references.band_axis, transforms))
             notes += remarks
     return ChangesBatch(count, groups, {}, masks)

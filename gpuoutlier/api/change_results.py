@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..backend import CPU, Array, Device, Origin, to_host
+from ..change.camera.transforms import shifts_of
+from ..change.comparability import Verdict, verdict_of
 from ..errors import InputError
 from ..regions import Region, RegionFinder, rank
-from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
+from .results import Batch, Result, ResultGroup, any_true, count_true, item_field, stacked_field
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
 
@@ -24,7 +26,7 @@ class ChangesGroup(ResultGroup):
     positions: np.ndarray
     origin: Origin
     band_axis: int | None  # of one reference
-    shifts: np.ndarray | None = None  # (items, 2), if they were aligned
+    transforms: np.ndarray | None = None  # (items, 3, 3), if they were aligned
 
     @property
     def device(self) -> Device:
@@ -34,6 +36,10 @@ class ChangesGroup(ResultGroup):
     def errors(self) -> dict[int, str]:
         unusable = np.flatnonzero(~self.detection.detector.usable)
         return dict.fromkeys(unusable.tolist(), NO_VALID_PIXEL)
+
+    @property
+    def shifts(self) -> np.ndarray | None:
+        return None if self.transforms is None else shifts_of(self.transforms, *self.mask.shape[1:])
 
     valid = property(lambda self: self.detection.valid)
     score = property(lambda self: self.detection.score)
@@ -46,9 +52,11 @@ class ChangesGroup(ResultGroup):
     def history(self) -> Array:
         return self.detection.detector.report.history(self.device.xp)
 
-    @property
-    def compensated(self) -> Array:
-        values = self.detection.compensated
+    compensated = property(lambda self: self._as_given(self.detection.compensated))
+    difference = property(lambda self: self._as_given(self.detection.difference))
+
+    def _as_given(self, values: Array) -> Array:
+        """With the bands where the reference had them."""
         if self.band_axis is None:
             return values[:, 0]
         return values.transpose(0, *[(1, 2, 3), (2, 1, 3), (2, 3, 1)][self.band_axis])
@@ -61,15 +69,31 @@ class ChangesGroup(ResultGroup):
 class Changes(Result[ChangesGroup]):
     """The changes between two images. Arrays are of the caller's kind.
 
-    `score` and `compensated` are computed from the two images when first asked for, so ask
-    before writing to the images.
+    `score`, `compensated` and `difference` are computed from the two images when first asked
+    for, so ask before writing to the images.
     """
 
     _LACKS = "this pair has no {}"
 
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        """One of "unchanged" for an empty mask, "changed", or "incomparable": see `reason`."""
+        return verdict_of(self.reason, not self.reason and any_true(self.mask))
+
+    @property
+    def reason(self) -> str | None:
+        """Why the pair is incomparable, in which case its mask flags every valid pixel."""
+        return self.error or self._computed().detection.detector.reasons.get(self._index)
+
+    @property
+    def transform(self) -> np.ndarray | None:
+        """With `align`: a 3 x 3 NumPy array, from the reference's (x, y, 1) to the image's."""
+        transforms = self._computed("transform").transforms
+        return None if transforms is None else transforms[self._index].copy()
+
     @property
     def shift(self) -> tuple[float, float] | None:
-        """How far the image's content lay from the reference's: (rows, columns), with `align`."""
+        """With `align`: how far `transform` moves the reference's centre, as (rows, columns)."""
         shifts = self._computed("shift").shifts
         return None if shifts is None else tuple(shifts[self._index].tolist())
 
@@ -90,6 +114,9 @@ class Changes(Result[ChangesGroup]):
     )
     compensated = item_field(
         "compensated", "The image, mapped to the reference's bands and exposure."
+    )
+    difference = item_field(
+        "difference", "`compensated` less the reference: signed, and in the reference's units."
     )
     threshold = item_field(
         "threshold",
@@ -138,6 +165,8 @@ class Changes(Result[ChangesGroup]):
     def __repr__(self) -> str:
         if self.error:
             return f"Changes(error={self.error!r})"
+        if self.reason:
+            return f"Changes(incomparable: {self.reason})"
         return f"Changes({count_true(self.mask)} pixels, threshold={self.threshold:.3g})"
 
 
@@ -159,13 +188,26 @@ class ChangesBatch(Batch[Changes, ChangesGroup]):
         return self.groups[0].origin
 
     @functools.cached_property
+    def verdict(self) -> np.ndarray:
+        """Of all the pairs, as a NumPy array of strings. One with an error is incomparable."""
+        return np.array([item.verdict for item in self], "U12")
+
+    @functools.cached_property
     def shift(self) -> Any:
         """`Changes.shift` of all the pairs, of shape (pairs, 2); None without `align`."""
-        origin = self._stacking_origin("shift")
-        shifts = [group.shifts for group in self.groups if group.shifts is not None]
-        if 0 < len(shifts) < len(self.groups):
-            raise InputError("shift cannot be stacked: only some of the pairs were aligned")
-        return origin.restore(np.concatenate(shifts)) if shifts else None
+        return self._alignment("shift")
+
+    @functools.cached_property
+    def transform(self) -> Any:
+        """Likewise, of shape (pairs, 3, 3)."""
+        return self._alignment("transform")
+
+    def _alignment(self, name: str) -> Any:
+        origin = self._stacking_origin(name)
+        parts = [part for group in self.groups if (part := group.read(f"{name}s")) is not None]
+        if 0 < len(parts) < len(self.groups):
+            raise InputError(f"{name} cannot be stacked: only some of the pairs were aligned")
+        return origin.restore(np.concatenate(parts)) if parts else None
 
     def _stack(self, name: str) -> Any:
         origin = self._stacking_origin(name)
@@ -183,6 +225,7 @@ class ChangesBatch(Batch[Changes, ChangesGroup]):
     valid = stacked_field("valid")
     score = stacked_field("score")
     compensated = stacked_field("compensated")
+    difference = stacked_field("difference")
     threshold = stacked_field("threshold")
     sigma = stacked_field("sigma")
     converged = stacked_field("converged")

@@ -17,7 +17,7 @@ from .masks import as_mask
 
 
 class LazyChanges(Changes):
-    """`mask`, `valid`, `score` and `compensated` are Dask arrays. Any other field runs the fit."""
+    """The fields of pixels are Dask arrays. Any other runs the fit, and `verdict` the scan too."""
 
     def __init__(
         self, reference: Any, image: Any, method: Method, valid: Any, axis: int, device: str
@@ -57,9 +57,16 @@ class LazyChanges(Changes):
 
     @functools.cached_property
     def compensated(self) -> Any:
+        return self._in_bands("compensated")
+
+    @functools.cached_property
+    def difference(self) -> Any:
+        return self._in_bands("difference")
+
+    def _in_bands(self, field: str) -> Any:
         reference = self._chunks.arrays[0]
         dtype = np.result_type(reference.dtype, np.float32)
-        bands = self._detection.scanned("compensated", dtype, reference.shape[2])
+        bands = self._detection.scanned(field, dtype, reference.shape[2])
         return bands[..., 0] if self._band_axis is None else da.moveaxis(bands, 2, self._band_axis)
 
     def regions(self, **options: Any) -> list[Region]:

@@ -27,7 +27,7 @@ class Reference:
             in shape and type, but may differ in exposure, and something may pass through a few.
         valid: One (height, width) mask for all the frames, or a list or stack of them.
         channel_axis: Where the bands are within one frame.
-        align: Remove the shift of each frame from the first, and of every image compared later.
+        align: Align each frame with the first, and every image that is compared later.
         device: "auto", "cpu", "gpu" or "gpu:N".
 
     >>> import numpy as np

@@ -22,6 +22,11 @@ def count_true(mask: Any) -> int:
     return int(mask.sum())
 
 
+@follows_the_caller
+def any_true(mask: Any) -> bool:
+    return bool(mask.any())
+
+
 class ResultGroup(abc.ABC):
     positions: np.ndarray  # of its items, in the batch
     origin: Origin  # the kind of array to answer in

@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, to_host, work
+from ..backend import Array, Device, records_on_host, to_host, work
 from ..errors import InputError
 from ..morphology import packed
 from ..morphology.bits import Canvas, Layout, new_plane
 from ..regression.observations import Observations
 from ..regression.powers import in_input_units
-from . import rerun
+from . import comparability, rerun
 from .adaptive import method as adaptive
 from .adaptive.grid import REACH
+from .bands import describe
 from .compensate import compensate
 from .fitted import Fitted, Marks, Report
 from .methods import Adaptive, Rerun
+from .sample import sample_bytes
 from .scene import NoisyScene, Piece, Scene
 
 Method = Adaptive | Rerun
@@ -39,14 +41,19 @@ class Detector:
     device: Device
     method: Method
     fitted: Fitted
+    findings: Array  # see comparability.py
 
     @classmethod
     def fit(cls, device: Device, scene: Scene, method: Method) -> "Detector":
-        if isinstance(method, Adaptive):
-            return cls(device, method, adaptive.fit(device, scene, method))
-        if isinstance(scene, NoisyScene):
+        if isinstance(method, Rerun) and isinstance(scene, NoisyScene):
             raise InputError(RERUN_HAS_ONE_NOISE)
-        return cls(device, method, rerun.fit(device, scene, method))
+        described = describe(device, scene)
+        fitted: Fitted = (
+            adaptive.fit(device, scene, method, described)
+            if isinstance(method, Adaptive)
+            else rerun.fit(device, scene, method)
+        )
+        return cls(device, method, fitted, comparability.assess(device, described))
 
     def scan(self, piece: Piece) -> "Scan":
         """Mark and clean up. Within its core, a piece with a `halo` gets the whole scene's mask."""
@@ -61,6 +68,8 @@ class Detector:
             bits = packed.majority(canvas, bits, footprint)
         elif method.cleanup == "open-close":
             bits = packed.closing(canvas, packed.opening(canvas, bits, footprint), footprint)
+        for item in self.reasons:
+            bits[layout.words_of(item)] = canvas.inside[layout.words_of(item)]
         found = Detection(self, piece.references, piece.images, canvas, (piece.top, piece.left))
         return Scan(found, bits, piece)
 
@@ -75,6 +84,18 @@ class Detector:
         """On the host: whether each item has a valid pixel."""
         with self.device.active():
             return to_host(self.fitted.usable)
+
+    @functools.cached_property
+    def kinds(self) -> np.ndarray:
+        """On the host: what each item's two images have in common."""
+        with self.device.active():
+            return records_on_host(self.findings, comparability.FINDING)["kind"].astype(int)
+
+    @functools.cached_property
+    def reasons(self) -> dict[int, str]:
+        """The items that are incomparable, and why. Their masks flag every valid pixel."""
+        items = np.flatnonzero(self.kinds >= min(comparability.REASONS)).tolist()
+        return {item: comparability.REASONS[self.kinds[item]] for item in items}
 
     @functools.cached_property
     def report(self) -> Report:
@@ -113,6 +134,10 @@ class Detection:
         detector = self.detector
         return compensate(detector.device, self._pixels(), self.canvas.layout, detector.report)
 
+    @property
+    def difference(self) -> Array:
+        return self.compensated - self.references.transpose(0, 3, 1, 2)
+
     def _pixels(self) -> Observations:
         arrays = self.images, self.references, self.valid[..., None]
         return Observations.of(self.detector.device, *arrays, *self.corner)
@@ -148,6 +173,14 @@ class Scan:
         return self.detection.compensated[..., *self._inner]
 
     @property
+    def difference(self) -> Array:
+        return self.detection.difference[..., *self._inner]
+
+    @property
+    def references(self) -> Array:
+        return self.detection.references.transpose(0, 3, 1, 2)[..., *self._inner]
+
+    @property
     def images(self) -> Array:
         return self.detection.images.transpose(0, 3, 1, 2)[..., *self._inner]
 
@@ -155,8 +188,7 @@ class Scan:
         """The first item, as the arguments of `RegionFinder.add`."""
         measures = None, None, None
         if self.mask.any():
-            reference = self.detection.references[0, *self._inner].transpose(2, 0, 1)
-            measures = self.score[0], reference, self.compensated[0]
+            measures = self.score[0], self.references[0], self.compensated[0]
         return self.detection.detector.device, *self.core[:2], self.mask[0], *measures
 
 
@@ -176,7 +208,7 @@ def items_at_once(device: Device, method: Method, references: Array, images: Arr
     if isinstance(method, Adaptive):
         needed = adaptive.item_bytes(height, width, *bands)
     else:
-        needed = rerun.item_bytes(height * width, *bands)
+        needed = rerun.item_bytes(height * width, *bands) + sample_bytes(height, width, sum(bands))
     return max(1, device.workspace // needed)
 
 

@@ -63,6 +63,10 @@ class PiecewiseDetection:
     def compensated(self) -> Array:
         return self._assembled(self.open_scene()[0], lambda scan: scan.compensated)
 
+    @property
+    def difference(self) -> Array:
+        return self._assembled(self.open_scene()[0], lambda scan: scan.difference)
+
     def _assembled(
         self, scene: Scene, field: Callable[[Scan], Array], whole: Array = None
     ) -> Array:

@@ -60,6 +60,10 @@ def chunk_count(height: int, width: int, bands: int) -> int:
     return -(-min(slots, -(-height // BLOCK) * -(-width // BLOCK)) // kl.LANES)
 
 
+def sample_bytes(height: int, width: int, bands: int) -> int:
+    return 4 * chunk_count(height, width, bands) * kl.LANES * BLOCK * BLOCK * (bands + 1)
+
+
 def draw_sample(
     device: Device, scene: Scene, masked: Callable[[Piece], Piece] = lambda piece: piece
 ) -> Sample:

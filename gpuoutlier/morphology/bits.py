@@ -34,6 +34,10 @@ class Layout(NamedTuple):
         # A last blank row answers for every read past the end.
         return (self.items * (self.top + self.height) + 1) * self.pitch
 
+    def words_of(self, item: int) -> slice:
+        each = (self.top + self.height) * self.pitch
+        return slice(item * each, (item + 1) * each)
+
     @property
     def spans(self) -> int:
         return self.items * self.height * -(-self.width // SPAN)

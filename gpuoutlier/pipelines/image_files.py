@@ -13,6 +13,7 @@ from ..api.change_results import NO_VALID_PIXEL
 from ..backend import choose, to_host
 from ..backend.cpu.threads import at_most, thread_count
 from ..change.camera.background import MOST_FRAMES, prepare_scene
+from ..change.camera.transforms import shifts_of
 from ..change.detection import Detector, Method, work_of
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
@@ -87,7 +88,7 @@ def detect_changes_in_files(
         enter(gdal_options())
         pair = enter(open_pair(reference, image, ignore=ignore, buffer=buffer, **reading))
         drafts = enter(staged([*paths.values()], inputs=pair.files + frames, overwrite=overwrite))
-        pixels, shifts, notes = pair.grid.height * pair.grid.width, None, list[str]()
+        pixels, transforms, notes = pair.grid.height * pair.grid.width, None, list[str]()
         each = sum(
             bands * np.dtype(dtype).itemsize
             for bands, dtype in zip(pair.bands, pair.dtypes, strict=True)
@@ -111,7 +112,7 @@ def detect_changes_in_files(
         if in_memory and isinstance(scene, Whole):
             more = [read_frame(chosen, pair, reference, path, reading) for path in frames]
             prepared = prepare_scene(chosen, scene, more, align, isinstance(method, Adaptive))
-            scene, shifts = prepared[:2]
+            scene, transforms = prepared[:2]
             notes = prepared.warnings + prepared.fill_notes
         detector = Detector.fit(chosen, scene, method)
         if not detector.usable[0]:
@@ -123,7 +124,7 @@ def detect_changes_in_files(
             "height": pair.grid.height,
             **outputs.counts(),
             **_describe(detector),
-            "shift": None if shifts is None else shifts[0].tolist(),
+            **_describe_alignment(transforms, pair.grid.height, pair.grid.width),
             "notes": pair.notes + notes + detector.fitted.notes(),
             "outputs": {kind: str(path) for kind, path in paths.items()},
         }
@@ -148,6 +149,13 @@ def _frames(background: Any, reference: Any) -> list[Path]:
     first = {path.resolve() for path in files_of(reference)}
     frames = [path for path in dict.fromkeys(files_of(background)) if path.resolve() not in first]
     return frames[:: len(frames) // MOST_FRAMES + 1]
+
+
+def _describe_alignment(transforms: np.ndarray | None, height: int, width: int) -> dict[str, Any]:
+    if transforms is None:
+        return {"shift": None, "transform": None}
+    shifts = shifts_of(transforms, height, width)
+    return {"shift": shifts[0].tolist(), "transform": transforms[0].tolist()}
 
 
 def _describe(detector: Detector) -> dict[str, Any]:

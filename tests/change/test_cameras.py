@@ -11,6 +11,7 @@ import gpuoutlier as go
 from gpuoutlier.backend import CPU, choose, to_host
 from gpuoutlier.change.camera.background import prepare_scene
 from gpuoutlier.change.camera.resample import resample
+from gpuoutlier.change.camera.transforms import translations
 from gpuoutlier.change.detection import Detector
 from gpuoutlier.change.scene import Whole
 
@@ -169,7 +170,7 @@ def test_resampling_matches_an_oracle(dtype, masked, device):
     valid = rng.random((1, 37, 270, 1)) > 0.05 * masked
     with chosen.active():
         arrays = chosen.put(images), chosen.put(valid) if masked else None
-        results, present = map(to_host, resample(chosen, *arrays, shifts))
+        results, present = map(to_host, resample(chosen, *arrays, translations(shifts), np.zeros(4, bool)))
     for image, shift, result, own in zip(images, shifts, results, present, strict=True):
         wanted = _keys(_keys(np.where(valid[0], image, np.nan), shift[1], 1), shift[0], 0)
         assert np.array_equal(own, ~np.isnan(wanted[..., :1]))
@@ -179,7 +180,7 @@ def test_resampling_matches_an_oracle(dtype, masked, device):
 @pytest.mark.parametrize(("dtype", "full"), [(np.uint8, 255), (np.uint16, 4095), (np.float32, 1)])
 def test_saturation_survives_resampling(dtype, full):
     image = (np.clip(view() / 140, 0, 1) * full).astype(dtype)
-    result = resample(CPU, image[None], None, np.array([[0.4, 0.6]]))[0][0]
+    result = resample(CPU, image[None], None, translations(np.array([[0.4, 0.6]])), np.zeros(1, bool))[0][0]
     saturated = image == full
     inside = saturated[:-1, :-1] & saturated[1:, :-1] & saturated[:-1, 1:] & saturated[1:, 1:]
     assert result.dtype == dtype
@@ -345,11 +346,11 @@ def test_a_scene_can_be_prepared_from_loose_frames():
     frames, image = garden.frames(4), garden.frame(objects=True, shift=SHIFT)
     more = [(frame[None], None) for frame in frames[1:]]
     pair = Whole(frames[0][None], image[None], None)
-    scene, shifts, notes, _ = prepare_scene(CPU, pair, more, align=True, infer_fill=True)
+    scene, transforms, notes, _ = prepare_scene(CPU, pair, more, align=True, infer_fill=True)
     scan = Detector.fit(CPU, scene, go.Adaptive()).scan(scene.piece)
     wanted = go.detect_changes(go.Reference(frames, align=True), image)
     assert np.array_equal(scan.mask[0], wanted.mask)
-    assert (tuple(shifts[0]), notes) == (wanted.shift, [])
+    assert (transforms[0].tolist(), notes) == (wanted.transform.tolist(), [])
     with pytest.raises(go.InputError, match="Rerun"):
         Detector.fit(CPU, scene, go.Rerun())
 

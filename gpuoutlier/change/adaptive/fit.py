@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from ...backend import Array, Device, language as kl
+from .. import bands as trait
 from ..columns import Table, chunk_of, total
 from ..lighting import ACROSS, DOWN, LIFTS, MOST_LIFT
 from ..sample import Sample
-from . import bands as trait, model as at, tuning
+from . import model as at, tuning
 from .curves import NUMBERS, centre_covariates, fit_curves, fit_light, reweight
 from .line import LINES, choose_line, fit_ratio, gain_of_detail
 from .model import (

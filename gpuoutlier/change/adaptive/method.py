@@ -7,13 +7,12 @@ import numpy as np
 from ...backend import Array, Device, language as kl
 from ...morphology.bits import Layout
 from ...regression.observations import Observations
-from ..fill import sample_without_fill
+from ..bands import DescribedSample
 from ..fitted import Marks, Report
 from ..lighting import LIFTS
 from ..methods import Adaptive
-from ..sample import BLOCK, CELL, chunk_count
+from ..sample import CELL, chunk_count, sample_bytes
 from ..scene import NoisyScene, PixelVariance, Scene
-from .bands import describe
 from .curves import NUMBERS
 from .fit import fit_models
 from .grid import COARSE, ODDS, OWN, ring_row_bytes
@@ -30,9 +29,10 @@ def _groups(reference_bands: int, image_bands: int) -> Groups:
 
 def item_bytes(height: int, width: int, reference_bands: int, image_bands: int) -> int:
     bands = reference_bands + image_bands
-    columns = BLOCK * BLOCK * (bands + 1) + 4 * table_pitch(_groups(reference_bands, image_bands))
+    columns = 4 * table_pitch(_groups(reference_bands, image_bands))
+    table = 4 * chunk_count(height, width, bands) * kl.LANES * columns
     ring = min(height // CELL + 3 * COARSE, 8 * COARSE) * ring_row_bytes(width)
-    return 4 * chunk_count(height, width, bands) * kl.LANES * columns + 8 * NUMBERS + ring
+    return sample_bytes(height, width, bands) + table + 8 * NUMBERS + ring
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,9 @@ class AdaptiveFit:
         )
 
 
-def fit(device: Device, scene: Scene, method: Adaptive) -> AdaptiveFit:
-    (sample, fills), size = sample_without_fill(device, scene), (scene.height, scene.width)
-    p, bands = sample.reference_bands, describe(device, sample)
+def fit(device: Device, scene: Scene, method: Adaptive, described: DescribedSample) -> AdaptiveFit:
+    sample, fills, bands = described
+    p, size = sample.reference_bands, (scene.height, scene.width)
     groups = _groups(p, sample.bands - p)
     reader = Reader(groups, bands.frames, fills)
     pixel_variance = (

@@ -13,10 +13,11 @@ from ...errors import InputError
 from ...regression.observations import LARGEST
 from ..fill import without_fill
 from ..scene import NoisyScene, PixelVariance, Whole
+from .alignment import Landmarks, measure
 from .exposure import fit_exposures
 from .pixel_variance import learn_unrest
 from .resample import resample
-from .shift import Landmarks, measure
+from .transforms import IDENTITY
 from .typical import typical_frame
 
 Frame = tuple[Array, Array | None]  # pixels (1, height, width, bands), and where they are valid
@@ -24,7 +25,7 @@ Frame = tuple[Array, Array | None]  # pixels (1, height, width, bands), and wher
 MOST_FRAMES = 128
 NO_CLEAR_SHIFT = (
     "no shift stands out, so none was removed: the images have too little detail in common, or "
-    "lie too far apart"
+    "are too far moved, turned or zoomed"
 )
 
 
@@ -48,13 +49,13 @@ class Background:
 class _Moved(NamedTuple):
     images: Array
     valid: Array | None
-    shifts: np.ndarray
-    unclear: int  # how many shifts were
+    transforms: np.ndarray
+    unclear: int  # how many were
 
 
 class Prepared(NamedTuple):
     scene: Whole
-    shifts: np.ndarray | None  # on the host, of shape (items, 2); None without `align`
+    transforms: np.ndarray | None  # on the host, of shape (items, 3, 3); None without `align`
     warnings: list[str]  # on what could not be aligned
     fill_notes: list[str]
 
@@ -75,7 +76,7 @@ def prepare_scene(
     background, notes = frames if isinstance(frames, Background) else None, list[str]()
     if not isinstance(frames, Background) and frames:
         background, notes = learn(device, [(references, valid), *frames], align)
-    own, pixel_variance, shifts = None, None, None
+    own, pixel_variance, transforms = None, None, None
     if background is not None:
         references, own, pixel_variance = (
             background.pixels,
@@ -92,13 +93,13 @@ def prepare_scene(
         landmarks = known or Landmarks.of(device, references, wanted)
         # A mask may hide part of the scene or part of the sensor, so it holds on both grids.
         moved = _move_back(device, landmarks, images, wanted)
-        images, shifts = moved.images, moved.shifts
+        images, transforms = moved.images, moved.transforms
         wanted = wanted if moved.valid is wanted else _both(device, wanted, moved.valid)
         notes += [NO_CLEAR_SHIFT] * moved.unclear
     scene = Whole(references, images, wanted)
     return Prepared(
         scene if pixel_variance is None else NoisyScene(scene, pixel_variance),
-        shifts,
+        transforms,
         notes,
         filled,
     )
@@ -139,15 +140,16 @@ def learn(device: Device, frames: Sequence[Frame], align: bool) -> tuple[Backgro
 
 
 def _move_back(device: Device, landmarks: Landmarks, images: Array, valid: Array | None) -> _Moved:
-    shifts = measure(device, landmarks, images, valid)
-    unclear, shifts = int(np.isnan(shifts[:, 0]).sum()), np.nan_to_num(shifts)
-    steps = shifts
-    if (shifts != shifts.round()).any():
-        # Grey edges would stand out in a scan of two levels.
-        steps = np.where(_has_two_levels(device, images, valid)[:, None], shifts.round(), shifts)
-    if steps.any():
-        images, valid = resample(device, images, valid, steps)
-    return _Moved(images, valid, shifts, unclear)
+    transforms = measure(device, landmarks, images, valid)
+    unclear = np.isnan(transforms).any(axis=(1, 2))
+    transforms[unclear] = IDENTITY
+    if (transforms != IDENTITY).any():
+        nearest = np.zeros(len(transforms), bool)
+        if (transforms != transforms.round()).any():
+            # Grey edges would stand out in a scan of two levels.
+            nearest |= _has_two_levels(device, images, valid)
+        images, valid = resample(device, images, valid, transforms, nearest)
+    return _Moved(images, valid, transforms, int(unclear.sum()))
 
 
 def _both(device: Device, first: Array | None, second: Array | None) -> Array | None:

@@ -34,6 +34,10 @@ class Gradients(NamedTuple):
         field = device.xp.empty((len(copies), 2, *shape[1:]), np.float32)
         cost = 5.0 * shape.rows * shape.columns
         device.run(find_directions, len(copies), copies, shape, field, cost=cost)
+        return cls.of_field(device, field)
+
+    @classmethod
+    def of_field(cls, device: Device, field: Array) -> "Gradients":
         return cls(field, _fft(device).rfft2(field))
 
 
@@ -47,20 +51,14 @@ class Peaks(NamedTuple):
 
 def correlate(device: Device, reference: Gradients, image: Gradients) -> Array:
     """Each item's shift in cells, or NaN if there is no clear peak."""
-    xp, products = device.xp, image.spectrum * reference.spectrum.conj()
-    cross = products[:, 0] + products[:, 1]
-    size = abs(cross)
-    # Only strong frequencies are levelled. Raising weak ones would raise noise and JPEG's grid.
-    cross *= 1 / (size + (size.mean(axis=(1, 2), keepdims=True) + 1e-20))
-    # A negative peak counts too: one sensor may see dark what the other sees bright.
-    surface = xp.ascontiguousarray(abs(_fft(device).irfft2(cross)))
+    xp, surface = device.xp, _surface(device, reference.spectrum, image.spectrum)
     items, rows, columns = surface.shape
     clear = _CLEAR if rows * columns >= 64 * 64 else _CLEAR_IF_TINY
     bars = clear * xp.sqrt((surface * surface).mean(axis=(1, 2)))
 
     shape, blocks = Shape(1, rows, columns), rows * columns // _BLOCK**2
     peaks = Peaks(xp.empty((items, _PEAKS), np.int64), xp.empty((items, blocks), np.int8), blocks)
-    favoured = surface * _nearness(device, rows)[:, None] * _nearness(device, columns)
+    favoured = surface * _nearness(device, rows, columns)
     favoured = xp.ascontiguousarray(favoured).reshape(items, -1)
     for rank in range(_PEAKS):
         best = favoured.argmax(axis=1)
@@ -75,14 +73,45 @@ def correlate(device: Device, reference: Gradients, image: Gradients) -> Array:
     return shifts
 
 
+def highest_peaks(device: Device, reference: Gradients, fields: Array) -> tuple[Array, Array]:
+    """For each of an item's fields, (items, count, 2, rows, columns): a height and a whole shift.
+
+    The peak need not be clear.
+    """
+    xp, (items, count, _, rows, columns) = device.xp, fields.shape
+    surface = _surface(device, reference.spectrum[:, None], _fft(device).rfft2(fields))
+    flat = surface.reshape(items, count, -1)
+    usual = xp.sqrt((flat * flat).mean(axis=2) + 1e-30)
+    flat *= _nearness(device, rows, columns).reshape(-1)
+    place = flat.argmax(axis=2)
+    down, across = place // columns, place % columns
+    shifts = (down + rows // 2) % rows - rows // 2, (across + columns // 2) % columns - columns // 2
+    return flat.max(axis=2) / usual, xp.stack(shifts, axis=2)
+
+
+def _surface(device: Device, reference: Array, image: Array) -> Array:
+    """From two spectra."""
+    products = image * reference.conj()
+    cross = products[..., 0, :, :] + products[..., 1, :, :]
+    size = abs(cross)
+    # Only strong frequencies are levelled. Raising weak ones would raise noise and JPEG's grid.
+    cross *= 1 / (size + (size.mean(axis=(-2, -1), keepdims=True) + 1e-20))
+    # A negative peak counts too: one sensor may see dark what the other sees bright.
+    return device.xp.ascontiguousarray(abs(_fft(device).irfft2(cross)))
+
+
 def _fft(device: Device) -> Any:
     return importlib.import_module(f"{device.scipy}.fft")
 
 
-def _nearness(device: Device, size: int) -> Array:
+def _nearness(device: Device, rows: int, columns: int) -> Array:
     """Of the equal peaks that a repeating pattern gives, the least shift should win."""
-    steps = np.minimum(np.arange(size), size - np.arange(size)) / size
-    return device.put(np.where(steps <= _REACH, 1 - steps, 0).astype(np.float32))
+
+    def along(size: int) -> Array:
+        steps = np.minimum(np.arange(size), size - np.arange(size)) / size
+        return device.put(np.where(steps <= _REACH, 1 - steps, 0).astype(np.float32))
+
+    return along(rows)[:, None] * along(columns)
 
 
 @kl.element
@@ -125,12 +154,15 @@ def find_directions(item: int, copies: kl.Pointer, shape: Shape, field: kl.Point
 
 
 @kl.element
+def vertex(before: float, middle: float, after: float) -> float:
+    """Of the parabola through three values, from the middle one."""
+    return min(max((after - before) / (2 * max(2 * middle - before - after, 1e-30)), -0.5), 0.5)
+
+
+@kl.element
 def _summit(line: kl.Pointer, step: int, size: int, place: int) -> float:
-    """Of the parabola through three values."""
     before = float(line[(place + size - 1) % size * step])
-    after = float(line[(place + 1) % size * step])
-    bend = max(2 * float(line[place * step]) - before - after, 1e-30)
-    fraction = min(max((after - before) / (2 * bend), -0.5), 0.5)
+    fraction = vertex(before, float(line[place * step]), float(line[(place + 1) % size * step]))
     # Rounded, since the last bits of an FFT may depend on the size of the batch.
     return (place if 2 * place < size else place - size) + floor_of(
         fraction * _STEPS + 0.5

@@ -1,39 +1,78 @@
-"""Refines a shift by Newton's method on small tiles, each with an exposure of its own.
+"""Refines a transform by Newton's method on small tiles, each with an exposure of its own.
 
-A tile counts by how well it matches, so one that holds a changed object hardly counts at all.
+A tile counts by how well it matches, so one that holds a changed object hardly counts at all. Each
+step takes the simplest kind of transform that fits the tiles about as well as any.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device, language as kl
-from .windows import Shape, blur, slope_at
+from ...backend import Array, Device, language as kl, to_host
+from ...regression.solve import combine, whiten
+from .transforms import PARAMETERS, SIMPLEST, Point, derivatives, to_matrix, to_parameters
+from .windows import Shape, slope_at, warp
 
 _TILE_ROWS = 16
 _FEWEST = 32  # pixels of a tile
-_LONGEST_STEP = 0.75  # cells
-_DAMPING = 0.01
+_MOST_STEPS = 6
+_LONGEST_STEP, _USUAL_STEP = 1.5, 0.7  # cells; a tile that asks for the latter has half its weight
+_SETTLED, _NEAR = 0.02, 0.05  # cells: a step that ends the last level, and any other
+# A simpler transform will do if it adds this share to the misfit, or an error of so many cells.
+_WORSE, _NEGLIGIBLE = 0.5, 0.03
+_DAMPING, _SLIGHT = 0.01, 0.03
 _FLOOR = 0.03  # of a tile's contrast and of the usual one, added to its misfit
 
 # Sums over a tile. u is the reference, v the image, and y and x are the slopes of u.
 _N, _U, _V, _Y, _X, _UU, _UV, _VV, _YU, _XU, _YV, _XV, _YY, _XX, _YX, _ENERGY = range(16)
 _SUMS = kl.Fixed(16)
 # What a tile reports.
-_PULL, _CURVATURE, _STEEPNESS, _MISFIT, _CONTRAST, _REPORT = 0, 2, 5, 6, 7, 8
+_PULL, _CURVATURE, _STEEPNESS, _MISFIT, _CONTRAST, _REPORT = 0, 2, 5, 6, 7, kl.Fixed(8)
+_TERMS = kl.Fixed(PARAMETERS + 1)
+_PRODUCTS, _ROWS = kl.Fixed(_TERMS * (_TERMS + 1) // 2), kl.Fixed(2 * _TERMS)
+_STEP = kl.layout(
+    is_done=float,
+    weight=float,  # of all the tiles, for a shift
+    parameters=(float, _TERMS + 0),
+    gram=(float, _TERMS * _TERMS),  # of the derivatives, and of where the tiles ask to be
+    basis=(float, PARAMETERS * PARAMETERS),
+)
 
 
-def refine(device: Device, reference: Array, image: Array, offsets: Array, steps: int) -> None:
-    """Improve `offsets`, in cells. The reference's windows are blurred, the image's not yet."""
-    items, shape = len(image), Shape(*image.shape[1:])
+class Level(NamedTuple):
+    """The reference's blurred windows at one scale."""
+
+    cell: int
+    corners: Array
+    windows: Array
+
+
+def refine(
+    device: Device, level: Level, windows: Array, corners: Array, transforms: Array, centre: Point
+) -> None:
+    """Improve `transforms` in place, by the image's blurred windows that begin at `corners`."""
+    items, shape = len(windows), Shape(*windows.shape[1:])
     tiles = shape.windows * (1 + (shape.rows // _TILE_ROWS) * (shape.columns // kl.LANES))
-    reports, shared = device.xp.empty((items, tiles, _REPORT)), int(len(reference) == 1)
-    for _ in range(steps):
-        moved = blur(device, image, offsets)
-        device.run(
-            match_tiles, items * shape.windows, reference, shared, moved, shape, reports, cost=8000
+    reports, shared = device.xp.empty((items, tiles, _REPORT)), int(len(level.windows) == 1)
+    steps = device.records(items, _STEP)
+    steps[:] = 0
+    for number in range(_MOST_STEPS):
+        moved = warp(
+            device, windows, transforms[:, None], level.cell, math.nan, (level.corners, corners)
         )
-        device.run(take_steps, items, reports, tiles, offsets, cost=20 * tiles)
+        device.run(
+            match_tiles, items * shape.windows, level.windows, shared, moved, shape, reports,
+            cost=8000,
+        )  # fmt: skip
+        device.run(
+            sum_tiles, items, reports, shape, level.corners, shared, level.cell, transforms,
+            centre, steps, cost=100 * tiles,
+        )  # fmt: skip
+        is_last = int(number == _MOST_STEPS - 1)
+        device.run(take_steps, items, steps, level.cell, is_last, centre, transforms, cost=2000)
+        if to_host(kl.field_of(steps, _STEP, "is_done")).all():
+            return
 
 
 @kl.element
@@ -125,30 +164,146 @@ def _report(sums: kl.Pointer, report: kl.Pointer) -> None:
         report[_CONTRAST] = gain * uv * per_count
 
 
-@kl.kernel(kl.Scope.THREAD)
-def take_steps(item: int, reports: kl.Pointer, tiles: int, offsets: kl.Pointer) -> None:
-    first, usual = reports + item * tiles * _REPORT, 0.0
-    for tile in range(tiles):
-        usual += math.sqrt(first[tile * _REPORT + _CONTRAST]) / tiles
-    down, across, yy, xx, yx, steepness = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    for tile in range(tiles):
-        report = first + tile * _REPORT
-        if report[_CONTRAST] > 0:
-            # The floor keeps JPEG's blocks in a flat sky from matching as well as real detail.
-            weight = 1 / (report[_MISFIT] + _FLOOR * (usual * usual + report[_CONTRAST]))
-            weight *= report[_CONTRAST] / (report[_CONTRAST] + report[_MISFIT])
-            down, across = down + weight * report[_PULL], across + weight * report[_PULL + 1]
-            yy, xx = yy + weight * report[_CURVATURE], xx + weight * report[_CURVATURE + 1]
-            yx += weight * report[_CURVATURE + 2]
-            steepness += weight * report[_STEEPNESS]
-    # Along stripes or up a ramp nothing is known, and the damping keeps the step there short.
-    yy, xx = max(yy, 0.0) + _DAMPING * steepness, max(xx, 0.0) + _DAMPING * steepness
-    determinant = yy * xx - yx * yx
-    if determinant > 0:
-        offsets[2 * item] += _bounded((xx * down - yx * across) / determinant)
-        offsets[2 * item + 1] += _bounded((yy * across - yx * down) / determinant)
+@kl.element
+def _tile_centres(shape: Shape, corners: kl.Pointer, cell: int, tiles: kl.Lanes) -> Point:
+    chunks = shape.columns // kl.LANES
+    each = chunks * (shape.rows // _TILE_ROWS) + 1
+    window = kl.cast((kl.cast(tiles, np.float32) + 0.5) * (1 / each), np.int32)
+    tile = tiles - window * each
+    row = kl.cast((kl.cast(tile, np.float32) + 0.5) * (1 / chunks), np.int32)
+    y = kl.where(tile == each - 1, shape.rows, (2 * row + 1) * _TILE_ROWS)
+    x = kl.where(tile == each - 1, shape.columns, (2 * (tile - row * chunks) + 1) * kl.LANES)
+    top, left = kl.gather(corners, 2 * window), kl.gather(corners + 1, 2 * window)
+    return Point(
+        kl.cast(left, np.float64) + kl.cast(x * cell - 1, np.float64) * 0.5,
+        kl.cast(top, np.float64) + kl.cast(y * cell - 1, np.float64) * 0.5,
+    )
 
 
 @kl.element
-def _bounded(step: float) -> float:
-    return min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
+def _weigh(report: kl.Pointer, usual: float, cell: int, rows: kl.Pointer) -> kl.Lanes:
+    """Adds the tiles' steps to the last terms, and whitens the two rows. Returns the weights."""
+    contrast, misfit = report[_CONTRAST], report[_MISFIT]
+    # Along stripes or up a ramp nothing is known, and the damping keeps the step there short.
+    damping = _DAMPING * report[_STEEPNESS] + 1e-300
+    yy, xx = max(report[_CURVATURE], 0), max(report[_CURVATURE + 1], 0)
+    most = math.sqrt(yy) * math.sqrt(xx)
+    yx = min(max(report[_CURVATURE + 2], -most), most)
+    slant = yx / (yy + damping)
+    across = (report[_PULL + 1] - slant * report[_PULL]) / (xx + damping - slant * yx)
+    down = report[_PULL] / (yy + damping) - slant * across
+    # But a rim must not resist a turn.
+    yy, xx = yy + _SLIGHT * damping, xx + _SLIGHT * damping
+    slant = yx / yy
+    xx -= slant * yx
+    length = math.sqrt(down * down + across * across)
+    # The floor keeps JPEG's blocks in a flat sky from matching as well as real detail.
+    weight = contrast / (contrast + misfit) / (misfit + _FLOOR * (usual * usual + contrast))
+    weight = kl.where(contrast > 0, weight / (1 + length * length / (_USUAL_STEP * _USUAL_STEP)), 0)
+    scale = kl.where(contrast > 0, min(_LONGEST_STEP / (length + 1e-9), 1) * cell, 0)
+    rows[PARAMETERS] += kl.where(contrast > 0, across * scale, 0)
+    rows[_TERMS + PARAMETERS] += kl.where(contrast > 0, down * scale, 0)
+    of_x, of_y = math.sqrt(weight * xx), math.sqrt(weight * yy)
+    for k in range(_TERMS):
+        rows[k], rows[_TERMS + k] = of_x * rows[k], of_y * (rows[_TERMS + k] + slant * rows[k])
+    return weight * (xx + yy + slant * yx) * 0.5
+
+
+@kl.kernel(kl.Scope.WARP, compact=True)
+def sum_tiles(
+    item: int, reports: kl.Pointer, shape: Shape, corners: kl.Pointer, shared: int, cell: int,
+    transforms: kl.Pointer, centre: Point, steps: kl.Pointer,
+) -> None:  # fmt: skip
+    """The normal equations for the whole transform, not for a change to it."""
+    tiles = shape.windows * (1 + (shape.rows // _TILE_ROWS) * (shape.columns // kl.LANES))
+    first, step = reports + item * tiles * _REPORT, kl.as_records(steps, _STEP)[item]
+    own, chunks = corners + 2 * shape.windows * item * (1 - shared), (tiles - 1) // kl.LANES + 1
+    report, rows = kl.local(_REPORT, np.float64), kl.local(_ROWS, np.float64)
+    sums, parameters = kl.local(_PRODUCTS, np.float64), kl.local(_TERMS, np.float64)
+    to_parameters(transforms + 9 * item, centre, parameters)
+    roots, weights = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
+    for chunk in range(chunks):
+        contrast = kl.load(first + _CONTRAST, _REPORT, chunk * kl.LANES, tiles)
+        roots += kl.where(kl.lane_index() < tiles - chunk * kl.LANES, math.sqrt(contrast), 0)
+    usual = kl.lane_sum(roots) / tiles
+    for k in range(_PRODUCTS):
+        sums[k] = 0.0
+    for chunk in range(chunks):
+        numbers = kl.lane_index() + chunk * kl.LANES
+        for k in range(_REPORT):
+            value = kl.load(first + k, _REPORT, chunk * kl.LANES, tiles)
+            report[k] = kl.where(numbers < tiles, value, 0)
+        at = _tile_centres(shape, own, cell, min(numbers, tiles - 1))
+        derivatives(parameters, Point(at.x - centre.x, at.y - centre.y), rows, rows + _TERMS)
+        rows[PARAMETERS] = combine(parameters, rows, PARAMETERS)
+        rows[_TERMS + PARAMETERS] = combine(parameters, rows + _TERMS, PARAMETERS)
+        weights += _weigh(report, usual, cell, rows)
+        for i in range(_TERMS):
+            for j in range(i + 1):
+                product = rows[i] * rows[j] + rows[_TERMS + i] * rows[_TERMS + j]
+                sums[i * (i + 1) // 2 + j] += product
+    for i in range(_TERMS):
+        for j in range(i + 1):
+            total = kl.lane_sum(sums[i * (i + 1) // 2 + j])
+            if kl.leader():
+                step.gram[i * _TERMS + j] = total
+    weight = kl.lane_sum(weights)
+    if kl.leader():
+        step.weight = weight
+
+
+@kl.element
+def _along(step: kl.Record, k: int) -> float:
+    """What parameter k adds to those before it."""
+    return combine(step.basis + k * PARAMETERS, step.gram + PARAMETERS * _TERMS, k + 1)
+
+
+@kl.element
+def _fewest(step: kl.Record, unit: float, least: int) -> int:
+    """How many parameters the tiles need."""
+    misfit, count, added = step.gram[_TERMS * _TERMS - 1], PARAMETERS + 0, 0.0
+    for k in range(PARAMETERS):
+        misfit -= _along(step, k) * _along(step, k)
+    for dropped in range(PARAMETERS - least):
+        k = PARAMETERS - 1 - dropped
+        added += _along(step, k) * _along(step, k)
+        if added <= _WORSE * misfit + unit * _NEGLIGIBLE * _NEGLIGIBLE and SIMPLEST >> k & 1 != 0:
+            count = k
+    return count
+
+
+@kl.element
+def _length(step: kl.Record, count: int) -> float:
+    """Of the step to so many parameters, squared, as the tiles weigh it."""
+    total = 0.0
+    for k in range(PARAMETERS):
+        change = _along(step, k) if k < count else 0.0
+        for j in range(PARAMETERS):
+            for i in range(k + 1):
+                product = step.gram[max(i, j) * _TERMS + min(i, j)] * step.parameters[j]
+                change -= step.basis[k * PARAMETERS + i] * product
+        total += change * change
+    return total
+
+
+@kl.kernel(kl.Scope.THREAD)
+def take_steps(
+    item: int, steps: kl.Pointer, cell: int, is_last: int, centre: Point, transforms: kl.Pointer
+) -> None:
+    """A turn and a zoom stay free until the end, since faint marks may show them only slowly."""
+    step, matrix = kl.as_records(steps, _STEP)[item], transforms + 9 * item
+    if step.is_done > 0 or not step.weight > 0:
+        step.is_done = 1.0
+        return
+    whiten(step.gram, _TERMS + 0, PARAMETERS, 1e-12, step.basis)
+    to_parameters(matrix, centre, step.parameters)
+    unit, settled = step.weight * cell * cell, _SETTLED if cell == 1 else _NEAR
+    count = _fewest(step, unit, 4)
+    if is_last != 0 or _length(step, count) < unit * settled * settled:
+        step.is_done = 1.0
+        count = _fewest(step, unit, 2 if cell == 1 else 4)
+    for j in range(PARAMETERS):
+        step.parameters[j] = 0.0
+        for k in range(j, count):
+            step.parameters[j] += _along(step, k) * step.basis[k * PARAMETERS + j]
+    to_matrix(step.parameters, centre, matrix)

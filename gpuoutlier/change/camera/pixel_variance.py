@@ -6,6 +6,7 @@ import numpy as np
 
 from ...backend import Array, Device, to_host
 from ..adaptive import method as adaptive, tuning
+from ..bands import describe
 from ..methods import Adaptive
 from ..scene import NoisyScene, PixelVariance, Whole
 from .exposure import quantile
@@ -23,10 +24,14 @@ def learn_unrest(device: Device, typical: Array, frames: Array, valid: Array) ->
     pixel_variance, highest = PixelVariance(factors, *factors.shape), []
     # Waves and leaves stray further than their variance tells, which shows in the frames' own odds.
     for scene in scenes[:: (len(scenes) - 1) // _REHEARSALS + 1]:
-        fitted = adaptive.fit(device, NoisyScene(scene, pixel_variance), Adaptive())
+        fitted = _fit(device, NoisyScene(scene, pixel_variance))
         highest.append(to_host(fitted.cell_odds(scene.piece.observations(device)).max(axis=(1, 2))))
     caution = np.clip(np.median(highest) + tuning.CAUTION_MARGIN, 0, tuning.MOST_CAUTION)
     return pixel_variance._replace(caution=float(caution))
+
+
+def _fit(device: Device, scene: Whole) -> adaptive.AdaptiveFit:
+    return adaptive.fit(device, scene, Adaptive(), describe(device, scene))
 
 
 def _factors(device: Device, scenes: list[Whole]) -> Array:
@@ -34,7 +39,7 @@ def _factors(device: Device, scenes: list[Whole]) -> Array:
     dropped = 1 + count // 16 if count >= _FEWEST_TO_DROP else 0
     sums, seen, largest = 0, 0, list[Array]()
     for scene in scenes:
-        fitted = adaptive.fit(device, scene, Adaptive())
+        fitted = _fit(device, scene)
         energies = fitted.cell_energies(scene.piece.observations(device))[0].astype(np.float64)
         sums, seen = sums + energies, seen + (energies > 0)
         for place, other in enumerate(largest):

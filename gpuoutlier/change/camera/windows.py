@@ -1,4 +1,4 @@
-"""Small grey copies of parts of an image, from which a shift is measured.
+"""Small grey copies of parts of an image, from which its transform is measured.
 
 They are float64, with the axes (items, windows, rows, columns), and NaN where nothing is valid.
 Their width is a multiple of 32.
@@ -11,9 +11,10 @@ import numpy as np
 
 from ...backend import Array, Device, language as kl
 from ...regression.observations import Observations, Place, read, weight_at
+from .transforms import Point, apply
 
 _MOST_BANDS = 8  # More would cost time and add nothing to the brightness.
-_TAPS = kl.Fixed(6)
+_TAPS, _REACH = kl.Fixed(5), 2
 _MOSTLY = 0.6  # of a blur's weight must fall on valid pixels
 
 
@@ -45,13 +46,31 @@ def cut(
     return means.reshape(-1, *shape)
 
 
-def blur(device: Device, windows: Array, offsets: Array | None = None) -> Array:
-    """Smooth, fill small holes, and sample at each item's offset of (rows, columns)."""
+def blur(device: Device, windows: Array) -> Array:
+    """Smooth, and fill small holes."""
     shape, result = Shape(*windows.shape[1:]), device.scratch(windows.size, np.float64)
-    offsets = device.xp.zeros((len(windows), 2)) if offsets is None else offsets
     strips = windows.size // (shape.rows * kl.LANES)
-    device.run(blur_strips, strips, windows, shape, offsets, result, cost=60 * shape.rows)
+    device.run(blur_strips, strips, windows, shape, result, cost=50 * shape.rows)
     return result.reshape(windows.shape)
+
+
+def warp(
+    device: Device, windows: Array, transforms: Array, cell: int, outside: float,
+    corners: tuple[Array, Array] | None = None,
+) -> Array:  # fmt: skip
+    """An image's windows as the reference would see them, for each of an item's `transforms`.
+
+    Those are (items, count, 3, 3), in pixels. `corners` are the reference's windows' and the
+    image's, unless all begin at the origin. The result has `count` times as many windows.
+    """
+    shape, (items, count) = Shape(*windows.shape[1:]), transforms.shape[:2]
+    targets, sources = corners or (device.xp.zeros((items, shape.windows, 2), np.int64),) * 2
+    result = device.scratch(windows.size * count, windows.dtype)
+    device.run(
+        warp_rows, len(result) // shape.columns, windows, shape, transforms, count, targets,
+        int(len(targets) == 1), sources, cell, outside, result, cost=40 + 3 * shape.columns,
+    )  # fmt: skip
+    return result.reshape(items, -1, *shape[1:])
 
 
 @kl.kernel(kl.Scope.WARP)
@@ -93,54 +112,69 @@ def floor_of(value: float) -> int:
 
 
 @kl.element
-def _spline(distance: float) -> float:
-    far, near = max(2 - abs(distance), 0.0), max(1 - abs(distance), 0.0)
-    return (far * far * far - 4 * near * near * near) / 6
-
-
-@kl.element
-def _tap(k: int, offset: float) -> float:
-    """A cubic B-spline, widened. Unlike a cut Gaussian's, its centre lies exactly at the offset."""
-    distance = k - 2 - (offset - floor_of(offset))
-    return (_spline(distance - 1) + 2 * _spline(distance) + _spline(distance + 1)) / 4
+def _tap(k: int) -> float:
+    """A cubic B-spline, widened."""
+    return 5 / 12 if k == 2 else 0.25 if k == 1 or k == 3 else 1 / 24
 
 
 @kl.kernel(kl.Scope.WARP)
-def blur_strips(
-    index: int, windows: kl.Pointer, shape: Shape, offsets: kl.Pointer, result: kl.Pointer
-) -> None:
-    window, column = (
-        index // (shape.columns // kl.LANES),
-        index % (shape.columns // kl.LANES) * kl.LANES,
-    )
-    start, offset = window * shape.rows * shape.columns, offsets + 2 * (window // shape.windows)
-    top, left = floor_of(offset[0]) - 2, floor_of(offset[1]) - 2 + column
-    down, across = kl.local(_TAPS, np.float64), kl.local(_TAPS, np.float64)
-    sums, weights = kl.local(_TAPS, np.float64), kl.local(_TAPS, np.float64)  # of the last six rows
+def blur_strips(index: int, windows: kl.Pointer, shape: Shape, result: kl.Pointer) -> None:
+    chunks, size = shape.columns // kl.LANES, shape.rows * shape.columns
+    start, column = index // chunks * size, index % chunks * kl.LANES
+    sums, weights = kl.local(_TAPS, np.float64), kl.local(_TAPS, np.float64)  # of the last rows
     for k in range(_TAPS):
-        down[k], across[k] = _tap(k, offset[0]), _tap(k, offset[1])
         sums[k], weights[k] = 0.0, 0.0
-    inside = (kl.lane_index() >= -left) & (kl.lane_index() <= shape.columns - _TAPS - left)
-    for step in range(shape.rows + _TAPS - 1):
+    columns = kl.lane_index() + column
+    inside = (columns >= _REACH) & (columns < shape.columns - _REACH)
+    for step in range(shape.rows + 2 * _REACH):
         # Reading past the end of a row is quicker than clamping; those lanes are not `inside`.
-        first = min(max(top + step, 0), shape.rows - 1) * shape.columns + left
+        first = min(max(step - _REACH, 0), shape.rows - 1) * shape.columns + column - _REACH
         total, weight = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
         for k in range(_TAPS):
-            value = kl.load(windows + start, 1, first + k, shape.rows * shape.columns)
-            total += kl.where(value == value, value * across[k], 0)
-            weight += kl.where(value == value, across[k], 0)
+            value = kl.load(windows + start, 1, first + k, size)
+            total += kl.where(value == value, value * _tap(k), 0)
+            weight += kl.where(value == value, kl.lanes(_tap(k), np.float64), 0)
         for k in range(_TAPS - 1):
             sums[k], weights[k] = sums[k + 1], weights[k + 1]
         sums[_TAPS - 1], weights[_TAPS - 1] = total, weight
-        row = step - (_TAPS - 1)
+        row = step - 2 * _REACH
         if row >= 0:
             total, weight = kl.lanes(0, np.float64), kl.lanes(0, np.float64)
-            if top + row >= 0 and top + step < shape.rows:
+            if row >= _REACH and row < shape.rows - _REACH:
                 for k in range(_TAPS):
-                    total += down[k] * sums[k]
-                    weight += down[k] * weights[k]
+                    total += _tap(k) * sums[k]
+                    weight += _tap(k) * weights[k]
             mean = kl.where(inside & (weight > _MOSTLY), total / weight, math.nan)
             kl.store(result + (start + row * shape.columns), column, shape.columns, mean)
+
+
+@kl.kernel(kl.Scope.WARP)
+def warp_rows(
+    line: int, windows: kl.Pointer, shape: Shape, transforms: kl.Pointer, count: int,
+    targets: kl.Pointer, shared: int, sources: kl.Pointer, cell: int, outside: float,
+    result: kl.Pointer,
+) -> None:  # fmt: skip
+    number, width = line // shape.rows // shape.windows, shape.columns
+    own = line // shape.rows % shape.windows
+    window, middle = number // count * shape.windows + own, (cell - 1) / 2
+    target, source = targets + 2 * (own if shared != 0 else window), sources + 2 * window
+    values = windows + window * shape.rows * width
+    y = kl.lanes(target[0] + middle + line % shape.rows * cell, np.float64)
+    for step in range(width // kl.LANES):
+        x = kl.cast(kl.lane_index() + step * kl.LANES, np.float64) * cell + (target[1] + middle)
+        there = apply(transforms + 9 * number, Point(x, y))
+        down = kl.cast((there.y - (source[0] + middle)) * (1 / cell), np.float32)
+        across = kl.cast((there.x - (source[1] + middle)) * (1 / cell), np.float32)
+        inside = (down >= 0) & (down < shape.rows - 1) & (across >= 0) & (across < width - 1)
+        top = kl.cast(kl.where(inside, down, 0), np.int32)
+        left = kl.cast(kl.where(inside, across, 0), np.int32)
+        lower = kl.cast(down - kl.cast(top, np.float32), windows)
+        right, places = kl.cast(across - kl.cast(left, np.float32), windows), top * width + left
+        above, below = kl.gather(values, places), kl.gather(values + width, places)
+        above += right * (kl.gather(values + 1, places) - above)
+        below += right * (kl.gather(values + (width + 1), places) - below)
+        value = kl.where(inside, above + lower * (below - above), outside)
+        kl.store(result + line * width, step * kl.LANES, width, value)
 
 
 @kl.element

@@ -2,14 +2,16 @@
 
 from typing import NamedTuple
 
-from ...backend import Device, language as kl
-from ...regression.observations import LARGEST
-from ..columns import Table, chunk_of, extent, quantile
-from ..sample import Sample
+from ..backend import Device, language as kl
+from ..regression.observations import LARGEST
+from .columns import Table, chunk_of, extent, quantile
+from .fill import Fills, sample_without_fill
+from .sample import Sample
+from .scene import Scene
 
 # In standard units: the variance of rounding, the height of the centre above zero, and the values
-# beyond which the band is clipped. Last, the unit itself.
-FLOOR, LIFT, TOP, BOTTOM, SPREAD, TRAITS = range(6)
+# beyond which the band is clipped. Last, the unit itself, and the least step between values.
+FLOOR, LIFT, TOP, BOTTOM, SPREAD, STEP, TRAITS = range(7)
 UNCLIPPED = 1e6
 NO_ZERO = 50.0  # a lift so high that a ratio is a difference
 
@@ -19,13 +21,20 @@ class Bands(NamedTuple):
     traits: kl.Pointer  # (items, bands, TRAITS)
 
 
-def describe(device: Device, sample: Sample) -> Bands:
+class DescribedSample(NamedTuple):
+    sample: Sample
+    fills: Fills
+    bands: Bands
+
+
+def describe(device: Device, scene: Scene) -> DescribedSample:
+    sample, fills = sample_without_fill(device, scene)
     size = sample.items, sample.bands
     bands = Bands(
         device.xp.empty((*size, 2), sample.probes.dtype), device.xp.empty((*size, TRAITS))
     )
     device.run(describe_band, sample.items * sample.bands, sample, bands, cost=sample.chunks * 600)
-    return bands
+    return DescribedSample(sample, fills, bands)
 
 
 @kl.element
@@ -55,7 +64,8 @@ def describe_band(index: int, sample: Sample, bands: Bands) -> None:
             (ends.high - ends.low) / 16 if varies else 1e-3 * (abs(centre) if centre != 0 else 1.0)
         )
     unit = max(unit, 1e-30)
-    step = min(_least_gap(table, band, valid) / unit, 1 / 16)
+    gap = _least_gap(table, band, valid) / unit
+    step = min(gap, 1 / 16)
     # Sensors saturate at 1.0 or just under a power of two. Other maxima are merely the brightest.
     full = 1.0
     while full < ends.high:
@@ -65,7 +75,7 @@ def describe_band(index: int, sample: Sample, bands: Bands) -> None:
     if kl.leader():
         bands.frames[2 * index], bands.frames[2 * index + 1] = centre, 1 / unit
         traits = bands.traits + index * TRAITS
-        traits[FLOOR], traits[SPREAD] = max(step * step / 12, 1e-8), unit
+        traits[FLOOR], traits[SPREAD], traits[STEP] = max(step * step / 12, 1e-8), unit, gap
         traits[LIFT] = (
             1.0 if not varies else min(max(centre / unit, 0.0), 1e3) if has_zero else NO_ZERO
         )
