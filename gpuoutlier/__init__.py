@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .api.reference import Reference
     from .api.regression import polyfit
     from .api.segment import Segments, Structure, segment
+    from .api.series import Series, detect_series
     from .api.shapes import Circle, Cylinder, Essential, Line, Plane, Pose, Sphere
     from .api.terrain import Ground, find_ground
     from .backend.language import element, where
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .consensus.model import Model
     from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
     from .pipelines.image_files import detect_changes_in_files
+    from .pipelines.series_files import detect_series_in_files
     from .regions import Region
 
 __all__ = [
@@ -52,11 +54,14 @@ __all__ = [
     "ReliabilityWarning",
     "Rerun",
     "Segments",
+    "Series",
     "Sphere",
     "Structure",
     "detect_changes",
     "detect_changes_batch",
     "detect_changes_in_files",
+    "detect_series",
+    "detect_series_in_files",
     "element",
     "estimate_normals",
     "find_ground",
@@ -81,6 +86,7 @@ _MODULES = {
     "api.reference": ("Reference",),
     "api.regression": ("polyfit",),
     "api.segment": ("Segments", "Structure", "segment"),
+    "api.series": ("Series", "detect_series"),
     "api.shapes": ("Circle", "Cylinder", "Essential", "Line", "Plane", "Pose", "Sphere"),
     "api.terrain": ("Ground", "find_ground"),
     "backend.language": ("element", "where"),
@@ -88,6 +94,7 @@ _MODULES = {
     "consensus.model": ("Model",),
     "errors": ("DeviceError", "FileError", "GpuOutlierError", "InputError", "ReliabilityWarning"),
     "pipelines.image_files": ("detect_changes_in_files",),
+    "pipelines.series_files": ("detect_series_in_files",),
     "regions": ("Region",),
 }
 

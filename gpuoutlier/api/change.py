@@ -35,6 +35,7 @@ from .masks import image_masks
 from .reference import Reference
 
 _DEFAULT = Adaptive()
+STREAMING_BYTES = 512_000_000  # for pixels that are read piece by piece, unless the caller says
 
 
 @follows_the_caller
@@ -127,6 +128,13 @@ def detect_changes_batch(
     choose(device)
     checked_axis(channel_axis)
     align = flag(align, "align")
+    if is_labelled(images):
+        from .labelled import compare_labelled_batch
+
+        plain = functools.partial(
+            detect_changes_batch, method=method, channel_axis=2, align=align, device=device
+        )
+        return compare_labelled_batch(references, images, valid, channel_axis, plain)
     references = [references] if isinstance(references, Reference) else references
     if not hasattr(references, "__len__") or not hasattr(images, "__len__"):
         raise InputError("references and images must be lists of images or stacks of them")

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import xarray
 
+from ..backend import to_host
 from ..errors import InputError
-from .change_results import Changes
-from .foreign import stand_in
+from .change_results import Changes, ChangesBatch
+from .foreign import is_lazy, stand_in
 from .images import ImageStack
+from .masks import image_masks
 
 _BAND_NAMES = {"band", "bands", "channel", "channels", "c", "variable", "wavelength", "rgb"}
+_TIME_NAMES = {"time", "t", "date", "dates", "datetime", "year", "frame"}
 _LONGITUDES, _LATITUDES = {"lon", "longitude"}, {"lat", "latitude"}
 _PLACE_NAMES = {"x", "y", "row", "col", "column"} | _LONGITUDES | _LATITUDES
 
@@ -22,25 +25,138 @@ def compare_labelled(
 ) -> Changes:
     """`compare` takes plain arrays with the bands last, and `valid`."""
     template = reference if isinstance(reference, xarray.DataArray) else image
-    band = _band_dimension(template, channel_axis)
-    plane = template if band is None else template.isel({band: 0}, drop=True)
+    plane = _plane_of(template, channel_axis)
     if isinstance(valid, xarray.DataArray):
         valid = _on_axes_of(plane, valid, "valid", channel_axis).data
-    arrays = []
-    for name, value in (("reference", reference), ("image", image)):
-        if not isinstance(value, xarray.DataArray):
-            is_banded = getattr(value, "ndim", 0) == 3
-            arrays.append(np.moveaxis(value, channel_axis, 2) if is_banded else value)
-            continue
-        pixels = _on_axes_of(plane, value, name, channel_axis).data
-        arrays.append(pixels)
-        nodata = value.attrs.get("_FillValue", value.attrs.get("nodata"))
-        if nodata is not None and not np.isnan(nodata):
-            present = (pixels != nodata).all(axis=2) if pixels.ndim == 3 else pixels != nodata
-            valid = present if valid is None else np.logical_and(present, valid)
-    return _Labelled(
-        compare(*arrays, valid=valid), plane, template if template is reference else None
-    )
+    reference_pixels, valid = _unlabelled(plane, reference, "reference", valid, channel_axis)
+    image_pixels, valid = _unlabelled(plane, image, "image", valid, channel_axis)
+    found = compare(reference_pixels, image_pixels, valid=valid)
+    return _Labelled(found, plane, template if template is reference else None)
+
+
+def compare_labelled_batch(
+    references: Any,
+    images: Any,
+    valid: Any,
+    channel_axis: int,
+    compare: Callable[..., ChangesBatch],
+) -> ChangesBatch:
+    """Likewise for a DataArray of images. The results keep its coordinates, and its times."""
+    dates = LabelledDates(images, valid, channel_axis)
+    if isinstance(references, xarray.DataArray):
+        is_one = dates.axis not in references.dims and references.ndim < images.ndim
+        references = [references] if is_one else _split(references)[1]
+    elif not hasattr(references, "__len__"):
+        references = [references]
+    pixels, masks = [], dates.masks
+    for number in range(len(references)):
+        own, present = _unlabelled(
+            dates.plane, references[number], "a reference", None, channel_axis
+        )
+        pixels.append(own)
+        for k in range(number, len(masks), len(references)):
+            masks[k] = _both(present, masks[k])
+    found = compare(*map(_computed, (pixels, dates.images)), valid=_computed(masks))
+    like = references[0] if isinstance(references[0], xarray.DataArray) else None
+    return _LabelledBatch(found, dates, like)
+
+
+def _computed(arrays: list[Any]) -> list[Any]:
+    return [one.compute() if is_lazy(one) else one for one in arrays]
+
+
+class LabelledDates:
+    """A DataArray with an axis of time, or a list of them: each date's pixels and mask."""
+
+    def __init__(self, images: Any, valid: Any, channel_axis: int) -> None:
+        self.axis, dates = "time", images
+        self.times: Any = None
+        self.coords: dict[Any, Any] = {}  # those that change with time
+        if isinstance(images, xarray.DataArray):
+            self.axis, dates = _split(images)
+            along = images.coords.items()
+            self.coords = {name: one.variable for name, one in along if one.dims == (self.axis,)}
+            self.times = images.coords.get(self.axis)
+        elif all(self.axis in getattr(date, "coords", ()) for date in dates):
+            self.times = xarray.DataArray([date[self.axis].values for date in dates])
+        template = next((date for date in dates if isinstance(date, xarray.DataArray)), None)
+        if template is None:
+            raise InputError("images has no dates")
+        plane = _plane_of(template, channel_axis)
+        self.plane = plane.drop_vars([self.axis, *self.coords], errors="ignore")
+        if isinstance(valid, xarray.DataArray) and valid.ndim == 3:
+            axis, masks = _split(valid)
+            is_timed = axis in valid.indexes and self.times is not None
+            if is_timed and not np.array_equal(valid[axis], self.times):
+                raise InputError(f"valid and images differ in their {axis}; align them")
+            valid = masks
+        self.images, self.masks = [], []
+        for number, mask in enumerate(image_masks(valid, len(dates), "dates")):
+            if isinstance(mask, xarray.DataArray):
+                mask = _on_axes_of(self.plane, mask, "valid", channel_axis).data
+            pixels, mask = _unlabelled(
+                self.plane, dates[number], f"date {number}", mask, channel_axis
+            )
+            self.images.append(pixels)
+            self.masks.append(mask)
+
+    def require_order(self) -> None:
+        if self._are_dated and (np.diff(self.times.values) < np.timedelta64(0, "s")).any():
+            raise InputError(f"the dates are not in order; sort them with sortby({self.axis!r})")
+
+    @property
+    def _are_dated(self) -> bool:
+        return self.times is not None and self.times.dtype.kind == "M"
+
+    def wrap(self, **fields: Any) -> list[Any]:
+        return [_on_plane(self.plane, values, name) for name, values in fields.items()]
+
+    def dates_of(self, first: Any) -> Any:
+        if not self._are_dated:
+            return None
+        times = np.append(self.times.values, np.array("NaT", self.times.dtype))
+        return _on_plane(self.plane, times[to_host(first.data)], "dates")
+
+
+def _split(array: Any) -> tuple[Any, list[Any]]:
+    """Its axis of time, or else its first, and the images along that."""
+    timed = [
+        name for name in array.dims
+        if str(name).lower() in _TIME_NAMES or array[name].dtype.kind in "mM"
+    ]  # fmt: skip
+    axis = (timed or [*array.dims, None])[0]
+    if array.ndim not in (3, 4) or str(axis).lower() in _PLACE_NAMES:
+        raise InputError(
+            "a stack of images needs a dimension of time, two of place and at most one of bands, "
+            f"but this has {array.dims}"
+        )
+    return axis, [array.isel({axis: k}) for k in range(array.sizes[axis])]
+
+
+def _plane_of(image: Any, channel_axis: int) -> Any:
+    band = _band_dimension(image, channel_axis)
+    return image if band is None else image.isel({band: 0}, drop=True)
+
+
+def _unlabelled(
+    plane: Any, value: Any, name: str, valid: Any, channel_axis: int
+) -> tuple[Any, Any]:
+    """Its pixels with the bands last, and `valid` less those that hold its nodata."""
+    if not isinstance(value, xarray.DataArray):
+        is_banded = getattr(value, "ndim", 0) == 3
+        return np.moveaxis(value, channel_axis, 2) if is_banded else value, valid
+    pixels = _on_axes_of(plane, value, name, channel_axis).data
+    nodata = value.attrs.get("_FillValue", value.attrs.get("nodata"))
+    if nodata is None or np.isnan(nodata):
+        return pixels, valid
+    present = (pixels != nodata).all(axis=2) if pixels.ndim == 3 else pixels != nodata
+    return pixels, _both(present, valid)
+
+
+def _both(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return second if first is None else first
+    return np.logical_and(first, second)
 
 
 def _band_dimension(array: Any, channel_axis: int) -> Any:
@@ -127,33 +243,58 @@ def _crs(array: Any) -> Any:
     return crs.to_authority() or crs.to_proj4()
 
 
-def _on_plane(name: str) -> Any:
+def _on_plane(plane: Any, values: Any, name: str) -> Any:
+    """`plane` may have further axes. A file has no Booleans, and says how it finds its CRS."""
+    array = xarray.DataArray(values, plane.coords, plane.dims, name)
+    if array.dtype == bool:
+        array.encoding["rasterio_dtype"] = "uint8"
+    if mapping := plane.encoding.get("grid_mapping", plane.attrs.get("grid_mapping")):
+        array.encoding["grid_mapping"] = mapping
+    return array
+
+
+def _field(name: str, banded: bool = False) -> Any:
     def get(self: Any) -> Any:
-        plane = self._plane
-        return xarray.DataArray(getattr(self._plain, name), plane.coords, plane.dims, name)
+        values, plane, like = getattr(self._plain, name), self._plane, self._reference
+        if not banded or values.ndim == plane.ndim:
+            return _on_plane(plane, values, name)
+        bands = None if like is None else next(d for d in like.dims if d not in plane.dims)
+        labels = (
+            values.shape[-1] if like is None or bands not in like.coords else like[bands].values
+        )
+        spread = plane.expand_dims({bands or "band": labels}, -1)
+        spread.encoding = plane.encoding
+        array = _on_plane(spread, values, name)
+        if like is None:
+            return array
+        along = {key: one.variable for key, one in like.coords.items() if one.dims == (bands,)}
+        return array.assign_coords(along).transpose(..., *like.dims)
 
     return functools.cached_property(get)
 
 
-class _Labelled(Changes):
-    """The images among the results are DataArrays, with the reference's coordinates."""
+class _Fields:
+    """The images among the results are DataArrays."""
 
+    mask, valid, score = _field("mask"), _field("valid"), _field("score")
+    compensated, difference = _field("compensated", True), _field("difference", True)
+
+
+class _LabelledBatch(_Fields, ChangesBatch):
+    def __init__(self, plain: ChangesBatch, dates: LabelledDates, reference: Any) -> None:
+        super().__init__(len(plain), plain.groups, plain._refused)
+        self._plain, self._reference, self._axis = plain, reference, dates.axis
+        self._plane = dates.plane.expand_dims({dates.axis: len(plain)}).assign_coords(dates.coords)
+        self._plane.encoding = dates.plane.encoding
+
+    def _item(self, position: int) -> Changes:
+        return _Labelled(self._plain[position], self._plane[position], self._reference)
+
+
+class _Labelled(_Fields, Changes):
     def __init__(self, plain: Changes, plane: Any, reference: Any) -> None:
-        super().__init__(plain._group)
+        super().__init__(plain._group, plain._index, plain._error)
         self._plain, self._plane, self._reference = plain, plane, reference
-
-    mask, valid, score = _on_plane("mask"), _on_plane("valid"), _on_plane("score")
-
-    @functools.cached_property
-    def compensated(self) -> Any:
-        values, like = self._plain.compensated, self._reference
-        if like is None:
-            dimensions = (*self._plane.dims, "band")[: values.ndim]
-            return xarray.DataArray(values, self._plane.coords, dimensions, "compensated")
-        dimensions = like.transpose(*self._plane.dims, ...).dims
-        return xarray.DataArray(values, like.coords, dimensions, "compensated").transpose(
-            *like.dims
-        )
 
     def regions(self, **options: Any) -> Any:
         """In the images' coordinates, unless a `transform` is given."""

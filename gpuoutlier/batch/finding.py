@@ -4,14 +4,14 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import FileError
 from ..io.names import is_companion, natural
 from ..io.rasters.parts import split_part
-from .items import OUTPUTS, Item
+from .items import OUTPUTS, SUMMARY, Item
 from .locking import LOCK
 
 IMAGE_SUFFIXES = (
@@ -25,6 +25,7 @@ _OUTPUT_FOLDERS = {kind.folder for kind in OUTPUTS.values()}
 class FoundFile(NamedTuple):
     path: str  # absolute
     name: str  # within the folder that was searched, with forward slashes
+    stars: tuple[str, ...] = ()  # what the wildcards of its pattern matched
 
     @property
     def stem(self) -> str:
@@ -58,6 +59,28 @@ def within(folder: str, text: str) -> str:
     return os.path.join(glob.escape(folder), text)
 
 
+def _stars_of(text: str) -> Callable[[str], tuple[str, ...]]:
+    """Gives what each run of wildcards in this pattern matched in a path."""
+    if not is_pattern(text):
+        return lambda _: ()
+    fixed = re.split(r"(?:\*\*/|[*?]|\[[^]]+\])+", os.path.normpath(text).replace(os.sep, "/"))
+    fixed[0] = os.path.abspath(fixed[0] + "*").replace(os.sep, "/")[:-1]
+    # As in `fnmatch`, all but the last are atomic, so that many stars take no exponential time.
+    middle = "".join(f"(?>(.*?){re.escape(part)})" for part in fixed[1:-1])
+    pattern = re.compile(f"{re.escape(fixed[0])}{middle}(.*){re.escape(fixed[-1])}", re.DOTALL)
+
+    def stars(path: str) -> tuple[str, ...]:
+        found = pattern.fullmatch(path.replace(os.sep, "/"))
+        return found.groups() if found else ()
+
+    return stars
+
+
+def _is_summary(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return name == SUMMARY and os.path.exists(f"{folder}/{LOCK}")
+
+
 class Finder:
     """Passes over hidden files, sidecars and what any batch has written."""
 
@@ -67,17 +90,18 @@ class Finder:
 
     def find(self, texts: Sequence[str]) -> list[FoundFile]:
         """The files in these folders, patterns and files, named from the folder they share."""
-        roots, paths = [], []
+        roots, paths = [], {}
         for text in texts:
             root, files = self._search(text)
             roots.append(root)
-            paths += files
+            stars = _stars_of(text)
+            paths |= {path: stars(path) for path in files if path not in paths}
         try:
             shared = len(os.path.join(os.path.commonpath(roots), ""))
         except ValueError:  # They are on different drives, whose letters are one character long.
             shared = len("C:/")
         found = (
-            FoundFile(path, path[shared:].replace(os.sep, "/")) for path in dict.fromkeys(paths)
+            FoundFile(path, path[shared:].replace(os.sep, "/"), own) for path, own in paths.items()
         )
         return sorted(found, key=lambda file: natural(file.name))
 
@@ -124,7 +148,7 @@ class Finder:
     def _is_wanted(self, path: str, named: bool = False) -> bool:
         """A pattern that spells out a suffix asks for those files, whatever they are."""
         name = os.path.basename(path).lower()
-        if _CLUTTER.search(name) or is_companion(name):
+        if _CLUTTER.search(name) or is_companion(name) or _is_summary(path):
             return False
         if named or name.endswith(self.suffixes):
             return True

@@ -20,9 +20,10 @@ from ..io.names import sidecars_of
 from ..io.outputs import DRAFT_PREFIX, staged
 from ..options import spelled
 from .attempt import Outcome, lacks_room
-from .items import OUTPUTS, folded
+from .items import OUTPUTS, SUMMARY, folded
 from .page import is_page
 from .report import DONE, FAILED, OUTDATED, Record, is_report, line_of, read_records
+from .summary import is_summary
 
 REPORT, PAGE = "report.jsonl", "report.html"
 
@@ -36,7 +37,7 @@ class OutputFolder:
         self._root = os.path.join(os.path.abspath(path), "")
         self._made: set[str] = set()
         self._resumes = (path / REPORT).exists()
-        for name, is_ours in ((REPORT, is_report), (PAGE, is_page)):
+        for name, is_ours in ((REPORT, is_report), (PAGE, is_page), (SUMMARY, is_summary)):
             file = path / name
             if not overwrite and file.exists() and not is_ours(file.read_bytes()):
                 raise FileError(

@@ -25,6 +25,9 @@ class Job(NamedTuple):
     options: dict[str, Any]  # A change to these calls for new outputs,
     settings: dict[str, Any]  # and a change to these does not.
     lists: tuple[str, ...] = ()  # that named the items; no output may replace one
+    needs: tuple[
+        str, ...
+    ] = ()  # keys of a summary; an earlier release's item without one is redone
 
 
 class OutputKind(NamedTuple):
@@ -32,9 +35,12 @@ class OutputKind(NamedTuple):
     keyword: str
 
 
+SUMMARY = "summary.csv"
 OUTPUTS = {
     "mask": OutputKind("masks", "mask"),
     "thumbnail": OutputKind("thumbnails", "thumbnail"),
+    "flip": OutputKind("flips", "flip"),
+    "difference": OutputKind("differences", "difference"),
     "overlay": OutputKind("overlays", "overlay"),
     "score": OutputKind("scores", "score"),
     "regions": OutputKind("regions", "regions"),

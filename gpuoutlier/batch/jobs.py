@@ -70,7 +70,7 @@ def changes_job(
     def suffixes(item: Item) -> dict[str, str]:
         sources = item.inputs["reference"], item.inputs["image"]
         plain = all(isinstance(s, str) and s.lower().endswith(_PLAIN_PICTURES) for s in sources)
-        return {"mask": ".png" if plain else ".tif", "thumbnail": ".jpg", **extras}
+        return {"mask": ".png" if plain else ".tif", "thumbnail": ".jpg", "flip": ".jpg", **extras}
 
     job = _job("changes", detect_changes_in_files, items, suffixes, shared, options)
     return job._replace(lists=(os.path.abspath(pair_list),) if pair_list else ())

@@ -1,107 +1,89 @@
-"""The report as one page that needs no script, server or network."""
+"""The report as one page that needs no server or network. `page.js` draws the items."""
 
-import html
+import base64
+import collections
+import hashlib
+import importlib.resources
+import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 from urllib.parse import quote
 
+from .items import SUMMARY
 from .report import DONE, FAILED, OUTDATED, Record
+from .views import NOT_JUDGED, VIEWS, View, verdict_of
 
 _MARK = '<meta name="generator" content="gpuoutlier batch">'
-_HEAD = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-{_MARK}
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src 'self' file:; style-src 'unsafe-inline'">
-<style>
-:root {{ color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }}
-body {{ margin: 1.5rem }}
-h1 {{ font-size: 1.4rem }}
-h2, summary {{ font-size: 1.1rem; font-weight: 600 }}
-summary {{ color: #d33; cursor: pointer }}
-details > div {{ max-height: 40vh; overflow: auto }}
-th, td {{ padding: .2rem 1rem .2rem 0; text-align: left; vertical-align: top }}
-th, td, .name {{ white-space: pre-wrap; overflow-wrap: anywhere; unicode-bidi: plaintext }}
-th {{ min-width: 10rem }}
-main {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(18rem, 1fr)); gap: 1rem }}
-figure {{ margin: 0; content-visibility: auto; contain-intrinsic-size: auto 20rem }}
-img {{ display: block; width: 100%; aspect-ratio: 4/3; object-fit: contain; background: #8882 }}
-.name {{ font-weight: 600 }}
-</style>
-"""
+_PICTURES = """<span id="pictures" role="group" aria-label="Pictures">
+<button value="before">Before</button><button value="after">After</button><button
+value="marked">Marked</button></span>
+<label><input id="boxes" type="checkbox" checked> Boxes</label>
+<span class="hint">Click a picture to flip it, or press F to flip all.</span>"""
 
 
 def is_page(data: bytes) -> bool:
     return not data or _MARK.encode() in data
 
 
-def page_of(command: str, records: Sequence[Record], total: int) -> Iterator[bytes]:
-    # A name that is not valid in the system's encoding is shown with escapes.
-    return (part.encode("utf-8", "backslashreplace") for part in _parts(command, records, total))
-
-
-def _parts(command: str, records: Sequence[Record], total: int) -> Iterator[str]:
-    done, failed, outdated = (
-        [record for record in records if record["status"] == status]
-        for status in (DONE, FAILED, OUTDATED)
+def page_of(command: str, records: Sequence[Record], total: int) -> bytes:
+    """Names and messages reach it only as JSON, and the script sets them only as text."""
+    view, shown = VIEWS[command], [record for record in records if record["status"] != OUTDATED]
+    counts = collections.Counter(map(verdict_of, shown))
+    verdicts = [one for one in (FAILED, *view.verdicts) if counts[one] or one != NOT_JUDGED]
+    progress = [f"{len(shown) - counts[FAILED]:,} of {total:,} done"]
+    if left := total - len(shown):
+        progress.append(f"{left:,} still to do when this page was written")
+    if outdated := len(records) - len(shown):
+        progress.append(f"{outdated:,} outdated and not shown")
+    buttons = "".join(
+        f'<button value="{one}" class="{one}"><b>{counts[one]:,}</b> {one}</button>'
+        for one in verdicts
     )
-    title = f"gpuoutlier batch {command}"
-    counts = [f"{len(done):,} of {total:,} done", f"{len(failed):,} failed"]
-    if left := total - len(done) - len(failed):
-        counts.append(f"{left:,} still to do when this page was written")
-    if outdated:
-        counts.append(f"{len(outdated):,} outdated and not shown")
-    yield f"{_HEAD}<title>{title}</title>\n<h1>{title}</h1>\n"
-    yield f'<p id="counts">{", ".join(counts)}</p>\n'
-    if failed:
-        yield f'<details id="failures" open><summary>{len(failed):,} failed</summary><div><table>\n'
-        for record in failed:
-            name, error = (html.escape(str(record.get(key))) for key in ("name", "error"))
-            yield f"<tr><th>{name}</th><td>{error}</td></tr>\n"
-        yield "</table></div></details>\n"
-    heading, rank, caption = _VIEWS[command]
-    yield f"<h2>{heading}</h2>\n<main>\n"
-    for record in sorted(done, key=lambda record: rank(record["summary"])):
-        yield _figure(record, caption(record["summary"]))
-    yield "</main>\n</html>\n"
-
-
-def _figure(record: Record, caption: str) -> str:
-    urls = {kind: quote(os.fsencode(path)) for kind, path in record["outputs"].items()}
-    picture = urls.pop("thumbnail", None) or urls.pop("plot", "")
-    lines = [caption, *record["summary"].get("notes", [])]
-    links = " ".join(f'<a href="{url}">{html.escape(kind)}</a>' for kind, url in urls.items())
-    return (
-        f'<figure><a href="{urls.get("overlay", picture)}"><img loading="lazy" src="{picture}" '
-        f'alt="picture"></a><figcaption><div class="name">{html.escape(record["name"])}</div>'
-        f"{'<br>'.join(map(html.escape, lines))}<br>{links}</figcaption></figure>\n"
+    orders = "".join(f"<option>{title}</option>" for title in (*view.orders, "Name"))
+    data = json.dumps([_item(view, record) for record in shown], separators=(",", ":"))
+    style, script = (
+        importlib.resources.files(__package__).joinpath(name).read_text("utf-8")
+        for name in ("page.css", "page.js")
     )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+{_MARK}
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src 'self' file:;
+  style-src 'unsafe-inline'; script-src 'sha256-{digest}'">
+<title>gpuoutlier batch {command}</title>
+<style>{style}</style>
+<nav id="verdicts" aria-label="Verdicts">{buttons}</nav>
+<p id="counts">gpuoutlier batch {command}: {", ".join(progress)}.
+<a href="{SUMMARY}">{SUMMARY}</a></p>
+<header>
+<input id="search" type="search" placeholder="Filter by name or note" aria-label="Filter">
+<label>Sort <select id="order">{orders}</select></label>
+<label><input id="reversed" type="checkbox"> Reversed</label>
+{_PICTURES if command == "changes" else ""}
+<output id="shown"></output>
+</header>
+<noscript>The items need JavaScript. {SUMMARY} lists them too.</noscript>
+<main></main>
+<div id="more"></div>
+<script type="application/json" id="items">{data.replace("<", "\\u003c")}</script>
+<script>{script}</script>
+</html>
+""".encode()
 
 
-def _changes(summary: Record) -> str:
-    area, unit = summary["changed_area"], summary["area_unit"]
-    size = f"{area:,.0f}" if area >= 100 else f"{area:.3g}"
-    regions = summary.get("region_count")
-    parts = "" if regions is None else f" in {regions:,} region{'s' * (regions != 1)}"
-    return f"{size} {'pixels' if unit == 'pixel' else unit} ({summary['changed_share']:.2%}){parts}"
-
-
-def _inlier_share(summary: Record) -> float:
-    return summary["inlier_count"] / max(summary["rows"] - summary["missing_count"], 1)
-
-
-def _fit(summary: Record) -> str:
-    if not summary["found"]:
-        return f"No model: {summary['reason']}"
-    return (
-        f"{summary['model']}, {summary['inlier_count']:,} inliers ({_inlier_share(summary):.1%}), "
-        f"threshold {summary['threshold']:.3g}"
-    )
-
-
-_VIEWS = {
-    "changes": ("Largest changed area first", lambda summary: -summary["changed_area"], _changes),
-    "fit": ("Smallest share of inliers first", _inlier_share, _fit),
-}
+def _item(view: View, record: Record) -> dict[str, Any]:
+    item = {"name": record["name"], "verdict": verdict_of(record)}
+    if record["status"] != DONE:
+        return item | {"lines": [record.get("error")], "links": {}}
+    summary = record["summary"]
+    return item | {
+        "lines": [view.caption(summary), *summary.get("notes", [])],
+        "links": {kind: quote(os.fsencode(path)) for kind, path in record["outputs"].items()},
+        "ranks": [rank(summary) for rank in view.orders.values()],
+        "size": [summary.get("width"), summary.get("height")],
+        "boxes": summary.get("boxes"),
+    }

@@ -2,31 +2,33 @@
 
 import collections
 import itertools
+import math
 import os
 import posixpath
-import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
-from ..errors import InputError
-from ..io.names import natural
 from ..io.rasters import files_of
 from ..options import spelled
+from .dates import in_time
 from .finding import FoundFile
 from .items import Item
 
-_YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_./]?(0\d|1[0-2])[-_./]?([0-3]\d)")
-_YEAR_LAST = re.compile(r"(?<!\d)\d\d?[-_.]\d\d?[-_.](?:19|20)\d\d(?!\d)")
-
 
 def matched(references: Sequence[FoundFile], images: Sequence[FoundFile]) -> list[Item]:
-    """Each image with the reference of its name. Whatever is left over is an item that fails."""
-    by_stem = collections.defaultdict(list)
+    """Each image with the reference of its name, or else with the one whose stars matched alike.
+
+    Whatever is left over is an item that fails.
+    """
+    references, images = _own(references, images), _own(images, references)
+    by_stem, by_stars = collections.defaultdict(list), collections.defaultdict(list)
     for reference in references:
         by_stem[_composed(reference.stem)].append(reference)
+        by_stars[_starred(reference)].append(reference)
     items, used = [], set()
     for image in images:
-        alike = by_stem[_composed(image.stem)]
+        alike = by_stem[_composed(image.stem)] or by_stars[_starred(image) or None]
         same = [file for file in alike if _composed(file.name) == _composed(image.name)] or alike
         used.update(same)
         if len(same) == 1:
@@ -42,6 +44,16 @@ def matched(references: Sequence[FoundFile], images: Sequence[FoundFile]) -> lis
         for reference in references
         if reference not in used
     ]
+
+
+def _own(files: Sequence[FoundFile], others: Sequence[FoundFile]) -> list[FoundFile]:
+    """`a_test.jpg` belongs to `*_test.jpg`, not to the looser `*.jpg` on the other side."""
+    lengths = {file.path: len("".join(file.stars)) for file in others if file.stars}
+    return [file for file in files if len("".join(file.stars)) <= lengths.get(file.path, math.inf)]
+
+
+def _starred(file: FoundFile) -> Any:
+    return tuple(map(_composed, file.stars))
 
 
 def _composed(name: str) -> str:
@@ -66,23 +78,6 @@ def consecutive(frames: Sequence[FoundFile], *, by_folder: bool) -> list[Item]:
             items.append(
                 members[0].item("image", f"{members[0].path} is alone in its series{hint}")
             )
-        for earlier, later in itertools.pairwise(_in_time(members)):
+        for earlier, later in itertools.pairwise(in_time(members, lambda frame: frame.name)):
             items.append(later.item("image", reference=earlier.path))
     return items
-
-
-def _in_time(frames: list[FoundFile]) -> list[FoundFile]:
-    """By date if all have one: S2A and S2B, or LC08 and LC09, would otherwise sort apart."""
-    keys = {}
-    for frame in frames:
-        name = posixpath.basename(frame.name)
-        if date := _YEAR_FIRST.search(name) or _YEAR_FIRST.search(frame.name):
-            keys[frame] = date.groups(), natural(date.string[date.end() :])
-    if len(keys) == len(frames):
-        return sorted(frames, key=keys.__getitem__)
-    if len({date[0] for frame in frames if (date := _YEAR_LAST.search(frame.name))}) > 1:
-        raise InputError(
-            f"cannot put {frames[0].name} and the rest of its series in order, as their dates end "
-            f"in the year; name them like 2024-03-31, or use {spelled('pair_list')}"
-        )
-    return frames

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FileError
+from ..version import __version__
 from .items import OUTPUTS, folded
 
 FORMAT, VERSION = "gpuoutlier-batch", 1
@@ -31,9 +32,9 @@ def record_of(
 ) -> Record:
     """An item that has no result yet."""
     return {
-        "format": FORMAT, "version": VERSION, "command": command, "name": name, "status": FAILED,
-        "error": None, "inputs": inputs, "options": options, "fingerprint": fingerprint,
-        "outputs": {}, "sizes": {}, "summary": None,
+        "format": FORMAT, "version": VERSION, "release": __version__, "command": command,
+        "name": name, "status": FAILED, "error": None, "inputs": inputs, "options": options,
+        "fingerprint": fingerprint, "outputs": {}, "sizes": {}, "summary": None,
     }  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """Runs what is left of a job, and reports on all of it."""
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -17,12 +18,14 @@ from .attempt import Outcome, Task, Work, attempt, lacks_room
 from .cluster import run_on_cluster
 from .fingerprints import Stamps, as_json, digest
 from .folder import PAGE, REPORT, OutputFolder
-from .items import Job, distinctly_named, folded
+from .items import SUMMARY, Job, distinctly_named, folded
 from .local import run_locally
 from .locking import locked
 from .page import page_of
 from .report import DONE, FAILED, OUTDATED, Record, line_of, record_of
 from .sizing import plan_workers
+from .summary import summary_of
+from .views import VIEWS, verdict_of
 
 Runner = Callable[[Work, Sequence[Task]], Generator[Outcome, None, None]]
 
@@ -65,7 +68,10 @@ def run_batch(
             folder = OutputFolder(path, job.command, stamps.is_input, overwrite)
             folder.clear_debris()
             folder.take_stock(fingerprints)
-            kept = {key for key, record in folder.records.items() if record["status"] == DONE}
+            kept = {
+                key for key, record in folder.records.items()
+                if record["status"] == DONE and record["summary"].keys() >= set(job.needs)
+            }  # fmt: skip
             left = [t for t, key in zip(plan.tasks, fingerprints, strict=True) if key not in kept]
             _publish(folder, job.command, len(plan.tasks))  # This also mends a torn last line.
             watcher.start(len(plan.tasks), len(kept))
@@ -86,14 +92,16 @@ def run_batch(
             f"finished is kept in {path}; make room, and the same command resumes the job"
         ) from error
     statuses = [record["status"] for record in records]
-    summaries = [record["summary"] for record in records if record["status"] == DONE]
+    verdicts = collections.Counter(verdict_of(one) for one in records if one["status"] == DONE)
     return {
         "items": len(plan.tasks),
         **{status: statuses.count(status) for status in (DONE, FAILED, OUTDATED)},
         "kept": len(kept),
-        "no_model": sum(not summary.get("found", True) for summary in summaries),
+        "no_model": verdicts["no model"],
+        "verdicts": {verdict: verdicts[verdict] for verdict in VIEWS[job.command].verdicts},
         "report": str(path / REPORT),
         "page": str(path / PAGE),
+        "summary": str(path / SUMMARY),
     }
 
 
@@ -103,7 +111,9 @@ def _plan(job: Job, stamps: Stamps) -> _Plan:
     items = sorted(distinctly_named(job.items), key=lambda item: natural(item.name))
     for number, item in enumerate(items):
         own, suffixes = stamps.of(item.inputs), {} if item.problem else job.suffixes(item)
-        fingerprint = digest(common, item.name, item.inputs, item.problem, own, suffixes)
+        # No option asks for a flip, so an item that an earlier release made without one stands.
+        asked = {kind: suffix for kind, suffix in suffixes.items() if kind != "flip"}
+        fingerprint = digest(common, item.name, item.inputs, item.problem, own, asked)
         inputs: dict[str, Any] = job.shared | item.inputs
         plan.tasks.append(Task(number, item.inputs, suffixes))
         plan.blanks.append(record_of(job.command, item.name, inputs, options, fingerprint))
@@ -132,8 +142,9 @@ def _run(
 
 
 def _publish(folder: OutputFolder, command: str, total: int) -> list[Record]:
-    """Write the report in an order that owes nothing to how the job went, and its page."""
+    """Write the report, its page and its summary, in an order that owes nothing to the job's."""
     records = sorted(folder.records.values(), key=lambda record: natural(record["name"]))
     folder.write(REPORT, map(line_of, records))
-    folder.write(PAGE, page_of(command, records, total))
+    folder.write(PAGE, [page_of(command, records, total)])
+    folder.write(SUMMARY, [summary_of(command, records)])
     return records

@@ -17,18 +17,21 @@ class Strips(Scene):
     """A scene that goes to the device some rows at a time."""
 
     def __init__(
-        self, device: Device, references: Array, images: Array, valid: Array | None
+        self, device: Device, references: Array, images: Array, valid: Array | None, rows: int = 0
     ) -> None:
+        """Unless given, `rows` are as many as suit the device."""
         self.device, self.arrays = device, (references, images, valid)
         self.height, self.width = images.shape[1:3]
         self.bands = references.shape[3] + images.shape[3]
+        if not rows:
+            rows = device.spans(self.height, references[:, 0].nbytes + images[:, 0].nbytes)[0].stop
+        self.strips = [
+            Window(top, 0, min(top + rows, self.height), self.width)
+            for top in range(0, self.height, rows)
+        ]
 
     def cover(self, halo: int, windows: Sequence[Window] | None = None) -> Generator[Piece]:
-        if windows is None:
-            row = sum(array[:, 0].nbytes for array in self.arrays[:2])
-            spans = self.device.spans(self.height, row)
-            windows = [Window(rows.start, 0, rows.stop, self.width) for rows in spans]
-        for core in windows:
+        for core in self.strips if windows is None else windows:
             held = core.grown(halo).clipped(self.height, self.width)
             references, images, valid = (
                 None if array is None else self.device.put(array[:, *held.slices])

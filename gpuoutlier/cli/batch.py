@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..options import one_of
-from .changes import change_options
+from .changes import CHECK_STATUS, CheckOption, change_options
 from .fit import NO_MODEL, FitCall, fit_options
 from .shared import JsonOption, taking
 from .words import Lines, printable, show
@@ -55,16 +55,24 @@ def changes(
     ] = None,
     after: Annotated[list[str] | None, typer.Argument(help="Folders, patterns or files.")] = None,
     series: Annotated[
-        str | None, typer.Option(metavar="FOLDER", help="Compare each date with the one before.")
+        str | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="Compare each date with the one before. See also the series command.",
+        ),
     ] = None,
     pair_list: Annotated[
         Path | None, typer.Option("--list", help="A CSV file with columns reference and image.")
     ] = None,
     overlay: Annotated[bool, typer.Option("--overlay", help="Write large pictures too.")] = False,
     score: Annotated[bool, typer.Option("--score", help="Write each pixel's score too.")] = False,
+    difference: Annotated[
+        bool, typer.Option("--difference", help="Write the signed differences too.")
+    ] = False,
     regions: Annotated[
         str | None, typer.Option(metavar="geojson|csv", help="Write the changed regions too.")
     ] = None,
+    check: CheckOption = False,
     *,
     running: dict[str, Any],
     options: dict[str, Any],
@@ -78,6 +86,8 @@ def changes(
     extras = {"overlay": ".jpg"} if overlay else {}
     if score:
         extras["score"] = ".tif"
+    if difference:
+        extras["difference"] = ".tif"
     if regions:
         extras["regions"] = _suffix(regions, "--regions", (".geojson", ".csv"))
     finder = Finder(IMAGE_SUFFIXES, running["path"])
@@ -87,7 +97,10 @@ def changes(
         items = batch_files.pairs_of_series(finder, series)
     else:
         items = batch_files.pairs_of_sources(finder, before or "", after or ())
-    _run(batch_files.changes_job(items, extras, options, pair_list), finder, **running)
+    job = batch_files.changes_job(items, extras, options, pair_list)
+    verdicts = _run(job._replace(needs=("verdict",) * check), finder, **running)["verdicts"]
+    if check:
+        raise typer.Exit(max(status * bool(verdicts[one]) for one, status in CHECK_STATUS.items()))
 
 
 @batch.command()
@@ -120,7 +133,8 @@ def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:
     return "." + one_of(typed.lower().removeprefix("."), option, [one[1:] for one in allowed])
 
 
-def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any) -> None:
+def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any) -> dict[str, Any]:
+    """Exits if an item failed, or holds no model."""
     from ..batch.runner import run_batch
     from .progress import Progress
 
@@ -137,16 +151,21 @@ def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any
     finally:
         signal.signal(signal.SIGTERM, previous)
     show(tally, as_json, _in_words, 10)
-    raise typer.Exit(SOME_FAILED if tally["failed"] else NO_MODEL if tally["no_model"] else 0)
+    if tally["failed"] or tally["no_model"]:
+        raise typer.Exit(SOME_FAILED if tally["failed"] else NO_MODEL)
+    return tally
 
 
 def _in_words(tally: dict[str, Any]) -> Lines:
     kept = f", {tally['kept']:,} of them in an earlier run" * bool(tally["kept"])
     lines = [("Done", f"{tally['done']:,} of {tally['items']:,}{kept}")]
+    if "changed" in tally["verdicts"] and tally["done"]:
+        counts = (f"{count:,} {one}" for one, count in tally["verdicts"].items() if count)
+        lines.append(("Verdicts", ", ".join(counts)))
     for key, label, remark in (
         ("no_model", "No model", ""),
         ("failed", "Failed", "; the same command tries them again"),
         ("outdated", "Outdated", ", which this command does not name; their outputs remain"),
     ):
         lines += [(label, f"{tally[key]:,}{remark}")] * bool(tally[key])
-    return [*lines, ("Report", str(tally["report"])), ("Page", str(tally["page"]))]
+    return lines + [(key.title(), tally[key]) for key in ("report", "summary", "page")]

@@ -4,8 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
+from ..change.camera.transforms import centre_of, is_shift
 from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
 from ..options import one_of
@@ -13,6 +15,10 @@ from .shared import DeviceOption, JsonOption, OverwriteOption, taking
 from .words import Lines, show
 
 _METHODS = {"adaptive": Adaptive, "rerun": Rerun}
+CHECK_STATUS = {"unchanged": 0, "changed": 5, "incomparable": 6}
+CheckOption = Annotated[
+    bool, typer.Option("--check", help="Exit with 5 for a change, and 6 if incomparable.")
+]
 
 
 def _tuning(text: str, *names: str) -> Any:
@@ -23,20 +29,10 @@ def _reading(form: str, text: str) -> Any:
     return typer.Option(metavar=form, help=text, rich_help_panel="What to compare")
 
 
-def change_options(
-    min_area: Annotated[
-        float | None,
-        typer.Option(
-            help="The smallest region to report: "
-            "map units squared, or square metres in a geographic CRS."
-        ),
-    ] = None,
+def reading_options(
     device: DeviceOption = "auto",
     memory: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="For a pair's pixels: 512MB by default.")
-    ] = None,
-    tile: Annotated[
-        int | None, typer.Option(metavar="PIXELS", help="Stream in such squares; rarely needed.")
+        str | None, typer.Option(metavar="SIZE", help="For pixels: 512MB by default.")
     ] = None,
     bands: Annotated[str | None, _reading("1,2,3|B04,B08", "Only these bands.")] = None,
     nodata: Annotated[float | None, _reading("VALUE", "The value that means no data.")] = None,
@@ -45,12 +41,16 @@ def change_options(
         _reading("FILE", "GeoJSON, a mask, FILE:classes=3,8 or FILE:bits=1,3; repeat it for more."),
     ] = None,
     buffer: Annotated[float | None, _reading("PIXELS", "Widen what is ignored by this.")] = None,
-    background: Annotated[
-        list[str] | None, _reading("FILE", "More frames of the empty scene; repeat it for more.")
-    ] = None,
-    align: Annotated[
-        bool, typer.Option("--align", help="Remove a shift.", rich_help_panel="What to compare")
-    ] = False,
+) -> dict[str, Any]:
+    """The keywords that the user has set, of those that pairs and series share."""
+    chosen = None if bands is None else [band.strip() for band in bands.split(",")]
+    return _given(
+        device=device, memory=memory, bands=chosen, nodata=nodata, ignore=ignore or None,
+        buffer=buffer,
+    )  # fmt: skip
+
+
+def method_options(
     method: Annotated[str, _tuning("adaptive, or rerun for Kim's algorithm.")] = "adaptive",
     threshold: Annotated[float | None, _tuning("Flag scores above this.")] = None,
     footprint: Annotated[int | None, _tuning("The side of the clean-up's square.")] = None,
@@ -59,19 +59,49 @@ def change_options(
     trim: Annotated[float | None, _tuning("Rerun: deviations within which to refit.")] = None,
     compensation: Annotated[str | None, _tuning("Rerun: normal, empirical or none.")] = None,
     monotone: Annotated[bool, _tuning("Rerun: make the polynomial rise.", "--monotone")] = False,
-) -> dict[str, Any]:
-    """The keywords of `detect_changes_in_files` that the user has set."""
-    chosen = _method(
-        method, threshold=threshold, footprint=footprint, cleanup=cleanup, degree=degree, trim=trim,
+) -> Adaptive | Rerun:
+    kind = _METHODS[one_of(method, "--method", _METHODS)]
+    given = _given(
+        threshold=threshold, footprint=footprint, cleanup=cleanup, degree=degree, trim=trim,
         compensation=compensation, monotone=monotone or None,
     )  # fmt: skip
-    keywords = {
-        "method": chosen, "device": device, "min_area": min_area, "memory": memory, "tile": tile,
-        "bands": None if bands is None else [band.strip() for band in bands.split(",")],
-        "nodata": nodata, "ignore": ignore or None, "buffer": buffer,
-        "background": background or None, "align": align or None,
-    }  # fmt: skip
-    return {name: value for name, value in keywords.items() if value is not None}
+    if foreign := sorted(given.keys() - {field.name for field in dataclasses.fields(kind)}):
+        raise InputError(f"--{foreign[0]} is not an option of --method {method}")
+    return kind(**given)
+
+
+@taking(reading=reading_options, method=method_options)
+def change_options(
+    min_area: Annotated[
+        float | None,
+        typer.Option(
+            help="The smallest region to report: "
+            "map units squared, or square metres in a geographic CRS."
+        ),
+    ] = None,
+    tile: Annotated[
+        int | None, typer.Option(metavar="PIXELS", help="Stream in such squares; rarely needed.")
+    ] = None,
+    background: Annotated[
+        list[str] | None, _reading("FILE", "More frames of the empty scene; repeat it for more.")
+    ] = None,
+    align: Annotated[
+        bool,
+        typer.Option(
+            "--align", help="Remove a shift, turn, zoom or tilt.", rich_help_panel="What to compare"
+        ),
+    ] = False,
+    *,
+    reading: dict[str, Any],
+    method: Adaptive | Rerun,
+) -> dict[str, Any]:
+    """The keywords of `detect_changes_in_files` that the user has set."""
+    own = _given(min_area=min_area, tile=tile, background=background or None, align=align or None)
+    return {"method": method} | reading | own
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 @taking(options=change_options)
@@ -86,9 +116,13 @@ def changes(
     ] = None,
     overlay: Annotated[Path | None, typer.Option(help="A picture of the changes.")] = None,
     score: Annotated[Path | None, typer.Option(help="The score of each pixel (.tif).")] = None,
+    difference: Annotated[
+        Path | None, typer.Option(help="The image less the reference, in its units (.tif).")
+    ] = None,
     regions: Annotated[
         Path | None, typer.Option(help="The changed regions (.geojson, .csv).")
     ] = None,
+    check: CheckOption = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     *,
@@ -103,22 +137,19 @@ def changes(
 
     summary = detect_changes_in_files(
         source_of(reference), source_of(image), mask=output, overlay=overlay, score=score,
-        regions=regions, overwrite=overwrite, **options,
+        difference=difference, regions=regions, overwrite=overwrite, **options,
     )  # fmt: skip
     show(summary, as_json, _in_words, 9)
-
-
-def _method(name: str, **options: Any) -> Adaptive | Rerun:
-    kind = _METHODS[one_of(name, "--method", _METHODS)]
-    given = {option: value for option, value in options.items() if value is not None}
-    if foreign := sorted(given.keys() - {field.name for field in dataclasses.fields(kind)}):
-        raise InputError(f"--{foreign[0]} is not an option of --method {name}")
-    return kind(**given)
+    if check:
+        raise typer.Exit(CHECK_STATUS[summary["verdict"]])
 
 
 def _in_words(summary: dict[str, Any]) -> Lines:
     counts = f"{summary['changed_pixels']:,} of {summary['valid_pixels']:,} valid pixels"
-    lines = [("Changed", f"{counts} ({summary['changed_share']:.2%})")]
+    lines = [
+        ("Verdict", ": ".join(filter(None, [summary["verdict"], summary["reason"]]))),
+        ("Changed", f"{counts} ({summary['changed_share']:.2%})"),
+    ]
     if summary["area_unit"] != "pixel":
         lines.append(("Area", f"{summary['changed_area']:,.12g} {summary['area_unit']}"))
     if summary["region_count"] is not None:
@@ -127,4 +158,18 @@ def _in_words(summary: dict[str, Any]) -> Lines:
     lines.append(("Method", f"{method}, on {summary['device']}"))
     if shift := summary["shift"]:
         lines.append(("Shift", f"{shift[0]:.2f} rows, {shift[1]:.2f} columns"))
+        if motion := _motion(summary):
+            lines.append(("Turn", motion))
     return lines
+
+
+def _motion(summary: dict[str, Any]) -> str:
+    """At the reference's centre."""
+    matrix = np.array(summary["transform"])
+    if is_shift(matrix[None])[0]:
+        return ""
+    there = matrix @ (*centre_of(summary["height"], summary["width"]), 1)
+    (a, b), (c, d) = (matrix[:2, :2] - np.outer(there[:2] / there[2], matrix[2, :2])) / there[2]
+    turn = complex(a + d, c - b) / 2
+    tilt = ", in perspective" * bool(matrix[2, :2].any())
+    return f"{np.angle(turn, deg=True):.2f} degrees clockwise, zoom {abs(turn):.3f}{tilt}"

@@ -29,7 +29,7 @@ def demo(
     with outputs.staged([output], overwrite=overwrite) as drafts:
         reference, image, truth = _scene()
         result = detect_changes(reference, image, device=device)
-        found = pictures.overlay(np.moveaxis(image, -1, 0), result.mask, result.valid, False)
+        found = pictures.tinted(image, result.mask)
         panels = {"Reference": reference, "Image, in other light": image, "Changes found": found}
         pictures.write_picture(drafts[output], pictures.side_by_side(panels))
     typer.echo(

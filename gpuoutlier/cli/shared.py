@@ -21,7 +21,7 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, gpu or gpu:N.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 
 def taking(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -34,10 +34,12 @@ def taking(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def spliced(**given: Any) -> None:
-            for name, group in groups.items():
-                given[name] = group(**{member: given.pop(member) for member in members[name]})
-            command(**given)
+        def spliced(**given: Any) -> Any:
+            made = {
+                name: group(**{member: given.pop(member) for member in members[name]})
+                for name, group in groups.items()
+            }
+            return command(**given, **made)
 
         parameters = [
             member.replace(kind=inspect.Parameter.KEYWORD_ONLY)

@@ -11,6 +11,15 @@ SIDECARS = (
 )  # fmt: skip
 _INDEXES = (".ovr", ".lax", ".aux")  # These only make it quicker to read.
 _GDALS_OWN = (".aux.xml", ".ovr", ".msk")  # of both kinds, named after the whole name
+_YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_./]?(0\d|1[0-2])[-_./]?([0-3]\d)")
+year_last_in = re.compile(r"(?<!\d)\d\d?[-_.]\d\d?[-_.](?:19|20)\d\d(?!\d)").search
+
+
+def date_in(path: str) -> re.Match[str] | None:
+    """The year, month and day in the file's own name, or else in the nearest folder's."""
+    parts = path.replace(os.sep, "/").split("/")
+    tails = ("/".join(parts[-count:]) for count in range(1, len(parts) + 1))
+    return next(filter(None, map(_YEAR_FIRST.search, tails)), None)
 
 
 def is_companion(name: str) -> bool:

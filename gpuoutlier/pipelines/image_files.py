@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..api.change import check_method
+from ..api.change import STREAMING_BYTES, check_method
 from ..api.change_results import NO_VALID_PIXEL
 from ..backend import choose, to_host
 from ..backend.cpu.threads import at_most, thread_count
 from ..change.camera.background import MOST_FRAMES, prepare_scene
 from ..change.camera.transforms import shifts_of
+from ..change.comparability import verdict_of
 from ..change.detection import Detector, Method, work_of
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
@@ -21,7 +22,6 @@ from ..errors import InputError
 from ..options import byte_count, non_negative_number, spelled, whole_number
 
 _DEFAULT = Adaptive()
-_STREAMING_BYTES = 512_000_000
 Name = str | os.PathLike[str]
 
 
@@ -33,7 +33,9 @@ def detect_changes_in_files(
     mask: Name | None = None,
     overlay: Name | None = None,
     score: Name | None = None,
+    difference: Name | None = None,
     thumbnail: Name | None = None,
+    flip: Name | None = None,
     regions: Name | None = None,
     min_area: float = 0.0,
     bands: Sequence[int | str] | None = None,
@@ -55,10 +57,10 @@ def detect_changes_in_files(
     Args:
         reference, image: A path; or, for one file a band, a pattern or a list.
         method: `Adaptive(...)` or `Rerun(...)`.
-        mask, overlay, score, thumbnail, regions: The outputs to write; see docs/cli.md.
+        mask, overlay, score, difference, thumbnail, flip, regions: See docs/large-scenes.md.
         min_area: Of a region, in map units.
         bands, nodata, ignore, buffer: What to read; see docs/products.md.
-        align, background: Remove a shift; further frames of the empty scene. See docs/cameras.md.
+        align, background: Align them; further frames of the empty scene. See docs/cameras.md.
         memory: For pixels, in bytes or as text such as "2GB". 512 MB unless given; with
             `align` or `background`, which hold whole frames, half of the machine's or container's.
         tile: Stream in squares of this side, whatever the files' blocks and the memory.
@@ -73,13 +75,14 @@ def detect_changes_in_files(
 
     check_method(method)
     paths = checked_paths(
-        mask=mask, overlay=overlay, score=score, thumbnail=thumbnail, regions=regions
-    )
+        mask=mask, overlay=overlay, score=score, difference=difference, thumbnail=thumbnail,
+        flip=flip, regions=regions,
+    )  # fmt: skip
     min_area = non_negative_number(min_area, spelled("min_area"))
     frames = _frames(background, reference)
     side = None if tile is None else whole_number(tile, spelled("tile"), 1, 1 << 20)
     in_memory = align or bool(frames)
-    usual = usable_memory() // 2 if in_memory else _STREAMING_BYTES
+    usual = usable_memory() // 2 if in_memory else STREAMING_BYTES
     budget = usual if memory is None else byte_count(memory, spelled("memory"))
     choose(device)
     reading: dict[str, Any] = {"bands": bands, "nodata": nodata}
@@ -119,7 +122,10 @@ def detect_changes_in_files(
             raise InputError(NO_VALID_PIXEL)
         with outputs.opened(streamed=not tiles.fits):
             detector.scan_all(scene, outputs.add)
+        reason = detector.reasons.get(0)
         return {
+            "verdict": verdict_of(reason, outputs.changed > 0),
+            "reason": reason,
             "width": pair.grid.width,
             "height": pair.grid.height,
             **outputs.counts(),

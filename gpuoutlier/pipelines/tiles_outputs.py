@@ -26,15 +26,19 @@ from ..io.region_files import REGION_SUFFIXES, area_unit, region_writer
 from ..regions import RegionFinder
 from ..regions.ground import Georeference
 from ..regions.runs import find_runs
+from .tiles_pictures import PICTURE_SIDES, Picture
 
 if TYPE_CHECKING:
     from ..io.rasters import Pair
 
-PICTURE_SIDES = {"overlay": 4096, "thumbnail": 320}
-_BANDS = {"mask": (np.uint8, UNKNOWN), "score": (np.float32, np.nan)}
+_BANDS = {
+    "mask": (np.uint8, UNKNOWN),
+    "score": (np.float32, np.nan),
+    "difference": (np.float32, np.nan),
+}
 _SUFFIXES = {
-    "mask": MASK_SUFFIXES,
-    "score": SCORE_SUFFIXES,
+    **dict.fromkeys(("mask", "confirmed"), MASK_SUFFIXES),
+    **dict.fromkeys(("score", "difference", "first", "dates"), SCORE_SUFFIXES),
     "regions": REGION_SUFFIXES,
     **dict.fromkeys(PICTURE_SIDES, pictures.PICTURE_SUFFIXES),
 }
@@ -43,49 +47,14 @@ _SUFFIXES = {
 def checked_paths(**given: Any) -> dict[str, Path]:
     paths = {kind: Path(path) for kind, path in given.items() if path is not None}
     for kind, path in paths.items():
-        check_suffix(path, f"the {kind}", _SUFFIXES[kind])
+        check_suffix(path, "the dates" if kind == "first" else f"the {kind}", _SUFFIXES[kind])
     return paths
 
 
-def _write_whole(path: Path, grid: Grid, nodata: float, top: int, left: int, values: Array) -> None:
-    write_band(path, grid, values, nodata)
-
-
-def _in_cells(mask: np.ndarray, first: int, step: int) -> np.ndarray:
-    """Whether each cell of `step` rows has a change. The mask starts at the scene's row `first`."""
-    skipped = first % step
-    cells = np.zeros_like(mask, shape=(-(-(skipped + len(mask)) // step), mask.shape[1]))
-    for row in range(min(step, len(mask))):
-        rows, start = mask[row::step], (skipped + row) // step
-        cells[start : start + len(rows)] |= rows
-    return cells
-
-
-class _Picture:
-    """The scene at every `step`th pixel. A change anywhere in a cell shows."""
-
-    def __init__(self, pair: "Pair", side: int) -> None:
-        self.pair, self.step = pair, -(-max(pair.grid.height, pair.grid.width) // side)
-        shape = -(-pair.grid.height // self.step), -(-pair.grid.width // self.step)
-        self.bands = np.empty((len(pair.shown_bands), *shape), pair.dtypes[1])
-        self.mask, self.valid = np.zeros(shape, bool), np.ones(shape, bool)
-
-    def add(self, scan: Scan, mask: np.ndarray, valid: np.ndarray | None) -> None:
-        core, step = scan.core, self.step
-        taken = slice(-core.top % step, None, step), slice(-core.left % step, None, step)
-        top, left, bottom, right = (-(-edge // step) for edge in core)
-        pixels = scan.images[0, :, *taken]
-        for small, band in zip(self.bands, self.pair.shown_bands, strict=True):
-            small[top:bottom, left:right] = to_host(pixels[band])
-        if valid is not None:
-            self.valid[top:bottom, left:right] = valid[taken]
-        if mask.any():
-            cells = _in_cells(_in_cells(mask, core.top, step).T, core.left, step).T
-            self.mask[core.top // step : bottom, core.left // step : right] |= cells
-
-    def write(self, path: Path) -> None:
-        stretch = self.bands.dtype != np.uint8 or self.pair.bands[1] > 3
-        pictures.write_picture(path, pictures.overlay(self.bands, self.mask, self.valid, stretch))
+def _write_whole(
+    path: Path, grid: Grid, nodata: float, names: list[str], top: int, left: int, values: Array
+) -> None:
+    write_band(path, grid, values, nodata, names)
 
 
 class Outputs:
@@ -94,11 +63,8 @@ class Outputs:
     ) -> None:
         self.device, self.pair, self.paths = device, pair, paths
         self.changed, self.compared, self.regions = 0, 0, 0
-        self.pictures = {
-            paths[kind]: _Picture(pair, side)
-            for kind, side in PICTURE_SIDES.items()
-            if kind in paths
-        }
+        sides = {side for kind, side in PICTURE_SIDES.items() if kind in paths}
+        self.pictures = {side: Picture(pair, side, paths) for side in sides}
         self.min_area, self.area = min_area, 0.0
         self.ground = Georeference.of(pair.grid.transform, pair.grid.crs)
         self.writers: dict[str, Any] = {}
@@ -109,7 +75,8 @@ class Outputs:
     def pixel_bytes(self) -> int:
         """Masks and their copies; the score; the compensated bands."""
         regions = "regions" in self.paths
-        return 5 + 8 * (regions or "score" in self.paths) + 8 * regions * self.pair.bands[0]
+        per_band = 8 * regions + 24 * ("difference" in self.paths)
+        return 5 + 8 * (regions or "score" in self.paths) + per_band * self.pair.bands[0]
 
     def counts(self) -> dict[str, Any]:
         changed, compared = self.changed, self.compared
@@ -122,6 +89,7 @@ class Outputs:
             else changed * abs(self.ground.determinant),
             "area_unit": area_unit(self.pair.grid),
             "region_count": self.regions if "regions" in self.paths else None,
+            "boxes": self.pictures[PICTURE_SIDES["flip"]].boxes() if "flip" in self.paths else None,
         }
 
     @contextlib.contextmanager
@@ -130,10 +98,12 @@ class Outputs:
         with contextlib.ExitStack() as stack:
             for kind in _BANDS.keys() & paths.keys():
                 path, (dtype, nodata) = paths[kind], _BANDS[kind]
+                names = self.pair.band_names if kind == "difference" else []
                 if streamed:
-                    self.writers[kind] = stack.enter_context(band_writer(path, grid, dtype, nodata))
+                    writer = band_writer(path, grid, dtype, nodata, names)
+                    self.writers[kind] = stack.enter_context(writer)
                 else:
-                    self.writers[kind] = functools.partial(_write_whole, path, grid, nodata)
+                    self.writers[kind] = functools.partial(_write_whole, path, grid, nodata, names)
             if "regions" in paths:
                 self.finder = RegionFinder(
                     grid.height,
@@ -142,20 +112,22 @@ class Outputs:
                     crs=grid.crs,
                     min_area=self.min_area,
                 )
-                writer = region_writer(paths["regions"], grid, self.pair.band_names)
-                self.writers["regions"] = stack.enter_context(writer)
+                lister = region_writer(paths["regions"], grid, self.pair.band_names)
+                self.writers["regions"] = stack.enter_context(lister)
             if streamed:
                 self.pool = stack.enter_context(ThreadPoolExecutor(1, "gpuoutlier-writer"))
             yield
             for future in self.writing:
                 future.result()
-        for path, picture in self.pictures.items():
-            picture.write(path)
+        for picture in self.pictures.values():
+            picture.write()
 
     def add(self, scan: Scan) -> None:
         mask = to_host(scan.mask[0])
         valid = None if scan.surely_valid else to_host(scan.valid[0])
-        score = to_host(scan.score[0]) if "score" in self.paths else None
+        values = {"score": to_host(scan.score[0])} if "score" in self.paths else {}
+        if "difference" in self.paths:
+            values["difference"] = to_host(scan.difference[0]).transpose(1, 2, 0).astype(np.float32)
         regions = self.finder.add(*scan.as_tile()) if "regions" in self.paths else []
         if self.ground.ellipsoid and mask.any():  # Pixels shrink towards the poles.
             top, left = scan.core[:2]
@@ -163,7 +135,7 @@ class Outputs:
             self.area += float(self.ground.areas(runs, np.zeros(len(runs), int), 1)[0])
         for picture in self.pictures.values():
             picture.add(scan, mask, valid)
-        work = functools.partial(self._write, scan.core[:2], mask, valid, score, regions)
+        work = functools.partial(self._write, scan.core[:2], mask, valid, values, regions)
         if self.pool is None:
             return work()
         self.writing.append(self.pool.submit(work))
@@ -173,14 +145,14 @@ class Outputs:
 
     def _write(
         self, corner: tuple[int, int], mask: np.ndarray, valid: np.ndarray | None,
-        score: np.ndarray | None, regions: list[Any],
+        values: dict[str, np.ndarray], regions: list[Any],
     ) -> None:  # fmt: skip
         self.changed += int(np.count_nonzero(mask))
         self.compared += mask.size if valid is None else int(np.count_nonzero(valid))
         self.regions += len(regions)
         if "mask" in self.writers:
             self.writers["mask"](*corner, mask_values(mask, valid))
-        if score is not None:
-            self.writers["score"](*corner, score)
+        for kind, own in values.items():
+            self.writers[kind](*corner, own)
         if regions:
             self.writers["regions"](regions)

@@ -170,7 +170,9 @@ def test_resampling_matches_an_oracle(dtype, masked, device):
     valid = rng.random((1, 37, 270, 1)) > 0.05 * masked
     with chosen.active():
         arrays = chosen.put(images), chosen.put(valid) if masked else None
-        results, present = map(to_host, resample(chosen, *arrays, translations(shifts), np.zeros(4, bool)))
+        results, present = map(
+            to_host, resample(chosen, *arrays, translations(shifts), np.zeros(4, bool))
+        )
     for image, shift, result, own in zip(images, shifts, results, present, strict=True):
         wanted = _keys(_keys(np.where(valid[0], image, np.nan), shift[1], 1), shift[0], 0)
         assert np.array_equal(own, ~np.isnan(wanted[..., :1]))
@@ -180,7 +182,9 @@ def test_resampling_matches_an_oracle(dtype, masked, device):
 @pytest.mark.parametrize(("dtype", "full"), [(np.uint8, 255), (np.uint16, 4095), (np.float32, 1)])
 def test_saturation_survives_resampling(dtype, full):
     image = (np.clip(view() / 140, 0, 1) * full).astype(dtype)
-    result = resample(CPU, image[None], None, translations(np.array([[0.4, 0.6]])), np.zeros(1, bool))[0][0]
+    result = resample(
+        CPU, image[None], None, translations(np.array([[0.4, 0.6]])), np.zeros(1, bool)
+    )[0][0]
     saturated = image == full
     inside = saturated[:-1, :-1] & saturated[1:, :-1] & saturated[:-1, 1:] & saturated[1:, 1:]
     assert result.dtype == dtype

@@ -141,6 +141,6 @@ def test_a_name_that_is_not_utf_8():
 )
 def test_overlays_take_their_colours_from_the_bands_names(names, shown):
     write("a.tif", noise(len(names.split()), 20, 30), names.split(), **at())
-    assert read("a.tif", "a.tif").shown_bands == shown
+    assert read("a.tif", "a.tif").shown_bands[1] == shown
     files = [write(f"T33_{name}_10m.tif", noise(20, 30), **at()) for name in names.split()]
-    assert read(files, files).shown_bands == shown
+    assert read(files, files).shown_bands[1] == shown

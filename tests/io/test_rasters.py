@@ -152,7 +152,7 @@ def test_sidecars_are_found_and_listed():
     assert found.grid.transform == at()["transform"]
     assert {path.name for path in found.files} == {"a.jpg", "a.jgw", "b.png", "b.png.aux.xml"}
     assert found.notes == ["a.jpg has no CRS; it was taken to have the other's"]
-    assert (found.block, found.shown_bands) == ((1, 30), (0, 1, 2))
+    assert (found.block, found.shown_bands[1]) == ((1, 30), (0, 1, 2))
 
 
 def test_notes_on_pages_and_a_missing_grid():

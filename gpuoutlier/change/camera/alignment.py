@@ -126,12 +126,12 @@ def _roughly(device: Device, landmarks: Landmarks, image: Copy, centre: Point) -
         best.take(device, offered, offered.promise > best.promise)
     for _ in range(2):  # The first fit may rest on the middle of the image alone.
         offered = blocks.match(device, *fields, cell, blocks.fit(device, best, cell))
-        best.take(device, offered, offered.likeness > best.likeness)
+        best.take(device, offered, offered.likeness > _BETTER * best.likeness)
     transforms = best_turns(device, *fields, cell, hubs[pending], best.transforms)
     moved = warp(device, fields[1], device.put(transforms)[:, None], cell, 0.0)
     gradients = Gradients(fields[0], reference.gradients.spectrum[theirs])
     left = to_host(correlate(device, gradients, Gradients.of_field(device, moved)))
-    bar = _BETTER * np.where(best.is_settled | is_round[pending], 0, plain.likeness[pending])
+    bar = _BETTER * np.where(is_round[pending], 0, plain.likeness[pending])
     taken = (np.hypot(*left.T) < 2) & (best.likeness > bar)
     found[pending[taken]] = transforms[taken]
     return found

@@ -16,6 +16,7 @@ _CORNER = 0.12  # the share of that across its main direction, if its match is t
 _ALIKE = 0.35  # the share of its own product that a match must reach
 _STILL = 0.6  # cells
 _INLIER = 0.7  # cells
+_FEWEST = 12  # inliers. Fewer lie close together, and say nothing of the rest of the image.
 _MOST_TRIALS = 2000
 _LIKENESS, _PROMISE, _IS_CORNER, _IS_STILL, _SCORES = range(5)
 
@@ -69,7 +70,9 @@ def fit(device: Device, matches: Matches, cell: int) -> np.ndarray:
     ends = matches.sources.reshape(-1, 2), matches.targets.reshape(-1, 2)
     stack = Stack(*ends, None, blocks * np.arange(items + 1))
     settings = estimator.Settings(threshold=_INLIER * cell, max_trials=_MOST_TRIALS)
-    return estimator.fit(device, stack, HOMOGRAPHY, Limits(), settings).params()
+    fits = estimator.fit(device, stack, HOMOGRAPHY, Limits(), settings)
+    support = to_host(fits.inliers.reshape(items, blocks).sum(axis=1))
+    return np.where(support[:, None, None] >= _FEWEST, fits.params(), np.nan)
 
 
 @kl.routine

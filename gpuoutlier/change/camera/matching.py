@@ -22,13 +22,16 @@ _SETTLED, _NEAR = 0.02, 0.05  # cells: a step that ends the last level, and any 
 # A simpler transform will do if it adds this share to the misfit, or an error of so many cells.
 _WORSE, _NEGLIGIBLE = 0.5, 0.03
 _DAMPING, _SLIGHT = 0.01, 0.03
+_CHANCE = 0.05  # the share of a tile's variance that noise may explain
 _FLOOR = 0.03  # of a tile's contrast and of the usual one, added to its misfit
 
 # Sums over a tile. u is the reference, v the image, and y and x are the slopes of u.
-_N, _U, _V, _Y, _X, _UU, _UV, _VV, _YU, _XU, _YV, _XV, _YY, _XX, _YX, _ENERGY = range(16)
-_SUMS = kl.Fixed(16)
+_N, _U, _V, _Y, _X, _UU, _UV, _VV, _YU, _XU, _YV, _XV, _YY, _XX, _YX = range(15)
+_ENERGY = 15  # for x and then for y: the squared slope, and that times the column and the row
+_SUMS = kl.Fixed(21)
 # What a tile reports.
-_PULL, _CURVATURE, _STEEPNESS, _MISFIT, _CONTRAST, _REPORT = 0, 2, 5, 6, 7, kl.Fixed(8)
+_PULL, _CURVATURE, _STEEPNESS, _MISFIT, _CONTRAST = 0, 2, 5, 6, 7
+_CENTRES, _REPORT = 8, kl.Fixed(12)  # the (x, y) in pixels of its detail along x, and along y
 _TERMS = kl.Fixed(PARAMETERS + 1)
 _PRODUCTS, _ROWS = kl.Fixed(_TERMS * (_TERMS + 1) // 2), kl.Fixed(2 * _TERMS)
 _STEP = kl.layout(
@@ -62,13 +65,20 @@ def refine(
             device, windows, transforms[:, None], level.cell, math.nan, (level.corners, corners)
         )
         device.run(
-            match_tiles, items * shape.windows, level.windows, shared, moved, shape, reports,
-            cost=8000,
+            match_tiles, items * shape.windows, level.windows, shared, moved, shape,
+            level.corners, level.cell, reports, cost=8000,
         )  # fmt: skip
         device.run(
-            sum_tiles, items, reports, shape, level.corners, shared, level.cell, transforms,
-            centre, steps, cost=100 * tiles,
-        )  # fmt: skip
+            sum_tiles,
+            items,
+            reports,
+            tiles,
+            level.cell,
+            transforms,
+            centre,
+            steps,
+            cost=100 * tiles,
+        )
         is_last = int(number == _MOST_STEPS - 1)
         device.run(take_steps, items, steps, level.cell, is_last, centre, transforms, cost=2000)
         if to_host(kl.field_of(steps, _STEP, "is_done")).all():
@@ -108,7 +118,11 @@ def _sum_tile(
         # Slopes of the two images together: those of one alone would count its noise as detail.
         sums[_YY], sums[_XX] = sums[_YY] + y * down, sums[_XX] + x * across
         sums[_YX] += (y * across + x * down) * 0.5
-        sums[_ENERGY] += y * y + x * x
+        columns = kl.cast(kl.lane_index() + column, np.float64)
+        for axis in range(2):
+            energy, own_sums = x * x if axis == 0 else y * y, sums + (_ENERGY + 3 * axis)
+            own_sums[0], own_sums[1] = own_sums[0] + energy, own_sums[1] + energy * columns
+            own_sums[2] += energy * row
 
 
 @kl.kernel(kl.Scope.WARP)
@@ -118,26 +132,29 @@ def match_tiles(
     shared: int,
     images: kl.Pointer,
     shape: Shape,
+    corners: kl.Pointer,
+    cell: int,
     reports: kl.Pointer,
 ) -> None:
     """The whole window is a last tile, for a lone edge that runs between the others."""
     chunks, size = shape.columns // kl.LANES, shape.rows * shape.columns
     tiles = chunks * (shape.rows // _TILE_ROWS)
-    reference = references + (window % shape.windows if shared != 0 else window) * size
+    own = window % shape.windows if shared != 0 else window
+    reference, corner = references + own * size, corners + 2 * own
     sums, totals = kl.local(_SUMS, np.float64), kl.local(_SUMS, np.float64)
     for k in range(_SUMS):
         totals[k] = 0.0
     for tile in range(tiles):
         top, column = tile // chunks * _TILE_ROWS, tile % chunks * kl.LANES
         _sum_tile(reference, images + window * size, shape, top, column, sums)
-        _report(sums, reports + (window * (tiles + 1) + tile) * _REPORT)
+        _report(sums, corner, cell, reports + (window * (tiles + 1) + tile) * _REPORT)
         for k in range(_SUMS):
             totals[k] += sums[k]
-    _report(totals, reports + (window * (tiles + 1) + tiles) * _REPORT)
+    _report(totals, corner, cell, reports + (window * (tiles + 1) + tiles) * _REPORT)
 
 
 @kl.element
-def _report(sums: kl.Pointer, report: kl.Pointer) -> None:
+def _report(sums: kl.Pointer, corner: kl.Pointer, cell: int, report: kl.Pointer) -> None:
     count, uu = kl.lane_sum(sums[_N]), _covariance(sums, _UU, _U, _U)
     uv, vv = _covariance(sums, _UV, _U, _V), _covariance(sums, _VV, _V, _V)
     varies = uu > 1e-13 * kl.lane_sum(sums[_UU]) and vv > 1e-13 * kl.lane_sum(sums[_VV])
@@ -155,29 +172,21 @@ def _report(sums: kl.Pointer, report: kl.Pointer) -> None:
     )
     yy, xx = kl.lane_sum(sums[_YY]) - gain * like_y, kl.lane_sum(sums[_XX]) - gain * like_x
     yx = kl.lane_sum(sums[_YX]) - gain * (y * x * per_count + yu * xu * per_square)
-    energy = kl.lane_sum(sums[_ENERGY])
+    energy = 0.0
+    for axis in range(2):
+        own = sums + (_ENERGY + 3 * axis)
+        part = kl.lane_sum(own[0]) + 1e-300
+        column, row = kl.lane_sum(own[1]) / part, kl.lane_sum(own[2]) / part
+        energy += part
+        if kl.leader():
+            report[_CENTRES + 2 * axis] = corner[1] + (column + 0.5) * cell - 0.5
+            report[_CENTRES + 2 * axis + 1] = corner[0] + (row + 0.5) * cell - 0.5
     if kl.leader():
         report[_PULL], report[_PULL + 1] = gain * down, gain * across
         report[_CURVATURE], report[_CURVATURE + 1] = gain * yy, gain * xx
         report[_CURVATURE + 2], report[_STEEPNESS] = gain * yx, gain * gain * energy
         report[_MISFIT] = max(vv - gain * uv, 0.0) * per_count
         report[_CONTRAST] = gain * uv * per_count
-
-
-@kl.element
-def _tile_centres(shape: Shape, corners: kl.Pointer, cell: int, tiles: kl.Lanes) -> Point:
-    chunks = shape.columns // kl.LANES
-    each = chunks * (shape.rows // _TILE_ROWS) + 1
-    window = kl.cast((kl.cast(tiles, np.float32) + 0.5) * (1 / each), np.int32)
-    tile = tiles - window * each
-    row = kl.cast((kl.cast(tile, np.float32) + 0.5) * (1 / chunks), np.int32)
-    y = kl.where(tile == each - 1, shape.rows, (2 * row + 1) * _TILE_ROWS)
-    x = kl.where(tile == each - 1, shape.columns, (2 * (tile - row * chunks) + 1) * kl.LANES)
-    top, left = kl.gather(corners, 2 * window), kl.gather(corners + 1, 2 * window)
-    return Point(
-        kl.cast(left, np.float64) + kl.cast(x * cell - 1, np.float64) * 0.5,
-        kl.cast(top, np.float64) + kl.cast(y * cell - 1, np.float64) * 0.5,
-    )
 
 
 @kl.element
@@ -198,7 +207,8 @@ def _weigh(report: kl.Pointer, usual: float, cell: int, rows: kl.Pointer) -> kl.
     xx -= slant * yx
     length = math.sqrt(down * down + across * across)
     # The floor keeps JPEG's blocks in a flat sky from matching as well as real detail.
-    weight = contrast / (contrast + misfit) / (misfit + _FLOOR * (usual * usual + contrast))
+    share = max(contrast / (contrast + misfit) - _CHANCE, 0)
+    weight = share / (misfit + _FLOOR * (usual * usual + contrast))
     weight = kl.where(contrast > 0, weight / (1 + length * length / (_USUAL_STEP * _USUAL_STEP)), 0)
     scale = kl.where(contrast > 0, min(_LONGEST_STEP / (length + 1e-9), 1) * cell, 0)
     rows[PARAMETERS] += kl.where(contrast > 0, across * scale, 0)
@@ -211,13 +221,12 @@ def _weigh(report: kl.Pointer, usual: float, cell: int, rows: kl.Pointer) -> kl.
 
 @kl.kernel(kl.Scope.WARP, compact=True)
 def sum_tiles(
-    item: int, reports: kl.Pointer, shape: Shape, corners: kl.Pointer, shared: int, cell: int,
-    transforms: kl.Pointer, centre: Point, steps: kl.Pointer,
+    item: int, reports: kl.Pointer, tiles: int, cell: int, transforms: kl.Pointer, centre: Point,
+    steps: kl.Pointer,
 ) -> None:  # fmt: skip
     """The normal equations for the whole transform, not for a change to it."""
-    tiles = shape.windows * (1 + (shape.rows // _TILE_ROWS) * (shape.columns // kl.LANES))
     first, step = reports + item * tiles * _REPORT, kl.as_records(steps, _STEP)[item]
-    own, chunks = corners + 2 * shape.windows * item * (1 - shared), (tiles - 1) // kl.LANES + 1
+    chunks = (tiles - 1) // kl.LANES + 1
     report, rows = kl.local(_REPORT, np.float64), kl.local(_ROWS, np.float64)
     sums, parameters = kl.local(_PRODUCTS, np.float64), kl.local(_TERMS, np.float64)
     to_parameters(transforms + 9 * item, centre, parameters)
@@ -233,10 +242,14 @@ def sum_tiles(
         for k in range(_REPORT):
             value = kl.load(first + k, _REPORT, chunk * kl.LANES, tiles)
             report[k] = kl.where(numbers < tiles, value, 0)
-        at = _tile_centres(shape, own, cell, min(numbers, tiles - 1))
-        derivatives(parameters, Point(at.x - centre.x, at.y - centre.y), rows, rows + _TERMS)
-        rows[PARAMETERS] = combine(parameters, rows, PARAMETERS)
-        rows[_TERMS + PARAMETERS] = combine(parameters, rows + _TERMS, PARAMETERS)
+        for axis in range(2):
+            x, y = (
+                report[_CENTRES + 2 * axis] - centre.x,
+                report[_CENTRES + 2 * axis + 1] - centre.y,
+            )
+            row = rows + axis * _TERMS
+            derivatives(parameters, Point(x, y), axis, row)
+            row[PARAMETERS] = combine(parameters, row, PARAMETERS)
         weights += _weigh(report, usual, cell, rows)
         for i in range(_TERMS):
             for j in range(i + 1):

@@ -91,10 +91,10 @@ def to_matrix(parameters: kl.Pointer, centre: Point, matrix: kl.Pointer) -> None
 
 
 @kl.element
-def derivatives(parameters: kl.Pointer, at: Point, of_x: kl.Pointer, of_y: kl.Pointer) -> None:
-    """For each parameter: how far a point, taken from the centre, must move to the same effect.
+def derivatives(parameters: kl.Pointer, at: Point, axis: int, row: kl.Pointer) -> None:
+    """For each parameter: how far along an axis a point must move to the same effect.
 
-    The parameters are lanes, all alike.
+    The point is taken from the centre. The parameters are lanes, all alike.
     """
     zoom, turn = math.exp(kl.lane_max(parameters[_ZOOM])), kl.lane_max(parameters[_TURN])
     cosine, sine = zoom * math.cos(turn), zoom * math.sin(turn)
@@ -104,17 +104,11 @@ def derivatives(parameters: kl.Pointer, at: Point, of_x: kl.Pointer, of_y: kl.Po
     scale = 1 / (1 + tilt.x * at.x + tilt.y * at.y)
     x = (turned.x + stretch * at.x + shear * at.y + parameters[_X]) * scale
     y = (turned.y + shear * at.x - stretch * at.y + parameters[_Y]) * scale
-    of_x[_X], of_y[_X] = 1.0, 0.0
-    of_x[_Y], of_y[_Y] = 0.0, 1.0
-    of_x[_TURN], of_y[_TURN] = -turned.y, turned.x
-    of_x[_ZOOM], of_y[_ZOOM] = turned.x, turned.y
-    of_x[_STRETCH], of_y[_STRETCH] = at.x, -at.y
-    of_x[_SHEAR], of_y[_SHEAR] = at.y, at.x
-    of_x[_TILT_X], of_y[_TILT_X] = -x * at.x, -y * at.x
-    of_x[_TILT_Y], of_y[_TILT_Y] = -x * at.y, -y * at.y
     xx, xy = cosine + stretch - x * tilt.x, shear - sine - x * tilt.y
     yx, yy = shear + sine - y * tilt.x, cosine - stretch - y * tilt.y
     inverse = 1 / (xx * yy - xy * yx)
-    for k in range(PARAMETERS):
-        across, down = of_x[k] * inverse, of_y[k] * inverse
-        of_x[k], of_y[k] = yy * across - xy * down, xx * down - yx * across
+    of_x, of_y = (yy if axis == 0 else -yx) * inverse, (-xy if axis == 0 else xx) * inverse
+    row[_X], row[_Y] = of_x, of_y
+    row[_TURN], row[_ZOOM] = of_y * turned.x - of_x * turned.y, of_x * turned.x + of_y * turned.y
+    row[_STRETCH], row[_SHEAR] = of_x * at.x - of_y * at.y, of_x * at.y + of_y * at.x
+    row[_TILT_X], row[_TILT_Y] = -(of_x * x + of_y * y) * at.x, -(of_x * x + of_y * y) * at.y

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..tables.numerals import is_text
+from ..tables.numerals import inert
 from .source import Columns, cells_of
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -19,7 +19,7 @@ def export(path: Path, columns: Columns) -> None:
         if delimiter == " ":  # Readers of XYZ expect no header, but skip a comment.
             writer.writerow(["#", *("_".join(name.split()) for name in columns)])
         else:
-            writer.writerow(map(_inert, columns))
+            writer.writerow(map(inert, columns))
         for start in range(0, len(next(iter(columns.values()))), _STEP):
             parts = (
                 _cells(column[start : start + _STEP], delimiter) for column in columns.values()
@@ -33,10 +33,4 @@ def _cells(column: np.ndarray, delimiter: str) -> list[str]:
         return cells
     if delimiter == " ":
         return [cell.strip() or "nan" for cell in cells]
-    return list(map(_inert, cells))
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would take some text for a formula."""
-    risky = cell.lstrip().startswith(("=", "+", "-", "@"))
-    return "'" + cell if risky and is_text(cell) else cell
+    return list(map(inert, cells))

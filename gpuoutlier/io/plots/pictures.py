@@ -14,16 +14,20 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _TINT, _OUTLINE, _UNKNOWN = (255, 0, 60), (255, 235, 0), (70, 70, 110)
 
 
-def overlay(shown: np.ndarray, mask: np.ndarray, valid: np.ndarray, stretch: bool) -> np.ndarray:
-    """One band or three, of shape (bands, height, width), with the changes tinted and outlined."""
+def colours(shown: np.ndarray, valid: np.ndarray, stretch: bool) -> np.ndarray:
+    """From one band or three, of shape (bands, height, width)."""
     bands = [_stretched(band, valid) if stretch else band for band in shown]
     picture = np.dstack(bands * (3 // len(bands)))
-    dots = picture.reshape(-1, 3)  # Indices are several times as quick as a Boolean mask.
-    changed = np.flatnonzero(mask)
-    dots[changed] = (dots[changed] + np.array(_TINT)) // 2
-    dots[np.flatnonzero(dilation(mask, 3, device="cpu") > mask)] = _OUTLINE
-    dots[np.flatnonzero(~valid)] = _UNKNOWN
+    picture.reshape(-1, 3)[np.flatnonzero(~valid)] = _UNKNOWN
     return picture
+
+
+def tinted(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A copy, with the changes tinted and outlined."""
+    dots, changed = picture.reshape(-1, 3).copy(), np.flatnonzero(mask)
+    dots[changed] = (dots[changed] + np.array(_TINT)) // 2  # Indices are quicker than a mask.
+    dots[np.flatnonzero(dilation(mask, 3, device="cpu") > mask)] = _OUTLINE
+    return dots.reshape(picture.shape)
 
 
 def _stretched(band: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""Writes a mask or a score on its grid, whole or a tile at a time."""
+"""Writes a mask or other values on its grid, whole or a tile at a time."""
 
 import contextlib
 import functools
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, product
 from pathlib import Path
 from typing import Any
@@ -32,17 +32,23 @@ def mask_values(mask: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     return values
 
 
-def write_band(path: Path, grid: Grid, values: np.ndarray, nodata: float) -> None:
+def write_band(
+    path: Path, grid: Grid, values: np.ndarray, nodata: float, names: Sequence[str] = ()
+) -> None:
     if path.suffix.lower() == ".png" and not grid.is_located and not grid.crs:
         options = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # in under half of GDAL's time
         return write_picture(path, values, transparency=nodata, **options)
-    with band_writer(path, grid, values.dtype, nodata) as write:
+    with band_writer(path, grid, values.dtype, nodata, names) as write:
         write(0, 0, values)
 
 
 @contextlib.contextmanager
-def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[Write]:
+def band_writer(
+    path: Path, grid: Grid, dtype: Any, nodata: float, names: Sequence[str] = ()
+) -> Iterator[Write]:
     """Gives `write(top, left, values)`, for tiles in rows, from any one thread at a time.
+
+    With the `names` of several bands, those are on the last axis.
 
     GDAL writes the header only. It would compress every blank block anew, which takes as long as
     reading the inputs, and it only logs a write that fails while it flushes.
@@ -52,12 +58,14 @@ def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[W
     tiff = (path.with_name(path.name + ".tif") if is_png else path).absolute()
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "bigtiff": "if_safer"}
     with gdal_errors(action), rasterio.MemoryFile(ext=".tif") as memory:
-        memory.open(
-            driver="GTiff", count=1, dtype=dtype, nodata=nodata, compress="deflate", sparse_ok=True,
-            **layout, **grid.profile(),
-        ).close()  # fmt: skip
+        with memory.open(
+            driver="GTiff", count=len(names) or 1, dtype=dtype, nodata=nodata, compress="deflate",
+            sparse_ok=True, interleave="pixel", **layout, **grid.profile(),
+        ) as header:  # fmt: skip
+            for number, name in enumerate(names, 1):
+                header.set_band_description(number, name)
         rasterio.shutil.copyfiles(memory.name, tiff)
-        blocks = _Blocks(tiff, grid, dtype, action)
+        blocks = _Blocks(tiff, grid, dtype, len(names) or 1, action)
     yield blocks.write
     with gdal_errors(action):
         blocks.list_in_header()
@@ -72,19 +80,19 @@ def band_writer(path: Path, grid: Grid, dtype: Any, nodata: float) -> Iterator[W
 class _Blocks:
     """Appends each row of blocks to a TIFF, as soon as the tiles have filled it."""
 
-    def __init__(self, path: Path, grid: Grid, dtype: Any, action: str) -> None:
+    def __init__(self, path: Path, grid: Grid, dtype: Any, bands: int, action: str) -> None:
         self.path, self.height, self.width, self.action = path, grid.height, grid.width, action
         self.start, self.sizes = path.stat().st_size, list[int]()
-        self.first, self.rows = 0, np.zeros((0, -(-grid.width // _BLOCK) * _BLOCK), dtype)
+        self.first, self.rows = 0, np.zeros((0, -(-grid.width // _BLOCK) * _BLOCK, bands), dtype)
 
     def write(self, top: int, left: int, values: np.ndarray) -> None:
         top -= self.first
         bottom, right = top + len(values), left + values.shape[1]
         if bottom + _BLOCK > len(self.rows):
             kept = self.rows[:top]
-            self.rows = np.zeros((bottom + 2 * _BLOCK, kept.shape[1]), kept.dtype)
+            self.rows = np.zeros((bottom + 2 * _BLOCK, *kept.shape[1:]), kept.dtype)
             self.rows[:top] = kept
-        self.rows[top:bottom, left:right] = values
+        self.rows[top:bottom, left:right] = np.atleast_3d(values)
         if right < self.width:
             return
         if self.first + bottom == self.height:
@@ -110,8 +118,8 @@ class _Blocks:
 
 def _compressed(block: np.ndarray) -> bytes:
     data = block.tobytes()
-    value = data[: block.itemsize]
-    return _uniform(value) if data == value * block.size else _deflated(data)
+    value = block[0, 0].tobytes()
+    return _uniform(value) if data == value * _BLOCK**2 else _deflated(data)
 
 
 @functools.lru_cache(maxsize=16)

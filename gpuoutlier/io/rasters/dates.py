@@ -1,18 +1,22 @@
 """The chosen bands of one date, from one file or many."""
 
+import contextlib
 import functools
 import itertools
+import numbers
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...errors import InputError
 from ...windows import Window
-from .bands import ChosenBand
+from .bands import ChosenBand, choose
 from .environment import gdal_errors
 from .file import RasterFile
 from .nodata import both
+from .parts import split_part
 from .placement import Base, Placement, both_grids, place, warp_of
+from .sources import Source, expand, names_of
 from .warp import VALID, Warp
 
 
@@ -60,11 +64,39 @@ class Layer:
         return reader(window.moved(-top, -left), out)
 
 
+def open_bands(
+    source: Source, role: str, bands: Sequence[int | str] | None, nodata: float | None,
+    stack: contextlib.ExitStack,
+) -> tuple[list[ChosenBand], list[RasterFile]]:  # fmt: skip
+    """The chosen bands of one date, and all of its files."""
+    if not (nodata is None or isinstance(nodata, numbers.Real)):
+        raise InputError(f"nodata must be a number, not {nodata!r}")
+    if not (names := names_of(source)):
+        raise InputError(f"{role} has no files")
+    files = [
+        stack.enter_context(contextlib.closing(RasterFile(path, nodata, part=part)))
+        for name, part in map(split_part, names)
+        for path in expand(name)
+    ]
+    chosen = choose(files, bands, names[0] if len(names) == 1 else role)
+    for file, band, _ in chosen:
+        file.require_nodata(band, nodata)
+    return chosen, files
+
+
 class Date:
     def __init__(self, chosen: list[ChosenBand], base: Base) -> None:
         runs = itertools.groupby(chosen, lambda choice: (choice.file, choice.band.dtype))
         self.layers = [Layer(list(run), base) for _, run in runs]
         self.dtype = np.result_type(*{choice.band.dtype for choice in chosen})
+        self.bands = len(chosen)
+
+    def within(self, window: Window) -> Window | None:
+        """The part of the window that all its files cover."""
+        part: Window | None = window
+        for layer in self.layers:
+            part = part and part.meet(layer.covered)
+        return part
 
     def read(self, window: Window, out: np.ndarray) -> np.ndarray | None:
         valid, start = None, 0

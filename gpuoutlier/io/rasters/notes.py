@@ -5,7 +5,7 @@ from .dates import Layer
 from .placement import Base
 
 
-def notes_on(layers: list[Layer], base: Base, crop: Window) -> list[str]:
+def notes_on(layers: list[Layer], base: Base, crop: Window | None) -> list[str]:
     notes = []
     for file in dict.fromkeys(layer.file for layer in layers):
         notes += file.notes
@@ -28,7 +28,9 @@ def notes_on(layers: list[Layer], base: Base, crop: Window) -> list[str]:
         )
 
     shifted = (layer.file.grid for layer in layers if not layer.warp)
-    if crop != base.whole or any((grid.height, grid.width) != crop.shape for grid in shifted):
+    if crop and (
+        crop != base.whole or any((one.height, one.width) != crop.shape for one in shifted)
+    ):
         notes.append(
             f"the scenes were compared on their overlap: {crop.width} x {crop.height} pixels "
             f"from column {crop.left}, row {crop.top} of {base.label}"

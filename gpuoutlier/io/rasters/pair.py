@@ -3,22 +3,20 @@
 import contextlib
 import dataclasses
 import math
-import numbers
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ...errors import InputError
 from ...windows import Window
-from .bands import ChosenBand, choose, shown_bands
-from .dates import Date, Layer, finest
+from .bands import ChosenBand, shown_bands
+from .dates import Date, Layer, finest, open_bands
 from .file import RasterFile
 from .ignore import Ignored, check_buffer
 from .nodata import both
 from .notes import notes_on
-from .parts import split_part
 from .placement import Base, both_grids
-from .sources import Source, expand, names_of
+from .sources import Source
 
 _WIDEST_BLOCK = 4096  # Sizes with no common multiple below it are not worth aligning.
 
@@ -32,7 +30,7 @@ class Pair:
         files: All that are read, sidecars included.
         bands, dtypes: Of the reference and of the image.
         band_names: Of the reference.
-        shown_bands: The image's red, green and blue, or its one grey.
+        shown_bands: The red, green and blue, or the one grey, of the reference and of the image.
         sequential: Whether a file decodes only from its top, so that a second reader is no help.
         block, block_origin: Windows are cheapest if their corners, plus the origin, are
             multiples of the block. Both are (rows, columns).
@@ -59,7 +57,7 @@ class Pair:
         self.bands = len(reference), len(image)
         self.dtypes = self._dates[0].dtype, self._dates[1].dtype
         self.band_names = [choice.name for choice in reference]
-        self.shown_bands = shown_bands(image)
+        self.shown_bands = shown_bands(reference), shown_bands(image)
         self.sequential = any(file.is_sequential for file in opened)
         self.block, self.block_origin = _blocks(layers, self._crop)
         self.in_step = not self._ignored.files and all(
@@ -101,28 +99,15 @@ def open_pair(
 ) -> Iterator[Pair]:  # fmt: skip
     """Each date is a path, a pattern or a sequence of them. docs/products.md has the rules."""
     check_buffer(buffer)
-    if not (nodata is None or isinstance(nodata, numbers.Real)):
-        raise InputError(f"nodata must be a number, not {nodata!r}")
     with contextlib.ExitStack() as stack:
-        opened: list[RasterFile] = []
-        dates = []
-        for role, source in (("reference", reference), ("image", image)):
-            if not (names := names_of(source)):
-                raise InputError(f"the {role} has no files")
-            files = [
-                stack.enter_context(contextlib.closing(RasterFile(path, nodata, part=part)))
-                for name, part in map(split_part, names)
-                for path in expand(name)
-            ]
-            dates.append(choose(files, bands, names[0] if len(names) == 1 else f"the {role}"))
-            opened += files
-        for file, band, _ in dates[0] + dates[1]:
-            file.require_nodata(band, nodata)
+        before, opened = open_bands(reference, "the reference", bands, nodata, stack)
+        after, more = open_bands(image, "the image", bands, nodata, stack)
+        opened += more
         # Two JPEG decoders differ by a few levels, which would pass for change.
         if all(file.has_shortcut for file in opened if file.driver == "JPEG"):
             for file in opened:
                 file.take_shortcut()
-        yield Pair(dates[0], dates[1], opened, ignore, buffer, stack)
+        yield Pair(before, after, opened, ignore, buffer, stack)
 
 
 def _common_window(layers: list[Layer], base: Base) -> Window:

@@ -95,3 +95,9 @@ def parse_column(cells: list[str], mark: str) -> tuple[np.ndarray, np.ndarray]:
         parsed = list(map(known, some))
         values[part], bad[part] = np.array(parsed, float), [value is None for value in parsed]
     return values, bad
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet would take some text for a formula."""
+    risky = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" + cell if risky and is_text(cell) else cell

@@ -1,0 +1,1 @@
+"""Dates the lasting changes in a series of images."""
