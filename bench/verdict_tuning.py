@@ -21,7 +21,7 @@ from tests.conftest import SHARED_DATA
 from .adaptive import synthetic
 from .adaptive.pairs import FOLDS, all_pairs, resized
 
-TRIED = np.arange(0.36, 0.8, 0.02), np.arange(1.2, 3, 0.1)
+TRIED = np.arange(4, 6.5, 0.3), (0.1, 0.2, 0.3), (3, 3.5, 4, 4.5), np.arange(1.4, 2.2, 0.15)
 VARIANTS, SYNTHETIC = 5, 60
 REBUILT = "levir"  # Nearly all its ground changed, so either verdict will do.
 
@@ -29,8 +29,7 @@ REBUILT = "levir"  # Nearly all its ground changed, so either verdict will do.
 def finding(reference, image):
     scene = Whole(*(np.atleast_3d(np.float32(one))[None] for one in (reference, image)), None)
     found = comparability.assess(CPU, describe(CPU, scene))
-    (found,) = records_on_host(found, comparability.FINDING)
-    return found["agreement"], *found["structure"], found["is_constant"]
+    return records_on_host(found, comparability.FINDING).item()[1:]
 
 
 def spoilt(pair, published):
@@ -48,6 +47,10 @@ def spoilt(pair, published):
         yield "upside down", u, v[::-1, ::-1]
 
 
+def small(image):
+    return resized(np.float32(image), (128, 96))
+
+
 def cases_of(published, pair):
     """Each with its kind, whether it is comparable, its fold and its finding."""
     kind = ("real, varied" if pair.seed else "real") if pair.is_real else "synthetic"
@@ -55,6 +58,9 @@ def cases_of(published, pair):
     if pair.is_real and pair.seed < 2:
         for name, *images in spoilt(pair, published):
             cases.append((name, False, pair.fold, finding(*images)))
+            cases.append(("small, spoilt", False, pair.fold, finding(*map(small, images))))
+        if pair.source != REBUILT:
+            cases.append(("small", True, pair.fold, finding(*map(small, pair.images()[:2]))))
     return cases
 
 
@@ -92,7 +98,7 @@ def refit():
     ]
     wrong = (np.array(decided) < min(comparability.REASONS)) != comparable
     counts = collections.Counter(kinds.tolist())
-    losses = wrong / [counts[kind] for kind in kinds] * np.where(comparable, 5, 1)
+    losses = wrong / [counts[kind] for kind in kinds] * np.where(comparable, 3, 1)
     chosen = np.array([losses[:, folds != k].sum(axis=1).argmin() for k in range(len(FOLDS))])
     held_out = wrong[chosen[folds], range(len(folds))]
     print(f"{'wrong verdicts':16}{'of':>6}{'present':>9}{'held out':>10}")

@@ -9,6 +9,7 @@ import gpuoutlier as go
 from gpuoutlier.backend import gpu as gpu_backend
 from gpuoutlier.consensus.multimodel import segmentation
 
+from .cameras import motion, seen_after, shot, view
 from .planted import panels, planted
 from .scenes import pair
 
@@ -53,6 +54,9 @@ def _grey_images():
     assert result.regions()
     go.detect_changes(reference, image, go.Rerun(compensation="empirical"), device="gpu")
     go.detect_changes(go.Reference([image] * 2, align=True, device="gpu"), np.roll(image, 3, 0))
+    turned = seen_after(view((96, 128)), motion((96, 128), 10))
+    go.detect_changes(shot(view((96, 128))), shot(turned), align=True, device="gpu")
+    go.detect_series([reference, image, image], device="gpu")
     go.detect_changes(reference, np.triu(image), device="gpu")  # zeros for fill
     go.morphology.opening(truth, 3, device="gpu")
     go.morphology.majority(truth, 3, device="gpu")

@@ -247,7 +247,7 @@ def _on_plane(plane: Any, values: Any, name: str) -> Any:
     """`plane` may have further axes. A file has no Booleans, and says how it finds its CRS."""
     array = xarray.DataArray(values, plane.coords, plane.dims, name)
     if array.dtype == bool:
-        array.encoding["rasterio_dtype"] = "uint8"
+        array.encoding["dtype"] = "uint8"
     if mapping := plane.encoding.get("grid_mapping", plane.attrs.get("grid_mapping")):
         array.encoding["grid_mapping"] = mapping
     return array

@@ -28,16 +28,19 @@ REASONS = {
 class Bars(NamedTuple):
     """`python -m bench.verdict_tuning` refits them."""
 
-    agreement: float = 0.46  # in standard errors, over a power of the number of blocks
-    structure: float = 1.7  # in what white noise would give
+    agreement: float = 5.5  # in standard errors, for a full sample
+    power: float = 0.3  # of a smaller sample's share, which can show less
+    blank_agreement: float = 3.8  # the least, if only one of the two has structure
+    structure: float = 1.55  # in what white noise would give
 
 
 BARS = Bars()
-FINDING = kl.layout(kind=float, agreement=float, structure=(float, 2), is_constant=float)
+FINDING = kl.layout(
+    kind=float, blocks=float, agreement=float, reference=float, image=float, is_constant=float
+)
 
-_FEWEST = 32  # blocks
-_POWER = 0.35  # A larger sample must agree by more: real scenes resemble each other a little.
-_CONVINCING = 1.5  # The neighbours are not looked at if the blocks' own detail agrees this well.
+_FEWEST, _FULL = 32, 1024  # blocks
+_CONVINCING = 7.0  # No more is asked if the detail within the blocks agrees this well.
 _OF_REFERENCE, _OF_IMAGE = 0.7, 0.5  # quantiles of structure: objects may cover half of an image
 _FAINT = 0.03  # of a band's spread: what uneven light leaves
 _GROUPS, _BANDS_A_GROUP = 3, 2
@@ -64,7 +67,7 @@ def assess(device: Device, described: DescribedSample) -> Array:
     room = device.scratch(sample.items * sample.chunks * _COLUMNS * kl.LANES, np.float32)
     device.run(
         compare_structure, sample.items, sample, bands, BARS, room, findings,
-        cost=6000 * sample.chunks, warps=16,
+        cost=6000 * sample.chunks,
     )  # fmt: skip
     return findings
 
@@ -206,18 +209,20 @@ def _structure(table: Table, side: int, traits: kl.Pointer, share: float) -> flo
 
 
 @kl.element
-def kind_of(bars: Bars, agreement: float, reference: float, image: float, constant: float) -> int:
+def kind_of(
+    bars: Bars, blocks: float, agreement: float, reference: float, image: float, is_constant: float
+) -> int:
     """A constant image shows nothing. A constant reference may be a design: level ground, say."""
-    kind = FEATURELESS
-    if agreement >= bars.agreement:
-        kind = SHARED
-    elif min(reference, image) > bars.structure:
+    kind, needed = FEATURELESS, bars.agreement * math.pow(blocks / _FULL, bars.power)
+    if min(reference, image) > bars.structure:
         kind = UNRELATED
-    elif constant > 0 or reference > bars.structure:
-        kind = BLANK_IMAGE
-    elif image > bars.structure:
-        kind = BLANK_REFERENCE
-    return kind
+    else:
+        needed = max(needed, bars.blank_agreement)
+        if is_constant > 0 or reference > bars.structure:
+            kind = BLANK_IMAGE
+        elif image > bars.structure:
+            kind = BLANK_REFERENCE
+    return SHARED if agreement >= needed else kind
 
 
 @kl.kernel(kl.Scope.BLOCK, compact=True)
@@ -229,9 +234,8 @@ def compare_structure(
     _describe_blocks(sample, bands.frames + 2 * item * sample.bands, item, table)
     _measure_noise(table)
     blocks, reference, image, constant = total(table, _WEIGHT), 0.0, 0.0, 0.0
-    scale = math.pow(max(blocks, 1.0), _POWER)
-    agreement = _agreement(table, _DETAILS, _GROUPS, 3) / scale
-    if agreement < _CONVINCING * bars.agreement:
+    agreement = _agreement(table, _DETAILS, _GROUPS, 3)
+    if agreement < _CONVINCING:
         varies = quantile(table, _NOISE, _WEIGHT, 0.5) > 0
         constant = 1.0 if varies and extent(table, _NOISE + 1, _WEIGHT).high == 0 else 0.0
         if blocks >= _FEWEST:
@@ -240,9 +244,9 @@ def compare_structure(
             reference = _structure(table, 0, traits, _OF_REFERENCE)
             traits = traits + sample.reference_bands * trait.TRAITS
             image = _structure(table, 1, traits, _OF_IMAGE)
-            agreement = max(agreement, _agreement(table, _RELIEF, _GROUPS + 1, 1) / scale)
+            agreement = max(agreement, _agreement(table, _RELIEF, _GROUPS + 1, 1))
     finding = kl.as_records(findings, FINDING)[item]
     if kl.leader():
-        finding.agreement, finding.is_constant = agreement, constant
-        finding.structure[0], finding.structure[1] = reference, image
-        finding.kind = kind_of(bars, agreement, reference, image, constant)
+        finding.blocks, finding.agreement, finding.is_constant = blocks, agreement, constant
+        finding.reference, finding.image = reference, image
+        finding.kind = kind_of(bars, blocks, agreement, reference, image, constant)

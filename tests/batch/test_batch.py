@@ -44,10 +44,22 @@ def test_folders_are_matched_by_name(run):
     for name, truth in truths.items():
         record = report()[name[:-4]]
         assert (record["format"], record["version"]) == ("gpuoutlier-batch", 1)
-        assert set(record["outputs"]) == {"mask", "thumbnail", "overlay", "score", "regions"}
+        assert set(record["outputs"]) == {
+            "mask",
+            "thumbnail",
+            "flip",
+            "overlay",
+            "score",
+            "regions",
+        }
         assert f1(np.array(Image.open(f"out/{record['outputs']['mask']}")) == 255, truth) > 0.9
     claimed = {name for record in report().values() for name in record["sizes"]}
-    assert set(contents("out")) - claimed == {"report.jsonl", "report.html", ".gpuoutlier.lock"}
+    assert set(contents("out")) - claimed == {
+        "report.jsonl",
+        "report.html",
+        "summary.csv",
+        ".gpuoutlier.lock",
+    }
 
 
 def test_an_item_is_what_the_single_command_gives(run):
@@ -55,7 +67,9 @@ def test_an_item_is_what_the_single_command_gives(run):
     options = ["--method", "rerun", "--degree", 1, "--bands", 1, "--nodata", 90, "--tile", 32]
     run(*FOLDERS, *options)
     single = run("changes", "before/a.png", "after/a.png", "-o", "m.png", "--json", *options)[1]
-    assert report()["a"]["summary"] | {"outputs": {"mask": "m.png"}} == json.loads(single)
+    assert report()["a"]["summary"] | {"outputs": {"mask": "m.png"}, "boxes": None} == json.loads(
+        single
+    )
     assert Path("m.png").read_bytes() == Path("out/masks/a.png").read_bytes()
 
 
@@ -302,7 +316,7 @@ def test_many_clouds(run):
     assert len(np.load("out/inliers/a.npy.npy")) == pytest.approx(200, abs=10)
     assert report()["a.xyz"]["summary"]["inlier_count"] == pytest.approx(300, abs=10)
     assert report()["k"]["outputs"]["labelled"] == "labelled/k.ply"
-    assert Path("out/report.html").read_text().count('src="plots/') == 3
+    assert Path("out/report.html").read_text().count('"plots/') == 3
 
     np.save("clouds/noise.npy", np.random.default_rng(0).random((400, 3)))
     assert run(*arguments)[0] == 3

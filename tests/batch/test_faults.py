@@ -79,7 +79,7 @@ def test_kills_and_interrupts_then_a_resume(undisturbed, run):
             assert "resumes" in errors
             assert len(report()) == masks() or len(report()) == masks() + 1
         for name, data in contents("out").items():
-            assert name.startswith((".", "report")) or data == undisturbed[name]
+            assert name.startswith((".", "report", "summary")) or data == undisturbed[name]
     assert redone(run, *FOLDERS) <= 120 - 19
     assert contents("out") == undisturbed
 

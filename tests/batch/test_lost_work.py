@@ -83,7 +83,7 @@ def test_a_redo_that_succeeds_at_last_clears_the_old_outputs(run):
     make_pairs(["a.png"])
     assert run(*FOLDERS)[0] == 0
     assert (sorted(outputs()), "previous" in report()["a"]) == (
-        ["masks/a.png", "thumbnails/a.jpg"],
+        ["flips/a.jpg", "masks/a.png", "thumbnails/a.jpg"],
         False,
     )
 
