@@ -26,6 +26,7 @@ FULL_16_BITS = 65535.0
 _UNFILLED = 1 << 62
 _LEAST_FILLED = 0.4  # of the slots, or the patches have missed the valid part of the scene
 _PATCH_ATTEMPTS = 32
+_KEPT, _EMPTIED, _FOUND = range(3)  # what a piece does to a slot
 
 
 class Sample(NamedTuple):
@@ -91,11 +92,17 @@ def _draw(
         data, core = piece.observations(device), piece.core
         if number == 0:
             sample = _new_sample(device, scene, data)
+            taken = device.xp.empty(len(sample.attempts), np.int32)
+            spares = device.scratch(len(sample.probes), sample.probes.dtype)
         if core.shape != (scene.height, scene.width) and not _has_valid(device, piece):
             core = Window(0, 0, 0, 0)  # Every slot would search the whole scene in vain.
         device.run(
-            take_blocks, len(sample.attempts), data, sample, sampling_region, core,
-            int(number == 0), cost=200 + 60 * sample.bands,
+            choose_blocks, len(taken), data, sample, sampling_region, core, int(number == 0), taken,
+            cost=150,
+        )  # fmt: skip
+        device.run(
+            copy_cells, 4 * len(taken) // kl.LANES, data, sample, taken, spares,
+            cost=600 * sample.bands,
         )  # fmt: skip
         if not sampling_region.patched:
             look_around(data, core)
@@ -162,48 +169,60 @@ def _has_valid_pixel(data: Observations, item: int, top: int, left: int) -> bool
 
 
 @kl.element
-def _copy_pixel(data: Observations, item: int, row: int, column: int, target: kl.Pointer) -> bool:
-    valid = _is_valid(data, item, row, column)
-    target[(data.y.bands + data.x.bands) * kl.LANES] = 1.0 if valid else 0.0
-    if valid:
-        reference, image = _pixel(data.y, item, row, column), _pixel(data.x, item, row, column)
-        for band in range(data.y.bands):
-            target[band * kl.LANES] = reference[band * data.y.band_step]
-        for band in range(data.x.bands):
-            target[(data.y.bands + band) * kl.LANES] = image[band * data.x.band_step]
-    else:
-        for band in range(data.y.bands + data.x.bands):
-            target[band * kl.LANES] = 0.0
+def _copy_bands(
+    array: Strided, item: int, row: kl.Lanes, column: kl.Lanes, valid: kl.Lanes, values: kl.Pointer
+) -> kl.Lanes:
+    """Returns where they are present too."""
+    first, places = _pixel(array, item, 0, 0), row * array.row_step + column * array.column_step
+    for band in range(array.bands):
+        values[band] = kl.cast(kl.gather(first + band * array.band_step, places), values)
+    for band in range(array.missable):
+        valid &= abs(values[band]) < LARGEST
     return valid
 
 
-@kl.element
-def _copy_block(data: Observations, sample: Sample, index: int, top: int, left: int) -> None:
-    """A cell's probe is its first valid pixel, counting from the sixth."""
-    item, pitch = index // (sample.chunks * kl.LANES), (data.y.bands + data.x.bands + 1) * kl.LANES
-    for row in range(top, min(top + BLOCK, data.height)):
-        kl.prefetch(_pixel(data.y, item, row, left))
-        kl.prefetch(_pixel(data.x, item, row, left))
-    for cell in range(4):
-        number, probed = index // kl.LANES * 4 + cell, False
-        pixels = sample.pixels + (number * CELL * CELL * pitch + index % kl.LANES)
-        probe = sample.probes + (number * pitch + index % kl.LANES)
-        for k in range(5, 5 + CELL * CELL):
-            down, across = k >> 2 & 3, k & 3
-            row, column = top + (cell >> 1) * CELL + down, left + (cell & 1) * CELL + across
-            _copy_pixel(data, item, row, column, pixels + (across * CELL + down) * pitch)
-            if not probed:
-                probed = _copy_pixel(data, item, row, column, probe)
+@kl.kernel(kl.Scope.WARP)
+def copy_cells(
+    index: int, data: Observations, sample: Sample, taken: kl.Pointer, spares: kl.Pointer
+) -> None:
+    """One cell each of 32 blocks. Its probe is its first valid pixel, from the sixth on."""
+    chunk, cell, bands = index >> 2, index & 3, data.y.bands + data.x.bands
+    state, item = kl.as_lanes(taken)[chunk], chunk // sample.chunks
+    if kl.ballot(state != _KEPT) == 0:
+        return
+    corner = kl.as_lanes(sample.corners) + (chunk + item * sample.chunks)
+    top = kl.cast(corner[0], np.int64) + ((cell >> 1) * CELL - data.top)
+    left = kl.cast(corner[sample.chunks], np.int64) + ((cell & 1) * CELL - data.left)
+    probe = kl.as_lanes(sample.probes) + index * (bands + 1)
+    values, wanting = kl.as_lanes(spares) + index * (bands + 1), state != _KEPT
+    for k in range(5, 5 + CELL * CELL):
+        down, across = k >> 2 & 3, k & 3
+        valid = (state == _FOUND) & (top + down < data.height) & (left + across < data.width)
+        row, column = kl.where(valid, top + down, 0), kl.where(valid, left + across, 0)
+        if data.weighted != 0:
+            places = row * data.weights.row_step + column * data.weights.column_step
+            valid &= kl.gather(_pixel(data.weights, item, 0, 0), places) != 0
+        valid = _copy_bands(data.y, item, row, column, valid, values)
+        valid = _copy_bands(data.x, item, row, column, valid, values + data.y.bands)
+        values[bands] = 1.0
+        pixel = kl.as_lanes(sample.pixels) + ((index * CELL + across) * CELL + down) * (bands + 1)
+        for band in range(bands + 1):
+            pixel[band] = kl.where(state != _KEPT, kl.where(valid, values[band], 0), pixel[band])
+        if kl.ballot(wanting) != 0:
+            for band in range(bands + 1):
+                probe[band] = kl.where(wanting, pixel[band], probe[band])
+        wanting &= ~valid
 
 
 @kl.kernel(kl.Scope.THREAD)
-def take_blocks(
+def choose_blocks(
     index: int,
     data: Observations,
     sample: Sample,
     sampling_region: SamplingRegion,
     core: Window,
     first: int,
+    taken: kl.Pointer,
 ) -> None:
     """Slot i takes the first block with a valid pixel among positions i, i + slots, ... of the
     permutation. In patches, each has its own slots."""
@@ -230,8 +249,7 @@ def take_blocks(
         corner = sample.corners + (index + item * slots)
         corner[0], corner[slots] = row if found else 0, column if found else 0
         sample.attempts[index] = attempt if found else _UNFILLED
-        top = row - data.top if found else data.height  # An empty slot has no valid pixel.
-        _copy_block(data, sample, index, top, max(column - data.left, 0))
+    taken[index] = _FOUND if found else _EMPTIED if first != 0 else _KEPT
 
 
 @kl.element

@@ -18,7 +18,7 @@ from .round_parts import best_turns, find_hubs
 from .transforms import IDENTITY, Point, centre_of, is_shift, translations, turns_about
 from .windows import Shape, blur, cut, warp
 
-_COPY_SIDE, _SMALL_SIDE = 160, 56  # cells, were the image square
+_COPY_SIDE, _SMALL_SIDE = 160, 52  # cells, were the image square
 _GRID = 4
 _WINDOWS = Shape(_GRID * _GRID, 64, 64)
 _BLOCK = 4  # cells
@@ -26,8 +26,11 @@ _EDGE = 0.9  # the share of its detail that a straight edge forfeits
 _WHOLE = 0.04  # pixels; a fraction this small would not repay the blur of resampling
 # What the search tries, in steps: turns to 20 degrees, and zooms from 0.82 to 1.22.
 _TURN, _ZOOM = math.radians(5), 0.1
-_TRIED = np.array(list(itertools.product(range(-4, 5), range(-2, 3))))
+_TURNS, _ZOOMS = np.arange(-4, 5), np.arange(-2, 3)
+_TRIED = np.array(list(itertools.product(_TURNS, _ZOOMS)))
 _RIVAL = 0.8  # of the highest peak: another turn that is worth a closer look
+# The share of the corners that a plain shift must put in their places, and any other transform.
+_SETTLED, _SURE = 0.5, 0.65
 _BETTER = 1.02  # times the score of an earlier guess, to replace it
 ITEM_BYTES = 12 << 20
 
@@ -52,6 +55,12 @@ class Copy:
         shape = Shape(1, *(-(-side // 32) * 32 for side in size))
         greys = cut(device, pixels, valid, corners, shape, cell)
         return cls(cell * unit, size, greys, Gradients.of(device, blur(device, greys)))
+
+    def warped(self, device: Device, transforms: np.ndarray) -> Array:
+        """Each item's field of gradients under each of the transforms."""
+        field = self.gradients.field
+        each = device.put(np.tile(transforms, (len(field), 1, 1, 1)))
+        return warp(device, field, each, self.cell, 0.0).reshape(len(field), -1, *field.shape[1:])
 
     def smaller(self, device: Device, items: Array = slice(None)) -> "Copy":
         rows, columns = self.size
@@ -115,24 +124,42 @@ def _roughly(device: Device, landmarks: Landmarks, image: Copy, centre: Point) -
     shifts = to_host(correlate(device, reference.gradients, image.gradients))
     found = translations(shifts * cell)
     plain = blocks.match(device, *fields, cell, found)
-    if not len(pending := np.flatnonzero(~plain.is_settled | is_round)):
+    if not len(pending := np.flatnonzero((plain.still <= _SETTLED) | is_round)):
         return found
     own = device.put(pending)
     theirs = own if len(fields[0]) > 1 else slice(None)
     fields, best = (fields[0][theirs], fields[1][own]), plain.only(device, pending)
-    smaller = reference.smaller(device, theirs), image.smaller(device, own)
-    for candidates in _search(device, *smaller, centre):
-        offered = blocks.match(device, *fields, cell, candidates)
-        best.take(device, offered, offered.promise > best.promise)
-    for _ in range(2):  # The first fit may rest on the middle of the image alone.
+
+    def refit(wanted: np.ndarray) -> np.ndarray:
+        """Returns which of the wanted items gained by it."""
+        if not wanted.any():
+            return wanted
         offered = blocks.match(device, *fields, cell, blocks.fit(device, best, cell))
-        best.take(device, offered, offered.likeness > _BETTER * best.likeness)
-    transforms = best_turns(device, *fields, cell, hubs[pending], best.transforms)
-    moved = warp(device, fields[1], device.put(transforms)[:, None], cell, 0.0)
-    gradients = Gradients(fields[0], reference.gradients.spectrum[theirs])
-    left = to_host(correlate(device, gradients, Gradients.of_field(device, moved)))
+        gains = wanted & (offered.likeness > _BETTER * best.likeness)
+        best.take(device, offered, gains)
+        return gains
+
+    def is_sure() -> np.ndarray:
+        return (best.still > _SURE) & (best.corners > blocks.FEWEST)
+
+    refit(~np.isnan(shifts[pending, 0]))  # A slight turn needs no search.
+    if (unsure := ~is_sure()).any():
+        smaller = reference.smaller(device, theirs), image.smaller(device, own)
+        for candidates in _search(device, *smaller, centre):
+            offered = blocks.match(device, *fields, cell, candidates)
+            best.take(device, offered, unsure & (offered.promise > best.promise))
+        refit(refit(unsure) & ~is_sure())  # The first may rest on the middle of the image alone.
+    transforms, is_clear = (
+        best_turns(device, *fields, cell, hubs[pending], best.transforms),
+        is_sure(),
+    )
+    if not is_clear.all():
+        moved = warp(device, fields[1], device.put(transforms)[:, None], cell, 0.0)
+        gradients = Gradients(fields[0], reference.gradients.spectrum[theirs])
+        left = to_host(correlate(device, gradients, Gradients.of_field(device, moved)))
+        is_clear |= np.hypot(*left.T) < 2
     bar = _BETTER * np.where(is_round[pending], 0, plain.likeness[pending])
-    taken = (np.hypot(*left.T) < 2) & (best.likeness > bar)
+    taken = is_clear & (best.likeness > bar)
     found[pending[taken]] = transforms[taken]
     return found
 
@@ -142,16 +169,17 @@ def _search(device: Device, reference: Copy, image: Copy, centre: Point) -> Iter
 
     An item that has fewer than another gets NaN.
     """
-    items, field = len(image.greys), image.gradients.field
-    turns = turns_about(centre, _TRIED @ (1j * _TURN, _ZOOM))
-    tried = device.put(np.tile(turns, (items, 1, 1, 1)))
-    fields = warp(device, field, tried, image.cell, 0.0).reshape(items, -1, *field.shape[1:])
-    heights, shifts = map(to_host, highest_peaks(device, reference.gradients, fields))
+    items = len(image.greys)
+    turns, zooms = turns_about(centre, 1j * _TURN * _TURNS), turns_about(centre, -_ZOOM * _ZOOMS)
+    fields = reference.warped(device, zooms), image.warped(device, turns)
+    heights, shifts = map(to_host, highest_peaks(device, *fields))
     heights = heights * (1 - 0.01 * abs(_TRIED).sum(axis=1))  # for the least of equal motions
     every, bars = np.arange(items), _RIVAL * heights.max(axis=1)
     while (wanted := heights.max(axis=1) > bars).any():
         best = heights.argmax(axis=1)
-        candidates = turns[best] @ translations(shifts[every, best] * image.cell)
+        turn, zoom = divmod(best, len(zooms))
+        shift = translations(shifts[every, best] * image.cell)
+        candidates = turns[turn] @ shift @ zooms[len(zooms) - 1 - zoom]  # undoing the zoom
         yield np.where(wanted[:, None, None], candidates, np.nan)
         heights[_TRIED[:, 0] == _TRIED[best, :1]] = 0
 

@@ -16,7 +16,7 @@ _CORNER = 0.12  # the share of that across its main direction, if its match is t
 _ALIKE = 0.35  # the share of its own product that a match must reach
 _STILL = 0.6  # cells
 _INLIER = 0.7  # cells
-_FEWEST = 12  # inliers. Fewer lie close together, and say nothing of the rest of the image.
+FEWEST = 12  # inliers. Fewer lie close together, and say nothing of the rest of the image.
 _MOST_TRIALS = 2000
 _LIKENESS, _PROMISE, _IS_CORNER, _IS_STILL, _SCORES = range(5)
 
@@ -29,7 +29,8 @@ class Matches(NamedTuple):
     transforms: np.ndarray
     likeness: np.ndarray  # of the copies, just as the transform puts them
     promise: np.ndarray  # of the detailed blocks, each where it matches best
-    is_settled: np.ndarray  # whether most of the corners lie where the transform says
+    corners: np.ndarray  # how many blocks have one
+    still: np.ndarray  # the share of those that lie where the transform says
 
     def only(self, device: Device, items: np.ndarray) -> "Matches":
         own = device.put(items)
@@ -55,7 +56,9 @@ def match(device: Device, reference: Array, image: Array, cell: int, given: np.n
         transforms, cell, sources, targets, scores, cost=6000,
     )  # fmt: skip
     likeness, promise, corners, still = to_host(scores.sum(axis=1)).T
-    return Matches(sources, targets, given.copy(), likeness, promise, 2 * still > corners)
+    return Matches(
+        sources, targets, given.copy(), likeness, promise, corners, still / np.maximum(corners, 1)
+    )
 
 
 def fit(device: Device, matches: Matches, cell: int) -> np.ndarray:
@@ -72,7 +75,7 @@ def fit(device: Device, matches: Matches, cell: int) -> np.ndarray:
     settings = estimator.Settings(threshold=_INLIER * cell, max_trials=_MOST_TRIALS)
     fits = estimator.fit(device, stack, HOMOGRAPHY, Limits(), settings)
     support = to_host(fits.inliers.reshape(items, blocks).sum(axis=1))
-    return np.where(support[:, None, None] >= _FEWEST, fits.params(), np.nan)
+    return np.where(support[:, None, None] >= FEWEST, fits.params(), np.nan)
 
 
 @kl.routine

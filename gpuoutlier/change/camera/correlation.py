@@ -73,14 +73,14 @@ def correlate(device: Device, reference: Gradients, image: Gradients) -> Array:
     return shifts
 
 
-def highest_peaks(device: Device, reference: Gradients, fields: Array) -> tuple[Array, Array]:
-    """For each of an item's fields, (items, count, 2, rows, columns): a height and a whole shift.
+def highest_peaks(device: Device, references: Array, images: Array) -> tuple[Array, Array]:
+    """For each of an item's fields of one kind with each of the other: a height and a whole shift.
 
-    The peak need not be clear.
+    Fields are (items, count, 2, rows, columns). A peak need not be clear.
     """
-    xp, (items, count, _, rows, columns) = device.xp, fields.shape
-    surface = _surface(device, reference.spectrum[:, None], _fft(device).rfft2(fields))
-    flat = surface.reshape(items, count, -1)
+    xp, fft, (items, _, _, rows, columns) = device.xp, _fft(device), images.shape
+    surface = _surface(device, fft.rfft2(references)[:, None], fft.rfft2(images)[:, :, None])
+    flat = surface.reshape(items, -1, rows * columns)
     usual = xp.sqrt((flat * flat).mean(axis=2) + 1e-30)
     flat *= _nearness(device, rows, columns).reshape(-1)
     place = flat.argmax(axis=2)
@@ -91,8 +91,9 @@ def highest_peaks(device: Device, reference: Gradients, fields: Array) -> tuple[
 
 def _surface(device: Device, reference: Array, image: Array) -> Array:
     """From two spectra."""
-    products = image * reference.conj()
-    cross = products[..., 0, :, :] + products[..., 1, :, :]
+    reference = reference.conj()
+    cross = image[..., 0, :, :] * reference[..., 0, :, :]
+    cross += image[..., 1, :, :] * reference[..., 1, :, :]
     size = abs(cross)
     # Only strong frequencies are levelled. Raising weak ones would raise noise and JPEG's grid.
     cross *= 1 / (size + (size.mean(axis=(-2, -1), keepdims=True) + 1e-20))
