@@ -13,7 +13,7 @@ import gpuoutlier as go
 from tests.cameras import kind_of, miss, motion, photograph, seen_after, shot
 from tests.conftest import SHARED_DATA
 
-from .adaptive.pairs import all_pairs
+from .alignment import NEAR, moved_pairs
 
 pytestmark = [
     pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here"),
@@ -37,40 +37,17 @@ def ecc_pyramid(reference, image):
     return found
 
 
-def motions(rng):
-    turn, zoom = rng.uniform(-20, 20, 3), rng.uniform(0.8, 1.2, 2)
-    yield "shift", {}
-    yield "rigid", {"turn": turn[0]}
-    yield "similarity", {"turn": turn[1], "zoom": zoom[0]}
-    yield "perspective", {"turn": turn[2], "zoom": zoom[1], "tilt": rng.uniform(-0.12, 0.12, 2)}
-
-
 def test_accuracy_on_real_images():
-    """Each pair's later image, against a moved copy of itself and against its earlier one."""
-    rng, rows = np.random.default_rng(18), collections.defaultdict(list)
-    for pair in (pair for pair in all_pairs(SHARED_DATA) if pair.is_real and not pair.seed):
-        earlier, later = (
-            np.broadcast_to(
-                one[..., :3] * 200 / np.quantile(one[..., :3], 0.99), (*one.shape[:2], 3)
-            )
-            for one in pair.images()[:2]
-        )
-        for kind, moves in motions(rng):
-            truth = motion(
-                later.shape, shift=rng.uniform(-0.08, 0.08, 2) * min(later.shape[:2]), **moves
-            )
-            image = shot(seen_after(later, truth), 0.9, 1)
-            for name, reference in ("itself", shot(later)), ("the earlier", shot(earlier)):
-                result = go.detect_changes(reference, image, align=True)
-                ours, peer = (
-                    miss(one, truth, later.shape)
-                    for one in (result.transform, ecc_pyramid(reference, image))
-                )
-                flags = kind_of(result.transform) == kind, result.verdict == "unchanged"
-                rows[name, kind].append((ours, peer, *flags, ours >= 4 and not result.reason))
+    rows = collections.defaultdict(list)
+    for kind, against, _, reference, image, truth in moved_pairs():
+        result = go.detect_changes(reference, image, align=True)
+        found = result.transform, ecc_pyramid(reference, image)
+        ours, peer = (miss(one, truth, image.shape) for one in found)
+        flags = kind_of(result.transform) == kind, result.verdict == "unchanged"
+        rows[against, kind].append((ours, peer, *flags, ours >= 4 and not result.reason))
     for (name, kind), own in sorted(rows.items()):
         ours, peer, simplest, passed, silent = np.array(own).T
-        near = 0.5 if name == "itself" else 4  # Two dates are not exactly registered.
+        near = NEAR[name]
         print(
             f"\n{kind} against {name}, {len(own)} images: {np.sum(ours < near)} within {near} px "
             f"(ECC {np.sum(peer < near)}), median {np.median(ours):.3f} px; {simplest.sum():.0f} "
@@ -80,7 +57,7 @@ def test_accuracy_on_real_images():
         assert np.sum(ours < near) >= np.sum(peer < near)
 
 
-@pytest.mark.parametrize("name", ["python", "command", "opencv"])
+@pytest.mark.parametrize("name", ["python", "no alignment", "command", "opencv"])
 @pytest.mark.parametrize("turn", [1, 8])
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080), (4000, 3000)], ids=str)
 def test_time(size, turn, name, benchmark, tmp_path):
@@ -88,6 +65,7 @@ def test_time(size, turn, name, benchmark, tmp_path):
     scene = cv2.resize(photograph(SHARED_DATA, "nochange_house"), size)
     truth = motion(scene.shape, turn, 1 + turn / 200, (0.01, 0), (3.3, -2.1))
     pair = shot(scene), shot(seen_after(scene, truth), 0.85, 1)
+    still = shot(scene, 0.85, 1)
     files = [str(tmp_path / f"{k}.jpg") for k in range(2)]
     for file, one in zip(files, pair, strict=True):
         cv2.imwrite(file, one)
@@ -95,6 +73,8 @@ def test_time(size, turn, name, benchmark, tmp_path):
     def run():
         if name == "python":
             return go.detect_changes(*pair, align=True).transform
+        if name == "no alignment":
+            return truth if go.detect_changes(pair[0], still).verdict == "unchanged" else np.eye(3)
         if name == "command":
             words = sys.executable, "-m", "gpuoutlier", "changes", *files, "--align", "--json"
             return json.loads(subprocess.check_output(words))["transform"]

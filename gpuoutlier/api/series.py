@@ -15,7 +15,7 @@ from ..errors import InputError, ReliabilityWarning
 from ..options import byte_count
 from .change import STREAMING_BYTES, check_method
 from .foreign import is_labelled, pixels_of, stand_in
-from .images import ImageStack, refuse_one_image, usable_pixels, valid_stack
+from .images import ImageStack, refuse_one_image, usable_pixels
 from .masks import as_mask, image_masks
 from .results import count_true
 
@@ -93,11 +93,17 @@ def detect_series(
         fields = labelled.wrap(first=found.first, confirmed=found.confirmed, valid=found.valid)
         return Series(*fields, found.skipped, labelled.dates_of(fields[0]), found.device)
     refuse_one_image(images, "images")
-    count = images.shape[0] if hasattr(images, "shape") else len(images)
-    dates = [
-        pixels_of(images[k]) if _is_resident(images) else _Slice(images, k) for k in range(count)
-    ]
-    return _track(dates, method, image_masks(valid, count, "dates"), channel_axis, memory, device)
+    dates = list(map(pixels_of, _items(images)))
+    masks = image_masks(
+        _items(valid) if getattr(valid, "ndim", 0) == 3 else valid, len(dates), "dates"
+    )
+    return _track(dates, method, masks, channel_axis, memory, device)
+
+
+def _items(stack: Any) -> list[Any]:
+    if _is_resident(stack):
+        return [stack[number] for number in range(len(stack))]
+    return [_Slice(stack, number) for number in range(stack.shape[0])]
 
 
 class _Slice:
@@ -140,7 +146,9 @@ def _track(
         if stack.size != stacks[0].size:
             raise InputError(f"date {number} is {stack.size} in size, and date 0 {stacks[0].size}")
         if mask is not None and np.shape(mask) != stack.size:
-            valid_stack(mask, stack)  # It explains.
+            raise InputError(
+                f"valid must have the images' height and width, {stack.size}, not {np.shape(mask)}"
+            )
     (height, width), bands = stacks[0].size, stacks[0].values.shape[3]
     origin, resident = Origin.of(dates[0]), all(map(_is_resident, dates))
     job = work_of(method, 2 * len(dates), height * width, (bands, bands), False)

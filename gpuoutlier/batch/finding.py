@@ -90,7 +90,7 @@ class Finder:
 
     def find(self, texts: Sequence[str]) -> list[FoundFile]:
         """The files in these folders, patterns and files, named from the folder they share."""
-        roots, paths = [], {}
+        roots, paths = [], dict[str, tuple[str, ...]]()
         for text in texts:
             root, files = self._search(text)
             roots.append(root)

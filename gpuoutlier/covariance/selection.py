@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, Device, language as kl
+from ..regression.observations import LARGEST
 
 _DIGITS, _BITS = 4, 8
 _BINS = 1 << _BITS
 _GROUPS = kl.Fixed(_BINS // kl.LANES)
 _MOST_SEGMENTS = 256  # of one item. Each of them adds up the histograms of all.
-_FARTHEST = 3e38
 
 
 class Distances(NamedTuple):
@@ -51,7 +51,7 @@ def nearest(device: Device, distances: Array, counts: np.ndarray) -> Array:
 @kl.element
 def _keys(values: kl.Pointer, chunk: int, size: int) -> kl.Lanes:
     given = kl.cast(kl.load(values, 1, chunk * kl.LANES, size), np.float32)
-    return kl.float_bits(kl.where(given == given, min(abs(given), _FARTHEST), 3.1e38))
+    return kl.float_bits(kl.where(given == given, min(abs(given), LARGEST), 3.1e38))
 
 
 @kl.element

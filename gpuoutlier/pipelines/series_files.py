@@ -92,7 +92,7 @@ def detect_series_in_files(
         if rows < height:
             rows -= rows % files.block_rows if rows > files.block_rows else 0
             enter(gdal_cache(max(budget // 4, 1 << 20)))
-        storage = Storage(chosen, height, rows, next((p.parent for p in drafts.values()), None))
+        storage = Storage(chosen, height, rows, next((p.parent for p in paths.values()), None))
         every = itertools.chain.from_iterable(files.strips(k, storage.strips) for k in range(count))
         strips, tracker = enter(contextlib.closing(_read_ahead(every))), Tracker(storage, method)
         for number in range(count):

@@ -264,8 +264,7 @@ def _append(out: Builder, target: Value, count: Value, values: Value, condition:
     if "+avx512f" in out.program.features:
         out.call(f"llvm.masked.compressstore.{values.type.suffix}", None, values, first, condition)
     else:
-        room, item = out.room(values.type), target.type.item.llvm
-        out.do(f"store {values}, {room}")
+        room, item = _in_memory(out, values), target.type.item.llvm
         out.helper(f"append.{item}", _APPEND, None, first, room, bits, added, item=item)
     return binary(out, ast.Add, count, out.convert(added, INT))
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...backend import Array, Device, to_host
-from . import blocks
+from . import blocks, tuning
 from .correlation import Gradients, correlate, highest_peaks
 from .matching import Level, refine
 from .round_parts import best_turns, find_hubs
@@ -28,10 +28,6 @@ _WHOLE = 0.04  # pixels; a fraction this small would not repay the blur of resam
 _TURN, _ZOOM = math.radians(5), 0.1
 _TURNS, _ZOOMS = np.arange(-4, 5), np.arange(-2, 3)
 _TRIED = np.array(list(itertools.product(_TURNS, _ZOOMS)))
-_RIVAL = 0.8  # of the highest peak: another turn that is worth a closer look
-# The share of the corners that a plain shift must put in their places, and any other transform.
-_SETTLED, _SURE = 0.5, 0.65
-_BETTER = 1.02  # times the score of an earlier guess, to replace it
 ITEM_BYTES = 12 << 20
 
 
@@ -124,7 +120,7 @@ def _roughly(device: Device, landmarks: Landmarks, image: Copy, centre: Point) -
     shifts = to_host(correlate(device, reference.gradients, image.gradients))
     found = translations(shifts * cell)
     plain = blocks.match(device, *fields, cell, found)
-    if not len(pending := np.flatnonzero((plain.still <= _SETTLED) | is_round)):
+    if not len(pending := np.flatnonzero((plain.still <= tuning.SETTLED) | is_round)):
         return found
     own = device.put(pending)
     theirs = own if len(fields[0]) > 1 else slice(None)
@@ -135,12 +131,12 @@ def _roughly(device: Device, landmarks: Landmarks, image: Copy, centre: Point) -
         if not wanted.any():
             return wanted
         offered = blocks.match(device, *fields, cell, blocks.fit(device, best, cell))
-        gains = wanted & (offered.likeness > _BETTER * best.likeness)
+        gains = wanted & (offered.likeness > tuning.BETTER * best.likeness)
         best.take(device, offered, gains)
         return gains
 
     def is_sure() -> np.ndarray:
-        return (best.still > _SURE) & (best.corners > blocks.FEWEST)
+        return (best.still > tuning.SURE) & (best.corners > blocks.FEWEST)
 
     refit(~np.isnan(shifts[pending, 0]))  # A slight turn needs no search.
     if (unsure := ~is_sure()).any():
@@ -158,7 +154,7 @@ def _roughly(device: Device, landmarks: Landmarks, image: Copy, centre: Point) -
         gradients = Gradients(fields[0], reference.gradients.spectrum[theirs])
         left = to_host(correlate(device, gradients, Gradients.of_field(device, moved)))
         is_clear |= np.hypot(*left.T) < 2
-    bar = _BETTER * np.where(is_round[pending], 0, plain.likeness[pending])
+    bar = tuning.BETTER * np.where(is_round[pending], 0, plain.likeness[pending])
     taken = is_clear & (best.likeness > bar)
     found[pending[taken]] = transforms[taken]
     return found
@@ -174,7 +170,7 @@ def _search(device: Device, reference: Copy, image: Copy, centre: Point) -> Iter
     fields = reference.warped(device, zooms), image.warped(device, turns)
     heights, shifts = map(to_host, highest_peaks(device, *fields))
     heights = heights * (1 - 0.01 * abs(_TRIED).sum(axis=1))  # for the least of equal motions
-    every, bars = np.arange(items), _RIVAL * heights.max(axis=1)
+    every, bars = np.arange(items), tuning.RIVAL * heights.max(axis=1)
     while (wanted := heights.max(axis=1) > bars).any():
         best = heights.argmax(axis=1)
         turn, zoom = divmod(best, len(zooms))

@@ -6,16 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backend import Array, Device, language as kl, to_host
+from . import tuning
 from .correlation import vertex
 from .transforms import Point, apply
 from .windows import Shape, warp
 
 _SIDE, _REACH = 16, 4  # cells
 _DETAILED = 4.0  # the sum of squared gradients that a block needs
-_CORNER = 0.12  # the share of that across its main direction, if its match is to prove anything
-_ALIKE = 0.35  # the share of its own product that a match must reach
 _STILL = 0.6  # cells
-_INLIER = 0.7  # cells
 FEWEST = 12  # inliers. Fewer lie close together, and say nothing of the rest of the image.
 _MOST_TRIALS = 2000
 _LIKENESS, _PROMISE, _IS_CORNER, _IS_STILL, _SCORES = range(5)
@@ -72,7 +70,7 @@ def fit(device: Device, matches: Matches, cell: int) -> np.ndarray:
     items, blocks = matches.sources.shape[:2]
     ends = matches.sources.reshape(-1, 2), matches.targets.reshape(-1, 2)
     stack = Stack(*ends, None, blocks * np.arange(items + 1))
-    settings = estimator.Settings(threshold=_INLIER * cell, max_trials=_MOST_TRIALS)
+    settings = estimator.Settings(threshold=tuning.INLIER * cell, max_trials=_MOST_TRIALS)
     fits = estimator.fit(device, stack, HOMOGRAPHY, Limits(), settings)
     support = to_host(fits.inliers.reshape(items, blocks).sum(axis=1))
     return np.where(support[:, None, None] >= FEWEST, fits.params(), np.nan)
@@ -116,7 +114,7 @@ def match_blocks(
     at, none = Point(block % across * _SIDE, block // across * _SIDE), Point(0, 0)
     detail, likeness = _product(u, u, shape, at, none), _product(u, v, shape, at, none)
     is_detailed = detail > _DETAILED
-    is_corner = _weakest(u, shape, at, detail) > _CORNER * detail and is_detailed
+    is_corner = _weakest(u, shape, at, detail) > tuning.CORNER * detail and is_detailed
     best, x, y, side = likeness, 0, 0, 2 * _REACH + 1
     for k in range(side * side if is_detailed else 0):
         by = Point(k % side - _REACH, k // side - _REACH)
@@ -126,7 +124,7 @@ def match_blocks(
             best, x, y = score, by.x, by.y
     source = Point((at.x + _SIDE / 2) * cell - 0.5, (at.y + _SIDE / 2) * cell - 0.5)
     right, down = math.nan, math.nan
-    if is_detailed and best > _ALIKE * detail and max(abs(x), abs(y)) < _REACH:
+    if is_detailed and best > tuning.ALIKE * detail and max(abs(x), abs(y)) < _REACH:
         best = _product(u, v, shape, at, Point(x, y))
         before = _product(u, v, shape, at, Point(x - 1, y))
         right = x + vertex(before, best, _product(u, v, shape, at, Point(x + 1, y)))

@@ -11,18 +11,16 @@ import numpy as np
 
 from ...backend import Array, Device, language as kl, to_host
 from ...regression.solve import combine, whiten
+from . import tuning
 from .transforms import PARAMETERS, SIMPLEST, Point, derivatives, to_matrix, to_parameters
 from .windows import Shape, slope_at, warp
 
 _TILE_ROWS = 16
 _FEWEST = 32  # pixels of a tile
 _MOST_STEPS = 6
-_LONGEST_STEP, _USUAL_STEP = 1.5, 0.7  # cells; a tile that asks for the latter has half its weight
+_LONGEST_STEP = 1.5  # cells
 _SETTLED, _NEAR = 0.02, 0.05  # cells: a step that ends the last level, and any other
-# A simpler transform will do if it adds this share to the misfit, or an error of so many cells.
-_WORSE, _NEGLIGIBLE = 0.5, 0.03
 _DAMPING, _SLIGHT = 0.01, 0.03
-_CHANCE = 0.05  # the share of a tile's variance that noise may explain
 _FLOOR = 0.03  # of a tile's contrast and of the usual one, added to its misfit
 
 # Sums over a tile. u is the reference, v the image, and y and x are the slopes of u.
@@ -207,9 +205,11 @@ def _weigh(report: kl.Pointer, usual: float, cell: int, rows: kl.Pointer) -> kl.
     xx -= slant * yx
     length = math.sqrt(down * down + across * across)
     # The floor keeps JPEG's blocks in a flat sky from matching as well as real detail.
-    share = max(contrast / (contrast + misfit) - _CHANCE, 0)
+    share = max(contrast / (contrast + misfit) - tuning.CHANCE, 0)
     weight = share / (misfit + _FLOOR * (usual * usual + contrast))
-    weight = kl.where(contrast > 0, weight / (1 + length * length / (_USUAL_STEP * _USUAL_STEP)), 0)
+    weight = kl.where(
+        contrast > 0, weight / (1 + length * length / (tuning.USUAL_STEP * tuning.USUAL_STEP)), 0
+    )
     scale = kl.where(contrast > 0, min(_LONGEST_STEP / (length + 1e-9), 1) * cell, 0)
     rows[PARAMETERS] += kl.where(contrast > 0, across * scale, 0)
     rows[_TERMS + PARAMETERS] += kl.where(contrast > 0, down * scale, 0)
@@ -280,7 +280,10 @@ def _fewest(step: kl.Record, unit: float, least: int) -> int:
     for dropped in range(PARAMETERS - least):
         k = PARAMETERS - 1 - dropped
         added += _along(step, k) * _along(step, k)
-        if added <= _WORSE * misfit + unit * _NEGLIGIBLE * _NEGLIGIBLE and SIMPLEST >> k & 1 != 0:
+        if (
+            added <= tuning.WORSE * misfit + unit * tuning.NEGLIGIBLE * tuning.NEGLIGIBLE
+            and SIMPLEST >> k & 1 != 0
+        ):
             count = k
     return count
 

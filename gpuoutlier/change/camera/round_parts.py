@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from ...backend import Array, Device, language as kl, to_host
+from . import tuning
 from .transforms import Point, turns_about
 from .windows import Shape, warp
 
-_ROUND = 0.25  # the share of its gradients that a turn may disturb; of a texture's it is half
 _ANGLES = np.radians(np.arange(-22, 23))
 _TELLING = 0.003  # the rise in correlation that any turn must bring
 _STEPS = 6
-# Sums of products of the gradients y and x and of their moment, and the two sides of `_ROUND`.
+# Sums of products of the gradients y and x and of their moment, and two that tell roundness.
 _YY, _XX, _YX, _MY, _MX, _DISTURBED, _WHOLE = range(7)
 _SUMS = kl.Fixed(7)
 
@@ -74,7 +74,7 @@ def fit_hubs(item: int, fields: kl.Pointer, shape: Shape, hubs: kl.Pointer) -> N
         _sum_lines(field, shape, Point(x, y), 1e4 if step == 0 else 2.0, sums)
         yy, xx, yx = kl.lane_sum(sums[_YY]), kl.lane_sum(sums[_XX]), kl.lane_sum(sums[_YX])
         my, mx, determinant = kl.lane_sum(sums[_MY]), kl.lane_sum(sums[_MX]), yy * xx - yx * yx
-        is_round = step != 1 or kl.lane_sum(sums[_DISTURBED] - _ROUND * sums[_WHOLE]) < 0
+        is_round = step != 1 or kl.lane_sum(sums[_DISTURBED] - tuning.ROUND * sums[_WHOLE]) < 0
         if not (is_round and determinant > 0.2 * (yy + xx) * (yy + xx)):
             x = math.nan
             break
