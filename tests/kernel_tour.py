@@ -7,6 +7,7 @@ import numpy as np
 
 import gpuoutlier as go
 from gpuoutlier.backend import gpu as gpu_backend
+from gpuoutlier.change.camera import blocks
 from gpuoutlier.consensus.multimodel import segmentation
 
 from .cameras import motion, seen_after, shot, view
@@ -93,6 +94,8 @@ def compile_on_tour(standin, monkeypatch, stops):
     from .emulation.compilers import ptx
 
     gpu_backend._probe.cache_clear()  # A fresh device has compiled nothing.
+    # Other stops assemble the kernels of RANSAC, which take longest.
+    monkeypatch.setattr(blocks, "fit", lambda device, matches, cell: matches.transforms)
     monkeypatch.setattr(segmentation, "SAMPLE_ROWS", (96, 96))
     for stop, visit in stops.items():
         monkeypatch.setattr(standin, "sources", {})

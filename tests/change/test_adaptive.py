@@ -259,13 +259,13 @@ def test_many_bands(bands, image_bands):
     assert np.median(left) < 1.3 * np.median((y - x @ np.linalg.lstsq(x, y)[0]).std(axis=0))
 
 
-def test_wild_columns_and_fill_give_no_nan(device):
+def test_wild_columns_and_fill_give_no_nan(hardware):
     rng = np.random.default_rng(0)
     reference = np.float32(rng.normal(100, 30, (16, 32)))
     reference[:, 5] *= 1e6
     reference[rng.random(reference.shape) < 0.1] = -9999
     image = np.tile(np.float32(rng.normal(0, 1e-3, 32)), (16, 1))
-    result = go.detect_changes(reference, image, device=device)
+    result = go.detect_changes(reference, image, device=hardware)
     assert np.isfinite(result.score[result.valid]).all()
 
 

@@ -223,19 +223,19 @@ def test_each_item_of_a_batch_has_its_own_shift(device):
 
 
 @pytest.mark.parametrize("align", [False, True])
-def test_a_reference_of_one_frame_gives_the_plain_result(align, device):
+def test_a_reference_of_one_frame_gives_the_plain_result(align, hardware):
     reference, image = shifted_pair(view())
     valid = np.ones(image.shape[:2], bool)
     valid[:20, :30] = False
-    plain = go.detect_changes(reference, image, valid=valid, align=align, device=device)
+    plain = go.detect_changes(reference, image, valid=valid, align=align, device=hardware)
     frame, mask = reference.copy(), valid.copy()
-    prepared = go.Reference([frame], valid=mask, align=align, device=device)
+    prepared = go.Reference([frame], valid=mask, align=align, device=hardware)
     frame[:], mask[:] = 0, False
     assert same(go.detect_changes(prepared, image), plain)
     assert prepared.device == plain.device == go.detect_changes(prepared, image).device
     assert same(go.detect_changes_batch(prepared, image[None])[0], plain)
     assert same(go.detect_changes_batch([prepared], [image])[0], plain)
-    unaligned = go.Reference(reference[None], device=device)
+    unaligned = go.Reference(reference[None], device=hardware)
     assert same(go.detect_changes(unaligned, image, valid=valid, align=align), plain)
 
 
@@ -248,11 +248,11 @@ def test_one_frame_serves_rerun_with_its_bands_first():
     assert same(*results)
 
 
-def test_leaves_and_a_screen_raise_no_alarms(device):
+def test_leaves_and_a_screen_raise_no_alarms(hardware):
     garden = Garden(view((120, 160, 3)))
     frames, image = [garden.frame(passer_by=True), *garden.frames(9)], garden.frame(objects=True)
     plain = go.detect_changes(frames[1], image).mask
-    result = go.detect_changes(go.Reference(frames, device=device), image)
+    result = go.detect_changes(go.Reference(frames, device=hardware), image)
     assert result.mask[garden.faint].mean() > 0.95
     assert result.mask[garden.strong].mean() > 0.95
     assert result.valid.all()
@@ -282,11 +282,11 @@ def test_exposure_does_not_inflate_the_noise(scale):
     assert result.mask.sum() < 420
 
 
-def test_frames_are_aligned_with_the_first(device):
+def test_frames_are_aligned_with_the_first(hardware):
     garden = Garden(view((120, 160, 3)))
     shifts = [None, (2.5, -3.3), (-4, 1.6), (0.3, 6), (5.5, 5.5)]
     frames = [garden.frame(shift=shift) for shift in shifts]
-    prepared = go.Reference(frames, align=True, device=device)
+    prepared = go.Reference(frames, align=True, device=hardware)
     result = go.detect_changes(prepared, garden.frame(objects=True, shift=SHIFT))
     assert error(result) < 0.1
     assert result.mask[garden.faint].mean() > 0.7

@@ -62,7 +62,7 @@ def test_a_constant_image_shows_nothing_but_a_constant_reference_may_be_a_design
 
 
 @pytest.mark.parametrize("share", [0, 0.02, 0.3])
-@pytest.mark.parametrize("side", [12, 64, 300])
+@pytest.mark.parametrize("side", [12, 128, 300])
 def test_a_plain_surface_is_comparable_with_or_without_an_object(side, share):
     plain = np.random.default_rng(side).normal(100, 2, (2, side, side))
     plain[1, : round(side * share**0.5), : round(side * share**0.5)] += 40
@@ -74,8 +74,12 @@ def test_another_sensor_is_comparable():
     scene = view(SHAPE)
     folded = abs(scene[..., 0] - 120) + 5  # Neither rising nor falling with the reference.
     speckled = scene[..., 1] ** 2 * np.random.default_rng(0).gamma(4, 1 / 4, SHAPE[:2])
-    for image in 255 - scene, speckled, folded * (scene[..., 0] > 100) + 3 * (scene[..., 0] <= 100):
-        assert go.detect_changes(shot(scene), image).reason is None
+    for image in (
+        255 - scene[..., 2],
+        speckled,
+        folded * (scene[..., 0] > 100) + 3 * (scene[..., 0] <= 100),
+    ):
+        assert go.detect_changes(np.float32(scene[..., 0]), np.float32(image)).reason is None
 
 
 def test_real_pairs_from_two_sensors_or_seasons_are_comparable(shared_data):
@@ -111,10 +115,11 @@ def test_the_difference_gives_a_landslides_volume(method, hardware):
 
 
 def test_the_difference_has_the_references_bands_and_gaps():
-    reference, valid = np.moveaxis(shot(view()), 2, 0), ~block((96, 128), 0.1, (5, 5))
-    result = go.detect_changes(reference, view()[..., 1], valid=valid, channel_axis=0)
+    reference, valid = np.moveaxis(shot(view()), 2, 0).copy(), ~block((96, 128), 0.1, (5, 5))
+    image = reference[::-1] // 2
+    result = go.detect_changes(reference, image, valid=valid, channel_axis=0)
     assert np.array_equal(result.difference, result.compensated - reference, equal_nan=True)
     assert np.array_equal(np.isnan(result.difference), np.broadcast_to(~valid, reference.shape))
     lazy = pytest.importorskip("dask.array").from_array(reference, (3, 40, 50))
-    chunked = go.detect_changes(lazy, view()[..., 1], valid=valid, channel_axis=0)
+    chunked = go.detect_changes(lazy, image, valid=valid, channel_axis=0)
     assert np.array_equal(chunked.difference.compute(), result.difference, equal_nan=True)

@@ -75,8 +75,14 @@ class Tracker:
 
     def _load(self, number: int, strips: Iterable[tuple[Array, Array | None]]) -> Date:
         device, storage = self.device, self.storage
+
+        def planar(pixels: Array) -> Array:
+            """As the baseline is, so that one compiled kernel serves every pair."""
+            bands = pixels.transpose(0, 3, 1, 2)
+            return bands.astype(bands.dtype, "C", copy=False).transpose(0, 2, 3, 1)
+
         pixels, valid = storage.collect(
-            (part, np.ones((*part.shape[:3], 1), bool) if own is None else own)
+            (planar(part), np.ones((*part.shape[:3], 1), bool) if own is None else own)
             for part, own in strips
         )
         scene = storage.scene(pixels, pixels, valid)
