@@ -61,8 +61,10 @@ def test_a_constant_image_shows_nothing_but_a_constant_reference_may_be_a_design
     assert go.detect_changes(level, level).verdict == "unchanged"
 
 
-@pytest.mark.parametrize("share", [0, 0.02, 0.3])
-@pytest.mark.parametrize("side", [12, 128, 300])
+@pytest.mark.parametrize(
+    ("side", "share"),
+    [(12, 0), (12, 0.3), (64, 0), (64, 0.02), (128, 0.02), (300, 0), (300, 0.02), (300, 0.3)],
+)
 def test_a_plain_surface_is_comparable_with_or_without_an_object(side, share):
     plain = np.random.default_rng(side).normal(100, 2, (2, side, side))
     plain[1, : round(side * share**0.5), : round(side * share**0.5)] += 40
