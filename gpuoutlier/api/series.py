@@ -90,8 +90,10 @@ def detect_series(
         labelled = LabelledDates(images, valid, channel_axis)
         labelled.require_order()
         found = _track(labelled.images, method, labelled.masks, 2, memory, device)
-        fields = labelled.wrap(first=found.first, confirmed=found.confirmed, valid=found.valid)
-        return Series(*fields, found.skipped, labelled.dates_of(fields[0]), found.device)
+        first, confirmed, seen = labelled.wrap(
+            first=found.first, confirmed=found.confirmed, valid=found.valid
+        )
+        return Series(first, confirmed, seen, found.skipped, labelled.dates_of(first), found.device)
     refuse_one_image(images, "images")
     dates = list(map(pixels_of, _items(images)))
     masks = image_masks(
@@ -173,6 +175,7 @@ def _track(
         tracker = Tracker(storage, method)
         for number in range(len(dates)):
             tracker.add(number, (read(number, rows) for rows in storage.strips))
+        fields: tuple[Any, ...]
         if len(storage.strips) == 1:
             (fields,) = tracker.results()
         else:

@@ -197,7 +197,8 @@ def _busiest(device: Device, field: Array) -> Array:
     # Whole numbers, whose sums do not depend on their order.
     sums: Array = (xp.stack([y * y, x * x, 2 * y * x]) * 256).astype(np.int32)
     sums = sum(sums[:, :, k::_BLOCK] for k in range(_BLOCK))
-    yy, xx, yx = sum(sums[..., k::_BLOCK] for k in range(_BLOCK))
+    sums = sum(sums[..., k::_BLOCK] for k in range(_BLOCK))
+    yy, xx, yx = sums
     detail = yy + xx - _EDGE * xp.hypot(yy - xx, yx)
     parts = detail.reshape(items, _GRID, down, _GRID, across).transpose(0, 1, 3, 2, 4)
     best, part = parts.reshape(items, _GRID * _GRID, -1).argmax(axis=2), xp.arange(_GRID * _GRID)

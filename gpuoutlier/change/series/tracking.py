@@ -35,7 +35,7 @@ class Date(NamedTuple):
     number: int
     pixels: Any
     clear: Any
-    count: int  # of clear pixels
+    clear_pixels: int
 
 
 class Tracker:
@@ -50,7 +50,7 @@ class Tracker:
     def add(self, number: int, strips: Iterable[tuple[Array, Array | None]]) -> None:
         """The next date: its pixels and where they are valid, for each of the storage's strips."""
         date = self._load(number, strips)
-        if not date.count:
+        if not date.clear_pixels:
             self.skipped[number] = NO_DATA
         elif self._baseline is None:
             self._start(date)
@@ -95,7 +95,7 @@ class Tracker:
             return self.device.xp.full(clear.shape, -1, np.int32), clear.astype(np.int8) + UNSEEN
 
         self._first, self._state = self.storage.map(blank, date.clear)
-        self._baseline, self._known, self._used = date.pixels, date.count, [date.number]
+        self._baseline, self._known, self._used = date.pixels, date.clear_pixels, [date.number]
         self.skipped.pop(date.number, None)
 
     def _fit(self, reference: Any, image: Any, valid: Any) -> Detector:
