@@ -283,7 +283,7 @@ class _Fields:
 class _LabelledBatch(_Fields, ChangesBatch):
     def __init__(self, plain: ChangesBatch, dates: LabelledDates, reference: Any) -> None:
         super().__init__(len(plain), plain.groups, plain._refused)
-        self._plain, self._reference, self._axis = plain, reference, dates.axis
+        self._plain, self._reference = plain, reference
         self._plane = dates.plane.expand_dims({dates.axis: len(plain)}).assign_coords(dates.coords)
         self._plane.encoding = dates.plane.encoding
 

@@ -58,7 +58,7 @@ class Copy:
         each = device.put(np.tile(transforms, (len(field), 1, 1, 1)))
         return warp(device, field, each, self.cell, 0.0).reshape(len(field), -1, *field.shape[1:])
 
-    def smaller(self, device: Device, items: Array = slice(None)) -> "Copy":
+    def smaller(self, device: Device, items: Array) -> "Copy":
         rows, columns = self.size
         factor = max(1, min(round(math.sqrt(rows * columns) / _SMALL_SIDE), min(self.size) // 16))
         greys = self.greys[items][:, 0, :rows, :columns, None]
