@@ -1,106 +1,75 @@
 """The nearest neighbours of points, for 32 nearby queries at a time.
 
-The tree halves the points along their widest axis until a leaf has at most 32. It is complete, so
-node k has the children 2k and 2k + 1, and a walk needs no stack.
+Distances are compared to seven digits, and of two as near the earlier point comes first. So a
+point has the same neighbours in any part of the cloud that holds them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backend import Array, Device, language as kl
 from ..covariance.turns import run_in_turns
+from .tree import Tree, build_tree
 
 _EMPTY = (1 << 63) - 1
 _TEAMS = 16  # for each that the device runs at once, since leaves differ in cost
 
 
-class Tree(NamedTuple):
-    dimension: kl.Fixed
-    leaves: int
-    size: int  # of a leaf
-    places: kl.Pointer  # int32 (leaves, size): each point's index, or -1 for padding
-    coordinates: kl.Pointer  # (dimension, leaves, size)
-    boxes: kl.Pointer  # (nodes, 2, dimension)
+class Ordered(NamedTuple):
+    """A cloud in an order that keeps near points near in memory."""
+
+    points: Array
+    order: Array  # for each of `points`, its index as given
+    ranks: Array  # the reverse
+    tree: Tree
+
+    @classmethod
+    def of(cls, device: Device, points: Array) -> "Ordered":
+        """`points` are finite, of shape (n, dimension)."""
+        xp, tree = device.xp, build_tree(device, points)
+        order, ranks = tree.places[tree.places >= 0], xp.empty(len(points), np.int32)
+        moved = xp.empty(points.shape)
+        device.run(
+            move_points, len(order), xp.ascontiguousarray(points, np.float64), tree.dimension,
+            order, moved, ranks, cost=10,
+        )  # fmt: skip
+        return cls(moved, order, ranks, tree)
+
+    def neighbours(self, device: Device, count: int, queries: "Ordered | None" = None) -> Array:
+        """int32 (queries, count), nearest first. The queries are its own points, unless given."""
+        xp, tree, asking = device.xp, self.tree, queries or self
+        result = xp.empty((len(asking.order), count), np.int32)
+        # In the unit of a usual leaf, squared distances are within the range of float32.
+        sides = xp.sort((tree.boxes[tree.leaves :, 1] - tree.boxes[tree.leaves :, 0]).max(axis=1))
+        sides = sides[sides > 1e-150]
+        exponent = math.frexp(float(sides[len(sides) // 2]))[1] if len(sides) else 0
+        teams = min(_TEAMS * device.teams, asking.tree.leaves)
+        keys = device.scratch(teams * count * kl.LANES, np.int64)
+        run_in_turns(
+            device, find_nearest, teams, asking.tree.leaves, teams, tree, asking.tree,
+            4.0**-exponent, count, keys, self.ranks, asking.ranks, result,
+            cost=2000 + 20.0 * count * count, warps=1,
+        )  # fmt: skip
+        return result
 
 
 def nearest_neighbours(device: Device, points: Array, count: int, queries: Array = None) -> Array:
-    """int32 (queries, count), nearest first. The queries are the points, unless given.
-
-    Both are finite, of shape (n, dimension). Distances are compared to seven digits.
-    """
-    tree = _build(device, points)
-    if queries is None:
-        return _search(device, tree, tree, len(points), count)
-    return _search(device, tree, _build(device, queries), len(queries), count)
-
-
-def neighbours_in_order(device: Device, points: Array, count: int) -> tuple[Array, Array]:
-    """An order that keeps near points near in memory, and the neighbours of `points[order]`."""
-    xp, tree = device.xp, _build(device, points)
-    is_own = tree.places >= 0
-    renumbered = tree._replace(places=xp.where(is_own, is_own.cumsum() - 1, -1).astype(np.int32))
-    return tree.places[is_own], _search(device, renumbered, renumbered, len(points), count)
-
-
-def _search(device: Device, tree: Tree, asking: Tree, length: int, count: int) -> Array:
-    xp, result = device.xp, device.xp.empty((length, count), np.int32)
-    # In the unit of a usual leaf, squared distances are within the range of float32.
-    sides = xp.sort((tree.boxes[tree.leaves :, 1] - tree.boxes[tree.leaves :, 0]).max(axis=1))
-    sides = sides[sides > 1e-150]
-    unit = float(sides[len(sides) // 2]) if len(sides) else 1.0
-    teams = min(_TEAMS * device.teams, asking.leaves)
-    keys = device.scratch(teams * count * kl.LANES, np.int64)
-    run_in_turns(
-        device, find_nearest, teams, asking.leaves, teams, tree, asking, unit**-2, count, keys,
-        result, cost=2000 + 20.0 * count * count, warps=1,
-    )  # fmt: skip
-    return result
-
-
-def _build(device: Device, points: Array) -> Tree:
-    xp, (length, dimension) = device.xp, points.shape
-    leaves = 1 << ((length - 1) // kl.LANES).bit_length()
-    size = -(-length // leaves)
-    # Repeats of points from all over fill the leaves up.
-    order = xp.concatenate([xp.arange(length), xp.arange(leaves * size - length) * (size - 1)])
-    columns = _columns(device, xp.ascontiguousarray(points, np.float64), order)
-    order, parts = xp.arange(leaves * size, dtype=np.int32), 1
-    while parts < leaves:
-        blocks = columns.reshape(dimension, parts, -1)
-        some = blocks[:, :, :: max(1, blocks.shape[2] // 64)]
-        widest = (some.max(axis=2) - some.min(axis=2)).argmax(axis=0)
-        halves = xp.argpartition(blocks[widest, xp.arange(parts)], blocks.shape[2] // 2, axis=1)
-        moves = (halves + xp.arange(parts)[:, None] * blocks.shape[2]).ravel()
-        columns, order, parts = _columns(device, columns.T, moves), order.take(moves), 2 * parts
-    boxes, blocks = xp.zeros((2 * leaves, 2, dimension)), columns.reshape(dimension, leaves, size)
-    boxes[leaves:, 0], boxes[leaves:, 1] = blocks.min(axis=2).T, blocks.max(axis=2).T
-    while (parts := parts // 2) > 0:
-        left, right = boxes[2 * parts : 4 * parts : 2], boxes[2 * parts + 1 : 4 * parts : 2]
-        boxes[parts : 2 * parts, 0] = xp.minimum(left[:, 0], right[:, 0])
-        boxes[parts : 2 * parts, 1] = xp.maximum(left[:, 1], right[:, 1])
-    places = xp.where(order < length, order, -1).astype(np.int32)
-    return Tree(kl.Fixed(dimension), leaves, size, places, columns, boxes)
-
-
-def _columns(device: Device, points: Array, order: Array) -> Array:
-    """`points[order].T`, contiguous. `take` would keep Ctrl-C waiting on a large cloud."""
-    dimension, steps = points.shape[1], (stride // 8 for stride in points.strides)
-    result = device.xp.empty((dimension, len(order)))
-    device.run(
-        move_points, len(order), points[0, :1], *steps, kl.Fixed(dimension), order, len(order),
-        result, cost=5 * dimension,
-    )  # fmt: skip
-    return result
+    """`Ordered.neighbours`, with both clouds in the order given."""
+    cloud = Ordered.of(device, points)
+    asking = cloud if queries is None else Ordered.of(device, queries)
+    return cloud.order[cloud.neighbours(device, count, asking)[asking.ranks]]
 
 
 @kl.kernel(kl.Scope.THREAD)
 def move_points(
-    place: int, points: kl.Pointer, point_step: int, axis_step: int, dimension: kl.Fixed,
-    order: kl.Pointer, length: int, columns: kl.Pointer,
+    place: int, points: kl.Pointer, dimension: kl.Fixed, order: kl.Pointer, moved: kl.Pointer,
+    ranks: kl.Pointer,
 ) -> None:  # fmt: skip
+    ranks[order[place]] = place
     for axis in range(dimension):
-        columns[axis * length + place] = points[order[place] * point_step + axis * axis_step]
+        moved[place * dimension + axis] = points[order[place] * dimension + axis]
 
 
 @kl.element
@@ -146,11 +115,9 @@ def _offer_subtree(
 ) -> None:
     node = top
     while True:
-        # A tie does not count, or many copies of one point would all visit each other.
-        if (
-            kl.ballot((_key(_from_box(tree, node, query), scale) | 0xFFFFFFFF) < keys[count - 1])
-            != 0
-        ):
+        nearest = _key(_from_box(tree, node, query), scale)
+        # A tie at no distance does not count, or many copies of a point would visit each other.
+        if kl.ballot((nearest <= keys[count - 1]) & (keys[count - 1] > 0xFFFFFFFF)) != 0:
             if node < tree.leaves:
                 node *= 2
                 continue
@@ -165,7 +132,7 @@ def _offer_subtree(
 @kl.kernel(kl.Scope.BLOCK)
 def find_nearest(
     team: int, begin: int, end: int, teams: int, tree: Tree, asking: Tree, scale: float, count: int,
-    all_keys: kl.Pointer, result: kl.Pointer,
+    all_keys: kl.Pointer, numbers: kl.Pointer, rows: kl.Pointer, result: kl.Pointer,
 ) -> None:  # fmt: skip
     query, own = kl.local(tree.dimension, np.float64), all_keys + team * count * kl.LANES
     keys, leaves = kl.as_lanes(own), end - begin
@@ -190,5 +157,6 @@ def find_nearest(
             for chunk in range((count + kl.LANES - 1) // kl.LANES if place >= 0 else 0):
                 ranks = min(kl.lane_index() + chunk * kl.LANES, count - 1)
                 found = kl.gather(own + lane, ranks * kl.LANES) & 0xFFFFFFFF
-                kl.store(result + place * count, chunk * kl.LANES, count, found)
+                own_row = result + rows[place] * count
+                kl.store(own_row, chunk * kl.LANES, count, kl.gather(numbers, found))
         kl.block_sync()

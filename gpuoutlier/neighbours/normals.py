@@ -15,7 +15,7 @@ from ..covariance.concentration import Estimate, estimate_in, estimate_size
 from ..covariance.subsets import Subsets, choose_least, concentrate, keep_where, rank_by, refit
 from ..covariance.turns import run_in_turns
 from ..regression.solve import combine, copy, squared_distance
-from .nearest import neighbours_in_order
+from .nearest import Ordered
 
 _STARTS = 4
 _STEPS = 2
@@ -50,11 +50,9 @@ class Scratch(NamedTuple):
 def find_normals(device: Device, points: Array, count: int, robust: bool) -> tuple[Array, Array]:
     """`points` is finite, float64 and of shape (n, 3). Returns normals and outlier flags."""
     xp, total = device.xp, len(points)
-    order, nearest = neighbours_in_order(device, points, count)
-    around, tasks = (
-        Neighbourhoods(points.take(order, axis=0), nearest, total, count),
-        -(-total // kl.LANES),
-    )
+    cloud, tasks = Ordered.of(device, points), -(-total // kl.LANES)
+    order = cloud.order
+    around = Neighbourhoods(cloud.points, cloud.neighbours(device, count), total, count)
     cells = count * kl.LANES
     teams = max(1, min(tasks, device.most_teams, device.workspace // (28 * cells)))
     scratch = Scratch(
