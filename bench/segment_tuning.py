@@ -16,6 +16,8 @@ from tests import structures as made
 from tests.conftest import SHARED_DATA
 from tests.planted import misclassified
 
+from .refitting import refit
+
 FACTORS = 0.75, 1.3
 LEAST_GAIN = 0.002  # Less is luck.
 FAMILIES = {
@@ -67,40 +69,20 @@ def error_of(model, cases):
     ])  # fmt: skip
 
 
-def moved(numbers, name, factor):
-    """`name` is a path of fields."""
-    old = getattr(numbers, name[0])
-    new = moved(old, name[1:], factor) if name[1:] else type(old)(round(old * factor, 4))
-    return numbers._replace(**{name[0]: new})
-
-
-def refit(kind):
-    scenes, start, errors = scenes_for(kind), TUNINGS[kind], {}
+def main(kind):
+    scenes, start = scenes_for(kind), TUNINGS[kind]
     if not scenes:
         return print(f"{kind}: the real data are not in {SHARED_DATA}")
 
-    def mean_error(tuning):
-        if tuning not in errors:
-            TUNINGS[kind] = tuning
-            errors[tuning] = np.array([error_of(*scene) for scene in scenes.values()])
-        return errors[tuning].mean()
+    def errors_of(tuning):
+        TUNINGS[kind] = tuning
+        return [error_of(*scene) for scene in scenes.values()]
 
-    best = start
-    for field, value in start._asdict().items():
-        names = [(field, one) for one in value._fields] if isinstance(value, tuple) else [(field,)]
-        for name in names * (value is not None):
-            rival = min((moved(best, name, factor) for factor in FACTORS), key=mean_error)
-            best = rival if mean_error(rival) < mean_error(best) - LEAST_GAIN else best
-    table = np.array(list(errors.values()))
-    chosen = (table.sum(axis=1, keepdims=True) - table).argmin(axis=0)
-    columns = np.array([errors[start], errors[best], table[chosen, range(len(scenes))]])
-    print(f"{kind:24} present  refitted  held out")
-    for name, row in zip([*scenes, "mean"], [*columns.T, columns.mean(axis=1)], strict=True):
-        print(f"{name:24}" + "  ".join(f"{error:8.1%}" for error in row))
+    refit(kind, scenes, start, errors_of, FACTORS, LEAST_GAIN)
     TUNINGS[kind] = start
-    return print(best)
+    return None
 
 
 if __name__ == "__main__":
     for kind in sys.argv[1:] or ("points", "transforms", "motions"):
-        refit(kind)
+        main(kind)

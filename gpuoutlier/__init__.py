@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .api.ransac_results import Fit, FitBatch
     from .api.reference import Reference
     from .api.regression import polyfit
+    from .api.scans import CloudChanges, Strays, compare_clouds, find_strays
     from .api.segment import Segments, Structure, segment
     from .api.series import Series, detect_series
     from .api.shapes import Circle, Cylinder, Essential, Line, Plane, Pose, Sphere
@@ -33,6 +34,7 @@ __all__ = [
     "Changes",
     "ChangesBatch",
     "Circle",
+    "CloudChanges",
     "Cylinder",
     "DeviceError",
     "Essential",
@@ -56,7 +58,9 @@ __all__ = [
     "Segments",
     "Series",
     "Sphere",
+    "Strays",
     "Structure",
+    "compare_clouds",
     "detect_changes",
     "detect_changes_batch",
     "detect_changes_in_files",
@@ -65,6 +69,7 @@ __all__ = [
     "element",
     "estimate_normals",
     "find_ground",
+    "find_strays",
     "mcd",
     "mcd_batch",
     "morphology",
@@ -85,6 +90,7 @@ _MODULES = {
     "api.ransac_results": ("Fit", "FitBatch"),
     "api.reference": ("Reference",),
     "api.regression": ("polyfit",),
+    "api.scans": ("CloudChanges", "Strays", "compare_clouds", "find_strays"),
     "api.segment": ("Segments", "Structure", "segment"),
     "api.series": ("Series", "detect_series"),
     "api.shapes": ("Circle", "Cylinder", "Essential", "Line", "Plane", "Pose", "Sphere"),

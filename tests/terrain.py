@@ -27,3 +27,17 @@ def isprs(folder, number):
         for part in ("", "_ground")
     )
     return points, np.isin(points.view("V12").ravel(), ground.view("V12").ravel())
+
+
+def woods(ground_share, noise=0.05, undergrowth=2.0, side=120, seed=0):
+    """A hillside on which only some rays reach the ground; and the true heights."""
+    rng, count = np.random.default_rng(seed), side * side
+    x, y = rng.uniform(0, side, (2, count))
+    plants = np.where(
+        rng.random(count) < 0.5,
+        0.3 + rng.exponential(undergrowth, count),
+        rng.uniform(2, 20, count),
+    )
+    height = plants * (rng.random(count) >= ground_share)
+    surface = 6 * np.sin(x / 20) * np.cos(y / 25) + 0.2 * y
+    return np.c_[x, y, surface + height + rng.normal(0, noise, count)], height

@@ -15,6 +15,7 @@ from ..consensus.search.samplers import SAMPLERS
 from ..consensus.state import TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
+from .clouds import warn_if_rounded
 from .masks import listed
 from .points import Points, as_points, is_pair, joined
 from .ransac_results import Fit, FitBatch, FitGroup, origin_of
@@ -73,6 +74,7 @@ def ransac(
     settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
     models, limits = resolve(model)
     points = as_points(data, models, valid, scores)
+    warn_if_rounded(points.first)
     job = points.model, points.stack(), np.arange(1), [points.shape]
     (group,) = _fit_all([job], limits, settings, origin_of(data), device)
     if group.fits.states["status"][0] == TOO_FEW:

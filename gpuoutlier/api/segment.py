@@ -10,6 +10,7 @@ from ..backend import Array, choose, follows_the_caller, work
 from ..consensus.multimodel.selection import largest_structures
 from ..errors import InputError
 from ..options import seed_of, whole_number
+from .clouds import warn_if_rounded
 from .points import Points, as_points, model_for
 from .ransac_results import Fit, FitGroup, origin_of
 from .shapes import resolve
@@ -83,6 +84,7 @@ def segment(
     # Only a model that uses normals can take them.
     widest = max((models for models, _ in resolved), key=lambda models: models[0].normals)
     points, origin, seed = as_points(data, widest, valid), origin_of(data), seed_of(rng)
+    warn_if_rounded(points.first)
     choices = [(model_for(points, models), limits) for models, limits in resolved]
     for own, limits in choices:
         limits.check_dimension(own.dimension)

@@ -3,21 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..backend import Origin, choose, follows_the_caller, work
-from ..consensus.models.plane import PLANE
 from ..consensus.terrain.surface import find_terrain
-from ..errors import InputError
 from ..options import positive_number, seed_of
-from ..regression.observations import LARGEST
-from .points import as_points
+from .clouds import Scan, scan_array
 
 _LEAST_POINTS = 10
 
 
 @dataclass(frozen=True)
 class Ground:
+    """What `find_ground` returns."""
+
     ground: Any  # Boolean, in the points' shape
     height: Any  # above the surface, along z; NaN for a missing point
     cell: float
@@ -47,25 +44,14 @@ def find_ground(
     (True, 6)
     """
     size, seed = None if cell is None else positive_number(cell, "cell"), seed_of(rng)
-    given, origin = as_points(points, [PLANE], valid), Origin.of(points)
-    chosen = choose(device, [given.first], {work.TERRAIN: len(given.first)}, copies=32).device
+    array, origin = scan_array(points), Origin.of(points)
+    chosen = choose(device, [array], {work.TERRAIN: array.size / 3}, copies=32).device
     with chosen.active():
-        xp, flat = chosen.xp, chosen.put(given.first)
-        usable = (abs(flat) < LARGEST).all(axis=1)
-        if given.valid is not None:
-            usable &= chosen.put(given.valid)
-        cloud = flat[usable].astype(np.float64, copy=False)
-        if len(cloud) < _LEAST_POINTS:
-            raise InputError(
-                f"finding the ground needs at least {_LEAST_POINTS} finite points, but there are "
-                f"{len(cloud)}"
-            )
-        found = find_terrain(chosen, cloud, size, seed)
-        ground, height = xp.zeros(len(flat), bool), xp.full(len(flat), np.nan, flat.dtype)
-        ground[usable], height[usable] = found.ground, found.height
+        scan = Scan(chosen, array, valid, _LEAST_POINTS, distinct=False)
+        found = find_terrain(chosen, scan.points, size, seed)
         return Ground(
-            origin.restore(ground.reshape(given.shape)),
-            origin.restore(height.reshape(given.shape)),
+            scan.answer(found.ground, origin),
+            scan.answer(found.height, origin),
             found.cell,
             found.tolerance,
             origin.restore(found.nodes),

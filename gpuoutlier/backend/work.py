@@ -38,6 +38,7 @@ PROBLEMS = Work("ransac, batch", "refine", 10, 3e-4, 2.5e-3, 2e5, 4e5, 1.1e5)
 SEGMENTS = Work("segment", "grow", 13, 2.5e-2, 5e-2, 60, 20, 2.5)
 TERRAIN = Work("find_ground", "search", 12, 1e-2, 0.15, 5000, 5000, 1000, returned=0.7)
 NORMALS = Work("estimate_normals", "fit_planes", 3, 1e-3, 6e-3, 3300, 5500, 550, returned=1)
+STRAYS = Work("find_strays", "find_nearest", 2, 5e-4, 4e-3, 1500, 2500, 150, returned=0.4)
 # A unit is a row times (columns + 3) squared; in a search, times each 250 starts as well.
 TABLE_ROWS = Work("mcd", "measure_rows", 3, 1.5e-3, 3e-3, 2.5, 1.4, 0.4)
 SHORT_TABLES = Work("mcd, short tables", "search_short", 2, 1.5e-3, 2.5e-3, 55, 95, 21)

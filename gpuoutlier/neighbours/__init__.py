@@ -1,1 +1,1 @@
-"""Nearest neighbours in a cloud, and the normals that they give."""
+"""Nearest neighbours in a cloud, and what they show: normals, strays and changes."""

@@ -16,6 +16,7 @@ from ..covariance.subsets import Subsets, choose_least, concentrate, keep_where,
 from ..covariance.turns import run_in_turns
 from ..regression.solve import combine, copy, squared_distance
 from .nearest import Ordered
+from .patches import Neighbourhoods, Symmetric, Vector, rows_of, top_eigenvector, variance_along
 
 _STARTS = 4
 _STEPS = 2
@@ -26,17 +27,13 @@ _FAR = 4.5  # beyond which the point itself is an outlier
 _THIN = 1.8  # how much the thinnest half understates the deviation
 _THICKNESS = 8.0  # the cost of a plane twice as thick as usual, in squared deviations of the point
 _SAME_FACE = 0.98  # the cosine of about 11 degrees
+# How much farther all the neighbours may spread along a normal than along the plain one. At an
+# edge that is under 2. A scan line or a clump that passes for the clean half gives far more.
+_WIDER = 2.2
 _ROUNDING = 1e-6  # of a neighbourhood's radius
 
 
 _AXES, _PLANE, _ESTIMATE = kl.Fixed(3), kl.Fixed(5), kl.Fixed(estimate_size(3))
-
-
-class Neighbourhoods(NamedTuple):
-    points: kl.Pointer
-    nearest: kl.Pointer
-    length: int  # of the cloud
-    size: int  # of a neighbourhood
 
 
 class Scratch(NamedTuple):
@@ -60,26 +57,27 @@ def find_normals(device: Device, points: Array, count: int, robust: bool) -> tup
         device.scratch(teams * cells, np.int32),
         teams,
     )
-    planes = xp.empty(
-        (total, 5)
-    )  # the normal, the plane's offset from the point, and the deviation
+    planes = xp.empty((total, 5))  # the normal, its offset from the point, and the deviation
+    widest = xp.empty(total)  # variance of the neighbours along a credible normal
     run_in_turns(
         device, fit_planes, teams, tasks, scratch, around, int(robust), xp.full(3, _ROUNDING**2),
-        planes, cost=(1000.0 if robust else 200.0) * count, warps=1,
+        planes, widest, cost=(1000.0 if robust else 200.0) * count, warps=1,
     )  # fmt: skip
     owners = xp.arange(total)
     for _ in range(_HOPS if robust else 0):
         offered, owners = owners, xp.empty(total, np.int64)
         device.run(choose_faces, total, around, planes, offered, owners, cost=5.0 * count)
     normals, outliers = xp.empty((total, 3)), xp.empty(total, bool)
-    device.run(read_planes, total, around.points, planes, owners, order, normals, outliers, cost=20)
+    device.run(
+        read_planes, total, around, planes, widest, owners, order, normals, outliers, cost=40
+    )
     return normals, outliers
 
 
 @kl.routine
 def _gather(around: Neighbourhoods, task: int, rows: kl.Pointer) -> kl.Lanes:
     """The neighbours, nearest first, from the point and in units of their reach. Returns that."""
-    own = min(kl.cast(kl.lane_index(), np.int64) + task * kl.LANES, around.length - 1)
+    own = rows_of(task, around.length)
     for k in range(around.size):
         places = kl.cast(kl.gather(around.nearest + k, own * around.size), np.int64) * 3
         for axis in range(3):
@@ -99,21 +97,13 @@ def _gather(around: Neighbourhoods, task: int, rows: kl.Pointer) -> kl.Lanes:
 
 @kl.routine
 def thinnest_direction(whitening: kl.Pointer, normal: kl.Pointer) -> None:
-    """The top eigenvector of the inverse covariance, by squaring that matrix repeatedly."""
+    """The top eigenvector of the inverse covariance."""
     w = whitening
     xx, yy, zz = w[0] * w[0] + w[3] * w[3] + w[6] * w[6], w[4] * w[4] + w[7] * w[7], w[8] * w[8]
-    xy, xz, yz = w[3] * w[4] + w[6] * w[7], w[6] * w[8], w[7] * w[8]
-    for _ in range(7):
-        scale = 1 / (xx + yy + zz)
-        a, b, c, d, e, f = xx * scale, yy * scale, zz * scale, xy * scale, xz * scale, yz * scale
-        xx, yy, zz = a * a + d * d + e * e, d * d + b * b + f * f, e * e + f * f + c * c
-        xy, xz, yz = d * (a + b) + e * f, e * (a + c) + d * f, f * (b + c) + d * e
-    by_x, by_y = xx >= max(yy, zz), yy >= zz
-    x = kl.where(by_x, xx, kl.where(by_y, xy, xz))
-    y = kl.where(by_x, xy, kl.where(by_y, yy, yz))
-    z = kl.where(by_x, xz, kl.where(by_y, yz, zz))
-    inverse = 1 / math.sqrt(x * x + y * y + z * z)
-    normal[0], normal[1], normal[2] = x * inverse, y * inverse, z * inverse
+    top = top_eigenvector(
+        Symmetric(xx, yy, zz, w[3] * w[4] + w[6] * w[7], w[6] * w[8], w[7] * w[8])
+    )
+    normal[0], normal[1], normal[2] = top.x, top.y, top.z
 
 
 @kl.element
@@ -122,6 +112,13 @@ def _describe_plane(estimate: Estimate, widening: kl.Lanes, plane: kl.Pointer) -
     thinnest_direction(estimate.whitening, plane)
     plane[3] = combine(plane, estimate.coefficients, 3)
     plane[4] = widening / math.sqrt(squared_distance(estimate.whitening, plane, 3))
+
+
+@kl.element
+def _fit_chosen(subsets: Subsets, estimate: Estimate, plane: kl.Pointer) -> None:
+    """The plane through the rows whose keys are zero."""
+    refit(subsets, kl.lanes(0, np.int32), estimate)
+    _describe_plane(estimate, math.sqrt(estimate.gram[0] / max(estimate.gram[0] - 3, 1.0)), plane)
 
 
 @kl.routine
@@ -151,32 +148,37 @@ def _thinnest_half(subsets: Subsets, estimate: Estimate, best: Estimate) -> None
 @kl.kernel(kl.Scope.BLOCK)
 def fit_planes(
     team: int, begin: int, end: int, scratch: Scratch, around: Neighbourhoods, robust: int,
-    floors: kl.Pointer, planes: kl.Pointer,
+    floors: kl.Pointer, planes: kl.Pointer, widest: kl.Pointer,
 ) -> None:  # fmt: skip
     """A task is 32 points, one in each lane."""
     rows, size = kl.as_lanes(scratch.rows) + team * 3 * around.size, around.size
     subsets = Subsets(rows, size, _AXES, kl.as_lanes(scratch.keys) + team * size)
     room, other_room = kl.local(_ESTIMATE, np.float64), kl.local(_ESTIMATE, np.float64)
     estimate, best = estimate_in(room, _AXES, floors), estimate_in(other_room, _AXES, floors)
-    plane, tasks = kl.local(_PLANE, np.float64), end - begin
+    plane, plain, tasks = kl.local(_PLANE, np.float64), kl.local(_PLANE, np.float64), end - begin
     for task in range(
         begin + team * tasks // scratch.teams, begin + (team + 1) * tasks // scratch.teams
     ):
         reach = _gather(around, task, rows)
+        for k in range(size):
+            subsets.keys[k] = 0
+        _fit_chosen(subsets, estimate, plain)
+        c = estimate.covariance
+        spread = Symmetric(c[0], c[4], c[8], c[3], c[6], c[7])
+        most = _WIDER * _WIDER * variance_along(spread, Vector(plain[0], plain[1], plain[2]))
+        copy(plain, _PLANE, plane)
         if robust != 0:
             _thinnest_half(subsets, estimate, best)
             _describe_plane(best, _THIN, plane)
-        for _ in range(_REFITS if robust != 0 else 1):
-            for k in range(size):
-                subsets.keys[k] = 0
-                if robust != 0:
-                    subsets.keys[k] = (
-                        abs(combine(plane, rows + 3 * k, 3) - plane[3]) > _NEAR * plane[4]
-                    )
-            refit(subsets, kl.lanes(0, np.int32), estimate)
-            _describe_plane(
-                estimate, math.sqrt(estimate.gram[0] / max(estimate.gram[0] - 3, 1.0)), plane
-            )
+            for _ in range(_REFITS):
+                for k in range(size):
+                    away = abs(combine(plane, rows + 3 * k, 3) - plane[3])
+                    subsets.keys[k] = away > _NEAR * plane[4]
+                _fit_chosen(subsets, estimate, plane)
+            is_credible = variance_along(spread, Vector(plane[0], plane[1], plane[2])) <= most
+            for k in range(_PLANE):
+                plane[k] = kl.where(is_credible, plane[k], plain[k])
+        kl.store(widest, task * kl.LANES, around.length, most * reach * reach)
         plane[3], plane[4] = plane[3] * reach, plane[4] * reach
         own = kl.cast(kl.lane_index(), np.int64) + task * kl.LANES
         for k in range(5):
@@ -212,14 +214,21 @@ def choose_faces(
 
 @kl.kernel(kl.Scope.THREAD)
 def read_planes(
-    point: int, points: kl.Pointer, planes: kl.Pointer, owners: kl.Pointer, order: kl.Pointer,
-    normals: kl.Pointer, outliers: kl.Pointer,
+    point: int, around: Neighbourhoods, planes: kl.Pointer, widest: kl.Pointer, owners: kl.Pointer,
+    order: kl.Pointer, normals: kl.Pointer, outliers: kl.Pointer,
 ) -> None:  # fmt: skip
-    owner = owners[point]
+    points, owner = around.points, owners[point]
     own, theirs = planes + 5 * point, planes + 5 * owner
     # On a smooth surface the planes agree, and the point's own is the best centred.
     if abs(own[0] * theirs[0] + own[1] * theirs[1] + own[2] * theirs[2]) > _SAME_FACE:
         owner = point
+    else:
+        total, squares = 0.0, 0.0
+        for k in range(around.size):
+            away = _across(points, planes, around.nearest[point * around.size + k], owner)
+            total, squares = total + away, squares + away * away
+        if squares - total * total / around.size > widest[point] * around.size:
+            owner = point
     copy(planes + 5 * owner, 3, normals + 3 * order[point])
     outliers[order[point]] = (
         abs(_across(points, planes, point, owner)) > _FAR * planes[5 * owner + 4]

@@ -13,6 +13,7 @@ from ..api.mcd import mcd, mcd_batch
 from ..api.normals import estimate_normals
 from ..api.ransac import ransac, ransac_batch
 from ..api.regression import polyfit
+from ..api.scans import find_strays
 from ..api.segment import segment
 from ..api.terrain import find_ground
 from ..backend import Array, to_host
@@ -158,6 +159,18 @@ def normals(xp: Any, count: int) -> Problem:
     return Problem(
         (points,), lambda x, device: estimate_normals(x, device=device).normals, is_right
     )
+
+
+def strays(xp: Any, count: int) -> Problem:
+    """A floor with a point in each unit of area, of which a hundredth float above it."""
+    rng = xp.random.default_rng(0)
+    points, truth = math.sqrt(count) * rng.random((count, 3)), rng.random(count) < 0.01
+    points[:, 2] = 0.03 * rng.standard_normal(count) + truth * (8 + 10 * rng.random(count))
+
+    def is_right(found: Array) -> Any:
+        return _f1(xp, found, truth) > 0.9
+
+    return Problem((points,), lambda x, device: find_strays(x, device=device).outliers, is_right)
 
 
 def terrain(xp: Any, count: int) -> Problem:

@@ -43,6 +43,7 @@ TRIALS = (
     Trial(work.SEGMENTS, problems.segments, ((20_000,), (3_000_000,))),
     Trial(work.TERRAIN, problems.terrain, ((5000,), (300_000,))),
     Trial(work.NORMALS, problems.normals, ((1000,), (200_000,))),
+    Trial(work.STRAYS, problems.strays, ((1000,), (400_000,))),
     Trial(work.TABLE_ROWS, problems.tables, (((5000, 5),), ((2_000_000, 5),))),
     Trial(work.SHORT_TABLES, problems.tables, (((20, 30, 3),), ((10_000, 30, 3),))),
     Trial(work.TABLES, problems.tables, (((1, 600, 5),), ((100, 600, 5),))),

@@ -9,11 +9,13 @@ from ...errors import InputError
 from .grid import Grid, point_spacing
 from .planes import CORNERS, fit_planes
 from .seeds import find_seeds
+from .tuning import TUNING, Tuning
+from .undergrowth import without_undergrowth
 
 # In point spacings, so that the cloud may have any unit.
-_SPOT, _CELL, _LEAST_CELL, _ROUGHNESS = 1.5, 4.0, 1.5, 0.25
-_DEVIATIONS = 4.0
+_SPOT, _CELL, _LEAST_CELL = 1.5, 4.0, 1.5
 _SAMPLE = 4096  # points that say where the cloud is
+_HEIGHTS = 1 << 16  # that say how noisy it is
 
 
 class Terrain(NamedTuple):
@@ -25,7 +27,9 @@ class Terrain(NamedTuple):
     slopes: Array
 
 
-def find_terrain(device: Device, points: Array, cell: float | None, seed: int) -> Terrain:
+def find_terrain(
+    device: Device, points: Array, cell: float | None, seed: int, tuning: Tuning = TUNING
+) -> Terrain:
     """`points` are finite and float64."""
     xp = device.xp
     some = device.put(np.random.default_rng(0).integers(len(points), size=_SAMPLE))
@@ -41,21 +45,35 @@ def find_terrain(device: Device, points: Array, cell: float | None, seed: int) -
             f"a cell of {cell:g} is too {'small' if cell < _CELL * spacing else 'large'} for "
             f"points about {spacing:.3g} apart and {extent:.3g} across; try {_CELL * spacing:.3g}"
         )
-    seeds = find_seeds(xp, points, _SPOT * spacing)
+    spot, roughness = _SPOT * spacing, tuning.roughness * spacing
+    seeds = without_undergrowth(device, find_seeds(xp, points, spot), spot, tuning)
     cells = Grid(xp, points, cell)
     centres = cells.corners() + cell / 2
     shifted = [centres + device.put(cell * np.array(step)) for step in CORNERS]
     nodes = Grid(xp, xp.concatenate(shifted), cell)
-    planes, found = fit_planes(device, nodes, seeds, _ROUGHNESS * spacing, seed)
+    planes, found = fit_planes(device, nodes, seeds, roughness, seed)
 
     height, gap, slope = _heights(cells, nodes, planes, found, points)
-    # Seeds are the lowest of their spots, so noise shows in how far points lie under the surface.
-    under = xp.sort(-height[height < 0])
-    noise = 1.5 * float(under[len(under) // 2]) if len(under) else 0.0
-    tolerance = _ROUGHNESS * spacing + _DEVIATIONS * noise
-    ground = gap <= tolerance + _ROUGHNESS * spacing * slope
+    layer, noise = _lowest_layer(to_host(height[:: len(height) // _HEIGHTS + 1]))
+    tolerance = layer + roughness + tuning.deviations * noise
+    ground = gap <= tolerance + roughness * slope
     places = xp.concatenate([nodes.corners(), planes[:, :1]], axis=1) + device.put(middle)
     return Terrain(ground, height, cell, tolerance, places, planes[:, 1:].copy())
+
+
+def _lowest_layer(heights: np.ndarray) -> tuple[float, float]:
+    """The height of its middle, and its deviation.
+
+    The surface runs along its underside. Plants may blur its top, so only its lower half counts.
+    """
+    heights, middle, deviation = np.sort(heights), 0.0, 0.0
+    for _ in range(30):
+        if not (under := np.searchsorted(heights, middle)):
+            break
+        deviation = 1.5 * (middle - heights[under // 2])
+        low, high = np.searchsorted(heights, (middle - deviation, middle + deviation))
+        middle = heights[min((low + high) // 2, len(heights) - 1)]
+    return max(float(middle), 0.0), float(deviation)
 
 
 def _heights(

@@ -1,0 +1,140 @@
+"""What changed between two registered scans.
+
+Each point is measured from the plane of its nearest reference points, in units of that patch's
+roughness. One point proves little, so the evidence is averaged over its own neighbours.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device, language as kl
+from .nearest import Ordered
+from .patches import (
+    Neighbourhoods,
+    Vector,
+    describe_patches,
+    dot,
+    minus,
+    neighbour,
+    patch_of,
+    point_at,
+    rows_of,
+)
+from .repeats import fingerprints
+from .tuning import CHANGES, ChangeTuning
+
+_IN_A_PATCH, _AROUND = 12, 16  # points
+_SHEET = 0.05  # a ratio of variances under which an axis counts as flat
+_THINNING = 16  # of the reference, to see past its scan lines to where it ends
+_STEEP = 0.3  # the z of a normal under which "up" does not tell its sides apart
+_EAST, _NORTH = math.cos(0.5), math.sin(0.5)  # what walls face. Few run exactly this way.
+
+
+class Measures(NamedTuple):
+    """Of each point, from its patch of the reference."""
+
+    distance: kl.Pointer
+    deviation: kl.Pointer  # that the distance would have by chance
+    gap: kl.Pointer  # evidence from the distance to the nearest point, where there is no plane
+    evidence: kl.Pointer
+    radius: kl.Pointer
+    normals: kl.Pointer  # (3, n)
+
+
+def compare(
+    device: Device, reference: Ordered, cloud: Ordered, viewpoint: Array | None = None,
+    tuning: ChangeTuning = CHANGES,
+) -> tuple[Array, Array]:  # fmt: skip
+    """Which points changed, and their signed distances: NaN where the reference has no cover."""
+    xp, total = device.xp, len(cloud.points)
+    nearest = reference.neighbours(device, min(_IN_A_PATCH, len(reference.points)), cloud)
+    fields = xp.empty((8, total))
+    found = Measures(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5:])
+    device.run(
+        measure_from_patches, -(-total // kl.LANES),
+        Neighbourhoods(reference.points, nearest, total, nearest.shape[1]), cloud.points,
+        xp.zeros(3) if viewpoint is None else viewpoint, int(viewpoint is not None), tuning.gap,
+        found, cost=3000,
+    )  # fmt: skip
+    del nearest
+    changed = xp.zeros(total, bool)
+    if len(suspects := xp.flatnonzero(found.evidence > tuning.strong)):
+        asking = Ordered.of(device, cloud.points[suspects])
+        suspects = suspects[asking.order]
+        found.distance[suspects[_is_beyond(device, reference.points, asking)]] = np.nan
+        nearest = cloud.neighbours(device, min(_AROUND, total), asking)
+        around = Neighbourhoods(cloud.points, nearest, len(suspects), nearest.shape[1])
+        device.run(mark_changes, len(suspects), around, total, found, tuning, changed, cost=200)
+    return changed[cloud.ranks], found.distance[cloud.ranks]
+
+
+def _is_beyond(device: Device, reference: Array, asking: Ordered) -> Array:
+    """Whether each lies past the edge of the reference, and more beside it than over it."""
+    few = reference[fingerprints(device, reference) % _THINNING == 0]
+    coarse = Ordered.of(device, few if len(few) >= 4 * _IN_A_PATCH else reference)
+    nearest = coarse.neighbours(device, min(_IN_A_PATCH, len(coarse.points)), asking)
+    patch = describe_patches(device, coarse.points, nearest, asking.points)
+    return patch.aside**2 + patch.along**2 > 1 + patch.across**2
+
+
+@kl.kernel(kl.Scope.WARP)
+def measure_from_patches(
+    task: int, around: Neighbourhoods, points: kl.Pointer, viewpoint: kl.Pointer, is_viewed: int,
+    gap_weight: float, found: Measures,
+) -> None:  # fmt: skip
+    rows, first, count = rows_of(task, around.length), task * kl.LANES, around.length
+    own = point_at(points, rows)
+    patch, step = (
+        patch_of(around, rows, 0, around.size, own),
+        minus(neighbour(around, rows, 0), own),
+    )
+    n = patch.normal
+    facing = kl.where(abs(n.z) > _STEEP, n.z, n.x * _EAST + n.y * _NORTH)
+    if is_viewed != 0:
+        facing = dot(n, Vector(viewpoint[0] - own.x, viewpoint[1] - own.y, viewpoint[2] - own.z))
+    leverage = patch.aside * patch.aside / patch.width + patch.along * patch.along / patch.length
+    variance = patch.thickness * (1 + leverage / around.size)
+    # A hole in a plane is no change. In foliage or on a scan line, a gap is all that one can see.
+    is_sheet = (patch.thickness < _SHEET * patch.width) & (patch.width > _SHEET * patch.length)
+    gap = kl.where(is_sheet, 0, gap_weight * math.sqrt(dot(step, step)) / patch.radius)
+    distance = kl.where(facing < 0, -patch.across, patch.across)
+    kl.store(found.distance, first, count, distance * patch.radius)
+    kl.store(found.deviation, first, count, math.sqrt(variance) * patch.radius)
+    kl.store(found.gap, first, count, gap)
+    kl.store(found.evidence, first, count, math.sqrt(distance * distance / variance + gap * gap))
+    kl.store(found.radius, first, count, patch.radius)
+    kl.store(found.normals, first, count, n.x)
+    kl.store(found.normals + count, first, count, n.y)
+    kl.store(found.normals + 2 * count, first, count, n.z)
+
+
+@kl.kernel(kl.Scope.THREAD)
+def mark_changes(
+    index: int, around: Neighbourhoods, total: int, found: Measures, tuning: ChangeTuning,
+    changed: kl.Pointer,
+) -> None:  # fmt: skip
+    """Threads may mark one point alike. The later scan's own roughness counts as well."""
+    others = around.nearest + index * around.size
+    point, heights, squares, reach = others[0], 0.0, 0.0, 0.0
+    for rank in range(1, around.size):
+        height = 0.0
+        for axis in range(3):
+            step = around.points[3 * others[rank] + axis] - around.points[3 * point + axis]
+            height, reach = height + step * found.normals[axis * total + point], reach + step * step
+        heights, squares = heights + height, squares + height * height
+    roughness, evidence = (squares - heights * heights / around.size) / around.size, 0.0
+    for rank in range(around.size):
+        other = others[rank]
+        distance, deviation, gap = found.distance[other], found.deviation[other], found.gap[other]
+        if abs(distance) >= 0:  # not NaN
+            squared = distance * distance / (deviation * deviation + roughness) + gap * gap
+            evidence += min(math.sqrt(squared), tuning.most)
+    # Where this scan is the denser, its points share one patch and so its errors.
+    shared = max(1 - math.sqrt(reach / around.size) / found.radius[point], 0.0)
+    if evidence > tuning.cut * (1 + tuning.crowded * shared) * around.size:
+        for rank in range(around.size):
+            other = others[rank]
+            if found.evidence[other] > tuning.weak and abs(found.distance[other]) >= 0:
+                changed[other] = True
