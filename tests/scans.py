@@ -91,3 +91,40 @@ def two_visits(points, kind, seed=0):
         normal = np.linalg.eigh(np.cov(same[rows].T))[1][:, 0]
         after[rows], truth[rows] = same[rows] + move * reach[-1] * normal, True
     return before, after, truth
+
+
+def plant_room(density=2000, seed=0, clutter=0.0, radii=(0.12, 0.06, 0.03), balls=3):
+    """A room of 9 x 7 x 3 with 3 mm of noise, pipes under its ceiling, and balls of radius 0.07.
+
+    Only the sides that face its middle are seen. The labels count the walls first.
+    """
+    rng, size, parts = np.random.default_rng(seed), np.array([9, 7, 3.0]), []
+    for axis, side in np.ndindex(3, 2):
+        parts.append(rng.uniform(0, size, (int(density * size.prod() / size[axis]), 3)))
+        parts[-1][:, axis] = side * size[axis]
+    for k, radius in enumerate(radii):
+        turn, y = rng.uniform(0, (np.pi, 7), (int(density * 7 * np.pi * radius), 2)).T
+        parts.append(np.c_[1 + 0.5 * k + radius * np.cos(turn), y, 2.7 - radius * np.sin(turn)])
+    for centre in rng.uniform((1, 1, 0.5), (8, 6, 2), (balls, 3)):
+        rays = rng.normal(size=(500, 3))
+        rays = rays[rays @ (size / 2 - centre) > 0]
+        parts.append(centre + 0.07 * rays / np.linalg.norm(rays, axis=1, keepdims=True))
+    labels = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    dust = rng.uniform(0, size, (int(clutter * len(labels)), 3))
+    points = np.vstack([*parts, dust])
+    return points + rng.normal(0, 0.003, points.shape), np.r_[labels, np.full(len(dust), -1)]
+
+
+def stem(seed=0, taper=0.01, count=20_000, branches=12, ground=0):
+    """A trunk 6 high, of radius 0.2 at its foot, with bark and thin branches. True on the trunk."""
+    rng = np.random.default_rng(seed)
+    turn, z = rng.uniform(0, (2 * np.pi, 6), (count, 2)).T
+    radius = 0.2 - taper * z + rng.normal(0, 0.004, count)
+    parts = [np.c_[radius * np.cos(turn), radius * np.sin(turn), z]]
+    for heading, height in rng.uniform((0, 2), (2 * np.pi, 6), (branches, 2)):
+        out = rng.uniform(0.2, 1.5, count // 40)
+        limb = np.c_[out * np.cos(heading), out * np.sin(heading), height + 0.4 * out]
+        parts.append(limb + rng.normal(0, 0.015, limb.shape))
+    parts.append(np.c_[rng.uniform(-3, 3, (ground, 2)), rng.normal(0, 0.02, ground)])
+    points = np.vstack(parts)
+    return points, np.arange(len(points)) < count

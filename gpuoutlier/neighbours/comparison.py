@@ -27,7 +27,9 @@ from .tuning import CHANGES, ChangeTuning
 
 _IN_A_PATCH, _AROUND = 12, 16  # points
 _SHEET = 0.05  # a ratio of variances under which an axis counts as flat
-_THINNING = 16  # of the reference, to see past its scan lines to where it ends
+_THINNINGS = 16, 256
+_ONE_SIDED = 0.7  # squared radii from the middle of a patch
+_USUAL_GAP = 0.4  # radii of a patch
 _STEEP = 0.3  # the z of a normal under which "up" does not tell its sides apart
 _EAST, _NORTH = math.cos(0.5), math.sin(0.5)  # what walls face. Few run exactly this way.
 
@@ -58,25 +60,38 @@ def compare(
         xp.zeros(3) if viewpoint is None else viewpoint, int(viewpoint is not None), tuning.gap,
         found, cost=3000,
     )  # fmt: skip
-    del nearest
     changed = xp.zeros(total, bool)
     if len(suspects := xp.flatnonzero(found.evidence > tuning.strong)):
+        own, feet = cloud.points[suspects], reference.points[nearest[suspects, 0]]
+        beyond = _is_beyond(device, reference.points, own, feet, found.radius[suspects])
+        found.distance[suspects[beyond]], suspects = np.nan, suspects[~beyond]
+    if len(suspects):
         asking = Ordered.of(device, cloud.points[suspects])
-        suspects = suspects[asking.order]
-        found.distance[suspects[_is_beyond(device, reference.points, asking)]] = np.nan
         nearest = cloud.neighbours(device, min(_AROUND, total), asking)
         around = Neighbourhoods(cloud.points, nearest, len(suspects), nearest.shape[1])
         device.run(mark_changes, len(suspects), around, total, found, tuning, changed, cost=200)
     return changed[cloud.ranks], found.distance[cloud.ranks]
 
 
-def _is_beyond(device: Device, reference: Array, asking: Ordered) -> Array:
-    """Whether each lies past the edge of the reference, and more beside it than over it."""
-    few = reference[fingerprints(device, reference) % _THINNING == 0]
-    coarse = Ordered.of(device, few if len(few) >= 4 * _IN_A_PATCH else reference)
-    nearest = coarse.neighbours(device, min(_IN_A_PATCH, len(coarse.points)), asking)
-    patch = describe_patches(device, coarse.points, nearest, asking.points)
-    return patch.aside**2 + patch.along**2 > 1 + patch.across**2
+def _is_beyond(device: Device, reference: Array, points: Array, feet: Array, radii: Array) -> Array:
+    """Whether each lies past an edge of the reference, and more beside it than over it.
+
+    `feet` are their nearest reference points. Thinning shows the surface past scan lines and trees.
+    """
+    xp, steps = device.xp, points - feet
+    gaps, beyond = (steps * steps).sum(axis=1), xp.zeros(len(points), bool)
+    for thinning in _THINNINGS:
+        if not len(far := xp.flatnonzero(~beyond & (gaps > thinning / 16 * radii**2))):
+            break
+        reference = reference[fingerprints(device, reference) % thinning == 0]
+        if len(reference) < _AROUND:
+            break
+        coarse, asking = Ordered.of(device, reference), Ordered.of(device, feet[far])
+        far, nearest = far[asking.order], coarse.neighbours(device, _AROUND, asking)
+        patch = describe_patches(device, coarse.points, nearest, points[far])
+        across = sum(steps[far, axis] * patch.normal[axis] for axis in range(3))
+        beyond[far] = (2 * across**2 < gaps[far]) & (patch.aside**2 + patch.along**2 > _ONE_SIDED)
+    return beyond
 
 
 @kl.kernel(kl.Scope.WARP)
@@ -98,7 +113,9 @@ def measure_from_patches(
     variance = patch.thickness * (1 + leverage / around.size)
     # A hole in a plane is no change. In foliage or on a scan line, a gap is all that one can see.
     is_sheet = (patch.thickness < _SHEET * patch.width) & (patch.width > _SHEET * patch.length)
-    gap = kl.where(is_sheet, 0, gap_weight * math.sqrt(dot(step, step)) / patch.radius)
+    gap = kl.where(
+        is_sheet, 0, max(math.sqrt(dot(step, step)) / patch.radius - _USUAL_GAP, 0) * gap_weight
+    )
     distance = kl.where(facing < 0, -patch.across, patch.across)
     kl.store(found.distance, first, count, distance * patch.radius)
     kl.store(found.deviation, first, count, math.sqrt(variance) * patch.radius)

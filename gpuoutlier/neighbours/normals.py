@@ -29,11 +29,20 @@ _THICKNESS = 8.0  # the cost of a plane twice as thick as usual, in squared devi
 _SAME_FACE = 0.98  # the cosine of about 11 degrees
 # How much farther all the neighbours may spread along a normal than along the plain one. At an
 # edge that is under 2. A scan line or a clump that passes for the clean half gives far more.
-_WIDER = 2.2
+_WIDER = 2.0
+_NARROWER = 0.7  # And the clean part must be this wide, beside the whole, across its length.
 _ROUNDING = 1e-6  # of a neighbourhood's radius
 
 
 _AXES, _PLANE, _ESTIMATE = kl.Fixed(3), kl.Fixed(5), kl.Fixed(estimate_size(3))
+
+
+class Credit(NamedTuple):
+    """Variances, for each point, that say which planes to believe."""
+
+    width: kl.Pointer  # of its plane's own points
+    narrowest: kl.Pointer  # that a plane's points may be
+    thickest: kl.Pointer  # that its neighbours may be along a normal
 
 
 class Scratch(NamedTuple):
@@ -58,10 +67,10 @@ def find_normals(device: Device, points: Array, count: int, robust: bool) -> tup
         teams,
     )
     planes = xp.empty((total, 5))  # the normal, its offset from the point, and the deviation
-    widest = xp.empty(total)  # variance of the neighbours along a credible normal
+    credit = Credit(*xp.empty((3, total)))
     run_in_turns(
         device, fit_planes, teams, tasks, scratch, around, int(robust), xp.full(3, _ROUNDING**2),
-        planes, widest, cost=(1000.0 if robust else 200.0) * count, warps=1,
+        planes, credit, cost=(1000.0 if robust else 200.0) * count, warps=1,
     )  # fmt: skip
     owners = xp.arange(total)
     for _ in range(_HOPS if robust else 0):
@@ -69,7 +78,7 @@ def find_normals(device: Device, points: Array, count: int, robust: bool) -> tup
         device.run(choose_faces, total, around, planes, offered, owners, cost=5.0 * count)
     normals, outliers = xp.empty((total, 3)), xp.empty(total, bool)
     device.run(
-        read_planes, total, around, planes, widest, owners, order, normals, outliers, cost=40
+        read_planes, total, around, planes, credit, owners, order, normals, outliers, cost=40
     )
     return normals, outliers
 
@@ -121,6 +130,22 @@ def _fit_chosen(subsets: Subsets, estimate: Estimate, plane: kl.Pointer) -> None
     _describe_plane(estimate, math.sqrt(estimate.gram[0] / max(estimate.gram[0] - 3, 1.0)), plane)
 
 
+@kl.element
+def _spread(estimate: Estimate) -> Symmetric:
+    c = estimate.covariance
+    return Symmetric(c[0], c[4], c[8], c[3], c[6], c[7])
+
+
+@kl.element
+def _width(estimate: Estimate, plane: kl.Pointer) -> kl.Lanes:
+    """The middle eigenvalue, from the least, the trace and the sum of the principal minors."""
+    c = _spread(estimate)
+    least = variance_along(c, Vector(plane[0], plane[1], plane[2]))
+    rest = c.xx + c.yy + c.zz - least
+    minors = c.xx * c.yy + c.xx * c.zz + c.yy * c.zz - c.xy * c.xy - c.xz * c.xz - c.yz * c.yz
+    return 0.5 * (rest - math.sqrt(max(rest * rest - 4 * (minors - least * rest), 0)))
+
+
 @kl.routine
 def _first_guess(subsets: Subsets, start: int) -> None:
     """Rank from the point; or from halfway to one of the far neighbours, which lie on all sides."""
@@ -148,7 +173,7 @@ def _thinnest_half(subsets: Subsets, estimate: Estimate, best: Estimate) -> None
 @kl.kernel(kl.Scope.BLOCK)
 def fit_planes(
     team: int, begin: int, end: int, scratch: Scratch, around: Neighbourhoods, robust: int,
-    floors: kl.Pointer, planes: kl.Pointer, widest: kl.Pointer,
+    floors: kl.Pointer, planes: kl.Pointer, credit: Credit,
 ) -> None:  # fmt: skip
     """A task is 32 points, one in each lane."""
     rows, size = kl.as_lanes(scratch.rows) + team * 3 * around.size, around.size
@@ -163,8 +188,8 @@ def fit_planes(
         for k in range(size):
             subsets.keys[k] = 0
         _fit_chosen(subsets, estimate, plain)
-        c = estimate.covariance
-        spread = Symmetric(c[0], c[4], c[8], c[3], c[6], c[7])
+        spread, width = _spread(estimate), _width(estimate, plain)
+        narrowest = _NARROWER * _NARROWER * width
         most = _WIDER * _WIDER * variance_along(spread, Vector(plain[0], plain[1], plain[2]))
         copy(plain, _PLANE, plane)
         if robust != 0:
@@ -176,9 +201,14 @@ def fit_planes(
                     subsets.keys[k] = away > _NEAR * plane[4]
                 _fit_chosen(subsets, estimate, plane)
             is_credible = variance_along(spread, Vector(plane[0], plane[1], plane[2])) <= most
+            own_width = _width(estimate, plane)
+            is_credible &= own_width >= narrowest
+            width = kl.where(is_credible, own_width, width)
             for k in range(_PLANE):
                 plane[k] = kl.where(is_credible, plane[k], plain[k])
-        kl.store(widest, task * kl.LANES, around.length, most * reach * reach)
+        kl.store(credit.width, task * kl.LANES, around.length, width * reach * reach)
+        kl.store(credit.narrowest, task * kl.LANES, around.length, narrowest * reach * reach)
+        kl.store(credit.thickest, task * kl.LANES, around.length, most * reach * reach)
         plane[3], plane[4] = plane[3] * reach, plane[4] * reach
         own = kl.cast(kl.lane_index(), np.int64) + task * kl.LANES
         for k in range(5):
@@ -214,20 +244,21 @@ def choose_faces(
 
 @kl.kernel(kl.Scope.THREAD)
 def read_planes(
-    point: int, around: Neighbourhoods, planes: kl.Pointer, widest: kl.Pointer, owners: kl.Pointer,
+    point: int, around: Neighbourhoods, planes: kl.Pointer, credit: Credit, owners: kl.Pointer,
     order: kl.Pointer, normals: kl.Pointer, outliers: kl.Pointer,
 ) -> None:  # fmt: skip
     points, owner = around.points, owners[point]
     own, theirs = planes + 5 * point, planes + 5 * owner
     # On a smooth surface the planes agree, and the point's own is the best centred.
-    if abs(own[0] * theirs[0] + own[1] * theirs[1] + own[2] * theirs[2]) > _SAME_FACE:
+    agree = abs(own[0] * theirs[0] + own[1] * theirs[1] + own[2] * theirs[2]) > _SAME_FACE
+    if agree or credit.width[owner] < credit.narrowest[point]:
         owner = point
     else:
         total, squares = 0.0, 0.0
         for k in range(around.size):
             away = _across(points, planes, around.nearest[point * around.size + k], owner)
             total, squares = total + away, squares + away * away
-        if squares - total * total / around.size > widest[point] * around.size:
+        if squares - total * total / around.size > credit.thickest[point] * around.size:
             owner = point
     copy(planes + 5 * owner, 3, normals + 3 * order[point])
     outliers[order[point]] = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device, language as kl
+from ...backend import Array, Device, language as kl, to_host
 from ...neighbours.nearest import nearest_neighbours
 from .tuning import Scale
 
@@ -57,3 +57,11 @@ def _graph(
         offsets = (points[nearest.T].mean(axis=0) - points) / radii[:, None]
         lengths[0, :length] = radii / (1 + scale.lopsided * (offsets * offsets).sum(axis=1))
     return Graph(neighbours, lengths[0], lengths[1], usual, float(rows), scale)
+
+
+def links_between(device: Device, graph: Graph, owners: Array, count: int) -> np.ndarray:
+    """Whether each two of so many structures touch."""
+    codes = ((owners + 1) * (count + 1) + owners[graph.neighbours[:8]] + 1).ravel()
+    links = to_host(device.xp.bincount(codes, minlength=(count + 1) ** 2))
+    links = links.reshape(count + 1, count + 1)[1:, 1:]
+    return links + links.T > 4

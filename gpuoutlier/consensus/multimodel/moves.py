@@ -18,7 +18,7 @@ from ..search.plan import Plan
 from ..search.sample import pitch_for
 from ..search.samplers import AUTO, UNIFORM
 from ..tuning import STRICTER_INSIDE
-from .graph import NEIGHBOURS
+from .graph import NEIGHBOURS, links_between
 from .growth import PLANES, SHARE
 from .mixture import Kind, Mixture, Structure
 from .subsets import subsets
@@ -114,12 +114,9 @@ class Builder:
         mixture, count = self.mixture, len(self.mixture.structures)
         places = list(itertools.combinations_with_replacement(range(count), 2))
         if mixture.is_cloud:  # Pieces that do not touch would be parted again.
-            owners = mixture.owners() + 1
-            codes = (owners * (count + 1) + owners[mixture.graph.neighbours[:8]]).ravel()
-            links = to_host(self.device.xp.bincount(codes, minlength=(count + 1) ** 2))
-            links = links.reshape(count + 1, count + 1)[1:, 1:]
-            np.fill_diagonal(links, 4 * (len(mixture.kinds) > 1))
-            places = [(a, b) for a, b in places if links[a, b] + links[b, a] > 4]
+            links = links_between(self.device, mixture.graph, mixture.owners(), count)
+            np.fill_diagonal(links, len(mixture.kinds) > 1)
+            places = [(a, b) for a, b in places if links[a, b]]
         pairs = []
         for first, second in ((mixture.structures[a], mixture.structures[b]) for a, b in places):
             if second not in first.compared:

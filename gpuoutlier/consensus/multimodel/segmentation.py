@@ -1,55 +1,73 @@
-"""From rows to labels and fits: the steps around the mixture."""
+"""One look at some rows: the steps around the mixture, on a sample of them."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from ...backend import Array, Device, as_rows, language as kl, records_on_host, to_host
-from ...errors import InputError
+from ...backend import Array, Device, language as kl, records_on_host, to_host
 from ...neighbours.nearest import nearest_neighbours
 from ...regression.observations import LARGEST
 from ..estimator import draw, run_refine
 from ..limits import Limits
 from ..model import Model
-from ..rows import Rows, Stack
+from ..rows import Stack
 from ..search.sample import pitch_for
 from ..state import FOUND, SEARCHING, TOO_FEW, make_scratch
 from .graph import Graph, narrow_graph, wide_graph
-from .labels import claim
 from .mixture import Kind, Mixture, Structure
 from .moves import Builder
 from .pieces import number_pieces
+from .round_shapes import Piece, refit_round_shapes
 from .subsets import subsets
 from .tuning import tuning_for
 
 SAMPLE_ROWS = 4096, 16384
-_MANY_ROWS = 500_000  # from which the larger sample costs little beside the labelling
 _LEAST_PIECE = 12
+_WIDEST = 8  # deviations in a threshold
 
 
 class Found(NamedTuple):
     model: Model
     choice: int  # its place in the list
-    sampled: float  # the share of the sample that it holds
+    expected: float  # rows, by its share of the sample
     state: np.void  # as `ransac` leaves it
+    points: Array  # its sampled rows, in the frame of that state
+    radii: Array  # of their neighbourhoods
 
 
-def segment(
-    device: Device, stack: Stack, choices: list[tuple[Model, Limits]], least: int, seed: int
-) -> tuple[Array, list[Found]]:
-    """A label for each row, and the structures, in no order. Some may have too few rows."""
+class Look(NamedTuple):
+    state: np.void  # of the sample, with its frame
+    points: Array  # in that frame
+    owners: Array
+    found: dict[int, Found]  # by owner
+    is_cloud: bool
+
+
+def usual_of(weighted: list[tuple[float, float]]) -> float:
+    """The median of some (value, weight)."""
+    values, weights = np.array(sorted(weighted)).T
+    return float(values[np.searchsorted(weights.cumsum(), weights.sum() / 2)])
+
+
+def look_at(
+    device: Device, stack: Stack, choices: list[tuple[Model, Limits]], least: int, seed: int,
+    most: int, usual: float | None = None,
+) -> Look | str | None:  # fmt: skip
+    """At `most` of the rows. Text says that they are too few, and None that they hold nothing.
+
+    `usual` is the deviation that an earlier look found.
+    """
     xp, rows, total = device.xp, stack.on(device), len(stack.first)
-    most = SAMPLE_ROWS[total >= _MANY_ROWS]
     pitches, kinds = pitch_for(np.array([min(total, most)])), []
     for model, limits in choices:  # With one seed, they all get the same rows in the same frame.
         states = device.records(1, model.spec.layouts.state)
         whole = draw(device, rows, model, limits, seed, states, np.arange(1), pitches, most)
         state = records_on_host(states, model.spec.layouts.state)[0]
         if state["status"] == TOO_FEW:
-            raise InputError(model.shortage(int(state["finite"])))
+            return model.shortage(int(state["finite"]))
         if state["status"] != SEARCHING:
-            return xp.full(total, -1, np.int32), []
+            return None
         kinds.append(Kind(model, whole))
     length, pitch, width = int(state["count"]), int(pitches[0]), model.spec.width
     points = xp.ascontiguousarray(whole.samples.reshape(-1, pitch)[:width, :length].T)
@@ -60,14 +78,41 @@ def segment(
     Builder(mixture, seed).build()
     structures, owners = mixture.structures, mixture.owners()
     if not structures:
-        return xp.full(total, -1, np.int32), []
+        return None
+    scale, centre = float(state["scale"]), state["centre"][:width]
+    replaced: dict[int, tuple[int, np.void]] = {}
     if mixture.is_cloud:
+        usual = usual or scale * usual_of([(one.variance, one.size) for one in structures]) ** 0.5
         owners, structures = _in_pieces(device, kinds[0], graph, owners, structures)
-    found = _refined(device, kinds, graph, owners, structures, length)
-    if state["complete"]:
-        labels = _of_repeats(device, stack, model, state, points, owners, found)
-        return labels, list(found.values())
-    return _claimed(device, rows, total, graph, points, owners, found), list(found.values())
+        pieces = [Piece(_place(kinds, one), scale * one.variance**0.5) for one in structures]
+        world = points * scale + device.put(centre.copy())
+        owners, replaced = refit_round_shapes(
+            device, world, graph, owners, pieces, choices, usual, seed
+        )
+    held = to_host(xp.bincount(owners + 1, minlength=len(structures) + 1))[1:]
+    others = {k: one for k, one in enumerate(structures) if held[k] and k not in replaced}
+    found = {}
+    for number, (choice, own) in (
+        _refined(device, kinds, graph, owners, others, length) | replaced
+    ).items():
+        members = xp.flatnonzero(owners == number)
+        near, radii = points[members], graph.radii[members]
+        if number in replaced:
+            shift = device.put(centre - own["centre"][:width])
+            near, radii = (
+                (near * scale + shift) / float(own["scale"]),
+                radii * (scale / float(own["scale"])),
+            )
+        if mixture.is_cloud:  # With no clutter beside it, nothing else bounds a heavy tail.
+            own["threshold"] = min(own["threshold"], _WIDEST * max(own["sigma"], 1e-5 * scale))
+        found[number] = Found(
+            kinds[choice].model, choice, held[number] / length * total, own, near, radii
+        )
+    return Look(state, points, owners, found, mixture.is_cloud) if found else None
+
+
+def _place(kinds: list[Kind], structure: Structure) -> int:
+    return next(k for k, kind in enumerate(kinds) if kind is structure.kind)
 
 
 def _in_pieces(
@@ -90,18 +135,17 @@ def _in_pieces(
 
 
 def _refined(
-    device: Device, kinds: list[Kind], graph: Graph, owners: Array, structures: list[Structure],
-    length: int,
-) -> dict[int, Found]:  # fmt: skip
+    device: Device, kinds: list[Kind], graph: Graph, owners: Array,
+    structures: dict[int, Structure], length: int,
+) -> dict[int, tuple[int, np.void]]:  # fmt: skip
     """The threshold and refit of `ransac`, on each structure's rows and the clutter beside them."""
     xp, pitch, found = device.xp, len(owners), {}
-    eligible = xp.zeros((len(structures) + 1, pitch), np.float32)  # The last is for clutter.
+    eligible = xp.zeros((int(owners.max()) + 2, pitch), np.float32)  # The last is for clutter.
     clutter = xp.flatnonzero(owners[:length] < 0)
     eligible[owners[graph.neighbours[:, clutter]], clutter] = 1
     eligible[owners, xp.arange(pitch)] = 1
-    held = to_host(xp.bincount(owners + 1, minlength=len(structures) + 1))[1:].tolist()
     for choice, kind in enumerate(kinds):
-        numbers = [k for k, one in enumerate(structures) if one.kind is kind]
+        numbers = [k for k, one in structures.items() if one.kind is kind]
         if not numbers:
             continue
         spec, own = kind.model.spec, eligible[device.put(np.array(numbers))]
@@ -119,15 +163,13 @@ def _refined(
         states = records_on_host(problems.states, spec.layouts.state)
         for number, state in zip(numbers, states, strict=True):
             if state["status"] == FOUND:
-                found[number] = Found(kind.model, choice, held[number] / length, state)
+                found[number] = choice, state
     return found
 
 
-def _of_repeats(
-    device: Device, stack: Stack, model: Model, state: np.void, points: Array, owners: Array,
-    found: dict[int, Found],
-) -> Array:  # fmt: skip
+def labels_of_repeats(device: Device, stack: Stack, model: Model, look: Look) -> Array:
     """Every usable row is in the sample, or repeats one that is."""
+    state, points, owners, found, _ = look
     xp, width = device.xp, points.shape[1]
     halves = [device.put(half) for half in (stack.first, stack.second) if half is not None]
     rows = xp.concatenate(halves, axis=1)[:, :width].astype(np.float64)
@@ -144,26 +186,4 @@ def _of_repeats(
     labels[usable] = device.put(numbers)[
         owners[nearest_neighbours(device, points, 1, framed)[:, 0]]
     ]
-    return labels
-
-
-def _claimed(
-    device: Device, rows: Rows, total: int, graph: Graph, points: Array, owners: Array,
-    found: dict[int, Found],
-) -> Array:  # fmt: skip
-    labels = device.xp.full(total, -1, np.int32)
-    costs = device.xp.full(total + kl.LANES, 1e30, np.float32)  # in whole chunks
-    for label, (number, (model, *_, state)) in enumerate(found.items()):
-        own = device.xp.flatnonzero(owners == number)
-        near = points[own], graph.radii[own]
-        claim(
-            device,
-            model.spec,
-            rows,
-            device.put(as_rows(np.array([state]))),
-            *near,
-            label,
-            labels,
-            costs,
-        )
     return labels

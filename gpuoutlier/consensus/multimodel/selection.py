@@ -8,7 +8,7 @@ from ..estimator import RansacFits, Settings
 from ..limits import Limits
 from ..model import Model
 from ..rows import Stack
-from .segmentation import segment
+from .looks import segment
 
 _SAME = 0.8  # the overlap at which a lone structure is the one that `ransac` finds
 
@@ -29,7 +29,8 @@ def largest_structures(
             labels, fits = inliers.astype(np.int32) - 1, [whole]
     sizes = to_host(device.xp.bincount(labels + 1, minlength=len(fits) + 1))[1:]
     # A fit that holds for its sampled rows alone has met a quirk of the sensor.
-    needed = [max(least, 1, one.sampled * sizes.sum() / 4) for one in found]
+    kept = sizes.sum() / len(labels)
+    needed = [max(least, 1, one.expected * kept / 4) for one in found]
     order = [k for k in np.argsort(-sizes, kind="stable") if sizes[k] >= needed[k]][:most]
     numbers = np.full(len(fits) + 1, -1, np.int32)
     numbers[order] = range(len(order))
