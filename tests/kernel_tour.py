@@ -9,9 +9,12 @@ import gpuoutlier as go
 from gpuoutlier.backend import gpu as gpu_backend
 from gpuoutlier.change.camera import blocks
 from gpuoutlier.consensus.multimodel import segmentation
+from gpuoutlier.consensus.terrain.tuning import TUNING
+from gpuoutlier.consensus.terrain.undergrowth import without_undergrowth
 
 from .cameras import motion, seen_after, shot, view
 from .planted import panels, planted
+from .scans import field
 from .scenes import pair
 
 
@@ -71,6 +74,10 @@ def _small_tables():
     go.mcd(image[:130, :2], device="gpu")
     go.mcd(image[:160, :30], device="gpu")
     go.estimate_normals(image[:40, :3], device="gpu")
+    scan = np.vstack([field(100), [(5, 5, 30)]])
+    go.find_strays(scan, device="gpu")
+    go.compare_clouds(scan[:-1], scan, device="gpu")
+    without_undergrowth(gpu_backend.open_gpu(0), gpu_backend.open_gpu(0).put(scan), 1, TUNING)
 
 
 def _cylinder():

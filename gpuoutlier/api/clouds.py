@@ -1,6 +1,7 @@
 """Takes the caller's scan down to its usable points, and spreads the answers back over it."""
 
 import math
+import os
 import warnings
 from typing import Any
 
@@ -15,7 +16,8 @@ from .masks import row_mask
 
 _MOST_POINTS = 2_000_000_000  # Neighbours are int32.
 _FARTHEST_IN_FLOAT32 = 1000  # extents from the origin, where steps are 1 / 10,000 of the extent
-_SAMPLE = 256
+_SAMPLE = 64
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def scan_array(points: Any, name: str = "points") -> Array:
@@ -35,22 +37,25 @@ def position(viewpoint: Any) -> np.ndarray | None:
     return viewpoint
 
 
-def warn_if_rounded(points: Array) -> None:
+def rounding_note(points: Array) -> list[str]:
     """Survey coordinates in float32 have lost their fine detail before they get here."""
-    if points.dtype != np.float32 or not len(points):
-        return
-    some = to_host(points[:: len(points) // _SAMPLE + 1])
-    some = np.sort(some[(abs(some) < LARGEST).all(axis=1)], axis=0).astype(float)
-    if len(some):
-        low, high = some[len(some) // 20], some[-1 - len(some) // 20]
-        far = abs(low + high).max() / 2
-        if far > _FARTHEST_IN_FLOAT32 * (high - low).max() > 0:
-            warnings.warn(
-                f"the coordinates are float32 and about {far:,.0f} from the origin, so they were "
-                f"rounded to steps of {np.spacing(np.float32(far)):.2g}; keep them in float64 "
-                "from their source",
-                ReliabilityWarning, stacklevel=2,
-            )  # fmt: skip
+    if points.dtype != np.float32:
+        return []
+    some = np.sort(to_host(points[:: len(points) // _SAMPLE + 1]), axis=0).T.tolist()
+    axes = [finite for axis in some if (finite := [x for x in axis if abs(x) < LARGEST])]
+    far = max((abs(axis[len(axis) // 2]) for axis in axes), default=0)
+    extent = max((axis[-1 - len(axis) // 16] - axis[len(axis) // 16] for axis in axes), default=0)
+    if not far > _FARTHEST_IN_FLOAT32 * extent > 0:
+        return []
+    return [
+        f"the coordinates are float32 and about {far:,.0f} from the origin, so they were rounded "
+        f"to steps of {np.spacing(np.float32(far)):.2g}; keep them in float64 from their source"
+    ]
+
+
+def warn_if_rounded(points: Array) -> None:
+    for note in rounding_note(points):
+        warnings.warn(note, ReliabilityWarning, skip_file_prefixes=(_PACKAGE,))
 
 
 class Scan:

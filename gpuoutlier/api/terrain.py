@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..backend import Origin, choose, follows_the_caller, work
-from ..consensus.terrain.surface import find_terrain
+from ..consensus.terrain.surface import Site, find_terrain
 from ..options import positive_number, seed_of
 from .clouds import Scan, scan_array
 
@@ -43,12 +43,19 @@ def find_ground(
     >>> np.array_equal(found.ground, ~roof), round(float(found.height[roof].mean()))
     (True, 6)
     """
+    return ground_of(points, cell, valid, rng, device)
+
+
+def ground_of(
+    points: Any, cell: float | None, valid: Any, rng: Any, device: str, site: Site | None = None
+) -> Ground:
+    """With a `site`, the points are a tile of it."""
     size, seed = None if cell is None else positive_number(cell, "cell"), seed_of(rng)
     array, origin = scan_array(points), Origin.of(points)
     chosen = choose(device, [array], {work.TERRAIN: array.size / 3}, copies=32).device
     with chosen.active():
         scan = Scan(chosen, array, valid, _LEAST_POINTS, distinct=False)
-        found = find_terrain(chosen, scan.points, size, seed)
+        found = find_terrain(chosen, scan.points, size, seed, site=site)
         return Ground(
             scan.answer(found.ground, origin),
             scan.answer(found.height, origin),

@@ -47,6 +47,10 @@ OUTPUTS = {
     "labelled": OutputKind("labelled", "output"),
     "inliers": OutputKind("inliers", "inliers"),
     "outliers": OutputKind("outliers", "outliers"),
+    "cleaned": OutputKind("cleaned", "cleaned"),
+    "strays": OutputKind("strays", "strays"),
+    "appeared": OutputKind("appeared", "appeared"),
+    "vanished": OutputKind("vanished", "vanished"),
     "plot": OutputKind("plots", "plot"),
 }
 

@@ -1,22 +1,41 @@
 """Jobs over many files: which items they have, and what each writes."""
 
+import contextlib
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..change.methods import Adaptive
-from ..errors import GpuOutlierError, InputError
+from ..errors import FileError, GpuOutlierError, InputError
+from ..io.names import SCAN_SUFFIXES, is_scan
 from ..io.rasters import files_of, open_pair
 from ..options import byte_count, non_negative_number, spelled, whole_number
 from . import pairs
-from .finding import Finder, is_pattern, source_of, within
+from .finding import IMAGE_SUFFIXES, Finder, is_pattern, source_of, within
 from .items import Item, Job
 from .pair_list import listed
 
 _SETTINGS = ("device", "memory", "tile")  # They say how to reach a result, not which.
 _MOST_TRIED = 32
 _PLAIN_PICTURES = (".png", ".jpg", ".jpeg")
+
+
+def found_pairs(
+    pairs_by: Callable[[Finder], list[Item]], output: Path
+) -> tuple[list[Item], Finder]:
+    """Of images; or else of scans, if the folders and patterns hold none."""
+    try:
+        return pairs_by(finder := Finder(IMAGE_SUFFIXES, output)), finder
+    except FileError:
+        with contextlib.suppress(FileError):
+            return pairs_by(finder := Finder(SCAN_SUFFIXES, output)), finder
+        raise
+
+
+def are_scans(items: Sequence[Item]) -> bool:
+    names = [item.inputs["image"] for item in items if "image" in item.inputs]
+    return bool(names) and all(isinstance(name, str) and is_scan(name) for name in names)
 
 
 def pairs_of_sources(finder: Finder, before: str, after: Sequence[str]) -> list[Item]:
@@ -62,64 +81,31 @@ def changes_job(
                     pass
         except GpuOutlierError as error:
             with open_pair(*sources):  # If this fails too, the options are not to blame.
-                raise _UnusableError(error) from None
+                raise UnusableError(error) from None
 
     if reading or shared or "buffer" in options:
-        _require_usable(items, try_options)
+        require_usable(items, try_options)
 
     def suffixes(item: Item) -> dict[str, str]:
         sources = item.inputs["reference"], item.inputs["image"]
         plain = all(isinstance(s, str) and s.lower().endswith(_PLAIN_PICTURES) for s in sources)
         return {"mask": ".png" if plain else ".tif", "thumbnail": ".jpg", "flip": ".jpg", **extras}
 
-    job = _job("changes", detect_changes_in_files, items, suffixes, shared, options)
+    job = job_of("changes", detect_changes_in_files, items, suffixes, shared, options)
     return job._replace(lists=(os.path.abspath(pair_list),) if pair_list else ())
 
 
-def fit_job(
-    finder: Finder, inputs: Sequence[str], kinds: Collection[str], suffix: str | None,
-    function: Callable[..., dict[str, Any]], options: dict[str, Any],
-) -> Job:  # fmt: skip
-    """`function` is one of `cloud_files`. The clouds of these `kinds` are written with `suffix`,
-    or else in their input's format."""
-    from ..api.ransac import ransac_batch
-    from ..io.clouds import read_cloud
-
-    if "model" in options:  # Refuse a wrong option now. A cluster may have a device not here.
-        later = "columns", "decimal", "scores", "device"
-        search = {k: v for k, v in options.items() if k not in later}
-        ransac_batch([], device="cpu", **search)
-
-    def suffixes(item: Item) -> dict[str, str]:
-        chosen = dict.fromkeys(kinds, suffix or os.path.splitext(item.inputs["path"])[1].lower())
-        if chosen.get("labelled") == ".bin" and not suffix:
-            chosen["labelled"] = ".ply"  # KITTI's files have no room for labels.
-        return {"plot": ".png", **chosen}
-
-    def try_columns(item: Item) -> None:
-        names, path = options["columns"], Path(item.inputs["path"])
-        try:
-            read_cloud(path, width=[len(names)], columns=names, decimal=options.get("decimal"))
-        except InputError as error:
-            raise _UnusableError(error) from None
-
-    items = [file.item("path") for file in finder.find(inputs)]
-    if options.get("columns"):
-        _require_usable(items, try_columns)
-    return _job("fit", function, items, suffixes, {}, options)
-
-
-class _UnusableError(InputError):
+class UnusableError(InputError):
     """An item could be read, but not with the options given."""
 
 
-def _require_usable(items: Sequence[Item], attempt: Callable[[Item], None]) -> None:
+def require_usable(items: Sequence[Item], attempt: Callable[[Item], None]) -> None:
     """Stops the job, before it touches anything, if its options suit none of a spread of items."""
     sound, causes = [item for item in items if not item.problem], []
     for item in sound[:: len(sound) // _MOST_TRIED + 1]:
         try:
             return attempt(item)
-        except _UnusableError as error:
+        except UnusableError as error:
             causes.append(error)
         except Exception:  # A bad file fails alone, in its turn.
             continue
@@ -132,7 +118,7 @@ def _absolute(names: Sequence[str]) -> list[str]:
     return [within(os.getcwd(), name) for name in names]
 
 
-def _job(
+def job_of(
     command: str, function: Any, items: Sequence[Item], suffixes: Any, shared: dict[str, Any],
     options: dict[str, Any],
 ) -> Job:  # fmt: skip

@@ -46,6 +46,10 @@ def _fit(summary: Record) -> str:
     )
 
 
+def _stray_share(summary: Record) -> float:
+    return summary["stray_count"] / max(summary["rows"] - summary["missing_count"], 1)
+
+
 def _largest(key: str) -> Callable[[Any], float]:
     return lambda summary: -summary[key]
 
@@ -73,5 +77,21 @@ VIEWS = {
         {"Fewest inliers": _inlier_share},
         ("path",),
         ("model", "rows", "missing_count", "inlier_count", "threshold"),
+    ),
+    "clean": View(
+        ("cleaned",),
+        lambda summary: "cleaned",
+        lambda summary: f"{summary['stray_count']:,} strays ({_stray_share(summary):.2%})",
+        {"Most strays": lambda summary: -_stray_share(summary)},
+        ("path",),
+        ("rows", "missing_count", "stray_count"),
+    ),
+    "changes, of scans": View(
+        ("compared",),
+        lambda summary: "compared",
+        "{0[appeared_count]:,} points appeared, and {0[vanished_count]:,} vanished".format,
+        {"Most appeared": _largest("appeared_count"), "Most vanished": _largest("vanished_count")},
+        ("reference", "image"),
+        ("rows", "compared_count", "appeared_count", "vanished_count"),
     ),
 }

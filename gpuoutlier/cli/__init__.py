@@ -13,7 +13,7 @@ from ..errors import GpuOutlierError
 from ..options import spelling
 
 # Each is defined, under its own name, in the module of that name.
-COMMANDS = ("changes", "series", "fit", "outliers", "demo", "info", "batch")
+COMMANDS = ("changes", "series", "clean", "fit", "outliers", "demo", "info", "batch")
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than the imports make
 
 

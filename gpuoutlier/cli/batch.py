@@ -7,16 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..options import one_of
+from . import scan_changes
 from .changes import CHECK_STATUS, CheckOption, change_options
+from .clean import clean_options
 from .fit import NO_MODEL, FitCall, fit_options
 from .shared import JsonOption, taking
 from .words import Lines, printable, show
 
 if TYPE_CHECKING:
     from ..batch.finding import Finder
-    from ..batch.items import Job
+    from ..batch.items import Item, Job
 
 SOME_FAILED, INTERRUPTED = 4, 130  # exit statuses
+FormatOption = Annotated[
+    str | None, typer.Option("--format", help="Of the clouds written; by default the input's.")
+]
 
 batch = typer.Typer(
     help="Work through many files. The same command resumes a job that was stopped.",
@@ -48,7 +53,7 @@ def _job_options(
 
 
 @batch.command()
-@taking(running=_job_options, options=change_options)
+@taking(running=_job_options, options=change_options, of_scans=scan_changes.scan_options)
 def changes(
     before: Annotated[
         str | None, typer.Argument(help="A folder or pattern to match by name, or one reference.")
@@ -76,12 +81,12 @@ def changes(
     *,
     running: dict[str, Any],
     options: dict[str, Any],
+    of_scans: dict[str, Any],
 ) -> None:
-    """Find what changed in many pairs of images."""
+    """Find what changed in many pairs of images, or of scans."""
     if sum(form is not None for form in (before, series, pair_list)) != 1 or (before and not after):
         raise typer.BadParameter("give either BEFORE and AFTER, or --series, or --list")
-    from ..batch import jobs as batch_files  # rasterio is slow to import.
-    from ..batch.finding import IMAGE_SUFFIXES, Finder
+    from ..batch import jobs as batch_files, scan_jobs  # rasterio is slow to import.
 
     extras = {"overlay": ".jpg"} if overlay else {}
     if score:
@@ -90,13 +95,21 @@ def changes(
         extras["difference"] = ".tif"
     if regions:
         extras["regions"] = _suffix(regions, "--regions", (".geojson", ".csv"))
-    finder = Finder(IMAGE_SUFFIXES, running["path"])
-    if pair_list:
-        items = batch_files.pairs_of_list(pair_list, options.get("ignore", ()))
-    elif series:
-        items = batch_files.pairs_of_series(finder, series)
-    else:
-        items = batch_files.pairs_of_sources(finder, before or "", after or ())
+
+    def pairs_by(finder: "Finder") -> "list[Item]":
+        if pair_list:
+            return batch_files.pairs_of_list(pair_list, options.get("ignore", ()))
+        if series:
+            return batch_files.pairs_of_series(finder, series)
+        return batch_files.pairs_of_sources(finder, before or "", after or ())
+
+    items, finder = batch_files.found_pairs(pairs_by, running["path"])
+    if batch_files.are_scans(items):
+        flags = {"overlay": overlay, "score": score, "difference": difference, "regions": regions}
+        own = scan_changes.for_scans(options, **flags, check=check) | of_scans
+        _run(scan_jobs.changes_job(items, own, pair_list), finder, **running)
+        return
+    scan_changes.refuse(of_scans, "images")
     job = batch_files.changes_job(items, extras, options, pair_list)
     verdicts = _run(job._replace(needs=("verdict",) * check), finder, **running)["verdicts"]
     if check:
@@ -111,15 +124,13 @@ def fit(
     labelled: Annotated[bool, typer.Option(help="Copies with the labels added.")] = True,
     inliers: Annotated[bool, typer.Option("--inliers", help="Write the inliers too.")] = False,
     outliers: Annotated[bool, typer.Option("--outliers", help="Write the outliers too.")] = False,
-    suffix: Annotated[
-        str | None, typer.Option("--format", help="Of the clouds written; by default the input's.")
-    ] = None,
+    suffix: FormatOption = None,
     *,
     running: dict[str, Any],
 ) -> None:
     """Fit a model to each of many point clouds or files of matches."""
     from ..batch.finding import Finder
-    from ..batch.jobs import fit_job
+    from ..batch.scan_jobs import fit_job
     from ..io.clouds import CLOUD_SUFFIXES
 
     wanted = {"labelled": labelled, "inliers": inliers, "outliers": outliers}
@@ -127,6 +138,30 @@ def fit(
     suffix = suffix and _suffix(suffix, "--format", CLOUD_SUFFIXES)
     finder = Finder(CLOUD_SUFFIXES, running["path"])
     _run(fit_job(finder, inputs, kinds, suffix, *task), finder, **running)
+
+
+@batch.command()
+@taking(options=clean_options, running=_job_options)
+def clean(
+    inputs: Annotated[list[str], typer.Argument(help="Folders, patterns or files.")],
+    cleaned: Annotated[bool, typer.Option(help="Copies without the strays.")] = True,
+    strays: Annotated[bool, typer.Option("--strays", help="Write the strays too.")] = False,
+    labelled: Annotated[bool, typer.Option("--labelled", help="Write marked copies too.")] = False,
+    suffix: FormatOption = None,
+    *,
+    options: dict[str, Any],
+    running: dict[str, Any],
+) -> None:
+    """Drop the stray points of each of many scans."""
+    from ..batch.finding import Finder
+    from ..batch.scan_jobs import clean_job
+    from ..io.clouds import CLOUD_SUFFIXES
+
+    wanted = {"cleaned": cleaned, "strays": strays, "labelled": labelled}
+    kinds = [kind for kind, written in wanted.items() if written]
+    suffix = suffix and _suffix(suffix, "--format", CLOUD_SUFFIXES)
+    finder = Finder(CLOUD_SUFFIXES, running["path"])
+    _run(clean_job(finder, inputs, kinds, suffix, options), finder, **running)
 
 
 def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:

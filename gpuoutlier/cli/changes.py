@@ -10,8 +10,10 @@ import typer
 from ..change.camera.transforms import centre_of, is_shift
 from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
+from ..io.names import is_scan
 from ..options import one_of
-from .shared import DeviceOption, JsonOption, OverwriteOption, taking
+from . import scan_changes
+from .shared import DeviceOption, JsonOption, OverwriteOption, given, taking
 from .words import Lines, show
 
 _METHODS = {"adaptive": Adaptive, "rerun": Rerun}
@@ -29,10 +31,15 @@ def _reading(form: str, text: str) -> Any:
     return typer.Option(metavar=form, help=text, rich_help_panel="What to compare")
 
 
+def _scans(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Scans")
+
+
 def reading_options(
     device: DeviceOption = "auto",
     memory: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="For pixels: 512MB by default.")
+        str | None,
+        typer.Option(metavar="SIZE", help="For pixels: 512MB by default. For scans: 1GB."),
     ] = None,
     bands: Annotated[str | None, _reading("1,2,3|B04,B08", "Only these bands.")] = None,
     nodata: Annotated[float | None, _reading("VALUE", "The value that means no data.")] = None,
@@ -44,7 +51,7 @@ def reading_options(
 ) -> dict[str, Any]:
     """The keywords that the user has set, of those that pairs and series share."""
     chosen = None if bands is None else [band.strip() for band in bands.split(",")]
-    return _given(
+    return given(
         device=device, memory=memory, bands=chosen, nodata=nodata, ignore=ignore or None,
         buffer=buffer,
     )  # fmt: skip
@@ -61,13 +68,13 @@ def method_options(
     monotone: Annotated[bool, _tuning("Rerun: make the polynomial rise.", "--monotone")] = False,
 ) -> Adaptive | Rerun:
     kind = _METHODS[one_of(method, "--method", _METHODS)]
-    given = _given(
+    typed = given(
         threshold=threshold, footprint=footprint, cleanup=cleanup, degree=degree, trim=trim,
         compensation=compensation, monotone=monotone or None,
     )  # fmt: skip
-    if foreign := sorted(given.keys() - {field.name for field in dataclasses.fields(kind)}):
+    if foreign := sorted(typed.keys() - {field.name for field in dataclasses.fields(kind)}):
         raise InputError(f"--{foreign[0]} is not an option of --method {method}")
-    return kind(**given)
+    return kind(**typed)
 
 
 @taking(reading=reading_options, method=method_options)
@@ -96,25 +103,26 @@ def change_options(
     method: Adaptive | Rerun,
 ) -> dict[str, Any]:
     """The keywords of `detect_changes_in_files` that the user has set."""
-    own = _given(min_area=min_area, tile=tile, background=background or None, align=align or None)
+    own = given(min_area=min_area, tile=tile, background=background or None, align=align or None)
     return {"method": method} | reading | own
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-@taking(options=change_options)
+@taking(options=change_options, of_scans=scan_changes.scan_options)
 def changes(
-    reference: Annotated[str, typer.Argument(help="The earlier image, or the template.")],
-    image: Annotated[str, typer.Argument(help="The later image.")],
+    reference: Annotated[str, typer.Argument(help="The earlier image or scan, or the template.")],
+    image: Annotated[str, typer.Argument(help="The later image or scan.")],
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="The mask (.png, .tif): 255 changed, 0 not, 128 no data."
+            "--output",
+            "-o",
+            help="The mask (.png, .tif): 255 changed, 0 not, 128 no data. "
+            "For scans, the later one with labels.",
         ),
     ] = None,
-    overlay: Annotated[Path | None, typer.Option(help="A picture of the changes.")] = None,
+    overlay: Annotated[
+        Path | None, typer.Option("--overlay", "--plot", help="A picture of the changes.")
+    ] = None,
     score: Annotated[Path | None, typer.Option(help="The score of each pixel (.tif).")] = None,
     difference: Annotated[
         Path | None, typer.Option(help="The image less the reference, in its units (.tif).")
@@ -122,16 +130,36 @@ def changes(
     regions: Annotated[
         Path | None, typer.Option(help="The changed regions (.geojson, .csv).")
     ] = None,
+    appeared: Annotated[Path | None, _scans("The later scan's changed points.")] = None,
+    vanished: Annotated[Path | None, _scans("The earlier scan's changed points.")] = None,
     check: CheckOption = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     *,
     options: dict[str, Any],
+    of_scans: dict[str, Any],
 ) -> None:
-    """Find what changed between two images.
+    """Find what changed between two images, or two registered scans.
 
     For one file a band, give a quoted pattern, or names joined by commas.
     """
+    # GDAL reads a regular grid of text as an image.
+    is_grid = image.lower().endswith(".xyz") and str(output).lower().endswith(
+        (".png", ".tif", ".tiff")
+    )
+    if (is_scan(reference) or is_scan(image)) and not is_grid:
+        from ..pipelines.scan_files import compare_cloud_files
+
+        own = scan_changes.for_scans(
+            options, score=score, difference=difference, regions=regions, check=check
+        )
+        summary = compare_cloud_files(
+            reference, image, output=output, appeared=appeared, vanished=vanished, plot=overlay,
+            overwrite=overwrite, **own, **of_scans,
+        )  # fmt: skip
+        show(summary, as_json, scan_changes.in_words, 12)
+        return
+    scan_changes.refuse(of_scans | {"appeared": appeared, "vanished": vanished}, "images")
     from ..batch.finding import source_of
     from ..pipelines.image_files import detect_changes_in_files
 

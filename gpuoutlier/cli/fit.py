@@ -11,7 +11,15 @@ from ..errors import InputError
 from ..options import positive_number, spelled
 from .fit_words import in_words
 from .limits import CAMERA_FORM, limited_models
-from .shared import DecimalOption, DeviceOption, JsonOption, OverwriteOption, taking
+from .shared import (
+    ColumnOption,
+    DecimalOption,
+    DeviceOption,
+    JsonOption,
+    OverwriteOption,
+    given,
+    taking,
+)
 from .words import show
 
 NO_MODEL = 3  # the exit status; 1 is an error and 2 a mistyped command
@@ -40,10 +48,7 @@ def _camera(text: str) -> Any:
 
 def fit_options(
     model: Annotated[str, typer.Argument(help=", ".join(MODELS) + ". With --all, a comma list.")],
-    column: Annotated[
-        list[str] | None,
-        typer.Option("--column", "-c", help="A coordinate's name or position; repeat it for each."),
-    ] = None,
+    column: ColumnOption = None,
     decimal: DecimalOption = None,
     device: DeviceOption = "auto",
     every: Annotated[bool, _several("--all", help="Find every structure.")] = False,
@@ -55,6 +60,9 @@ def fit_options(
     ] = None,
     cell: Annotated[
         str | None, _several(metavar="SIZE|auto", help="Plane: the ground, by a grid of planes.")
+    ] = None,
+    memory: Annotated[
+        str | None, _several(metavar="SIZE", help="With --cell: past this, go by tiles. 1GB.")
     ] = None,
     threshold: Annotated[
         float | None, _search("An inlier's greatest distance; else found.")
@@ -77,7 +85,7 @@ def fit_options(
     camera: Annotated[str | None, _camera("Essential, pose: in pixels.")] = None,
     target_camera: Annotated[str | None, _camera("Essential: the target's, if it differs.")] = None,
 ) -> FitCall:
-    from ..pipelines import cloud_files, cloud_outputs
+    from ..pipelines import cloud_files, cloud_outputs, scan_files
 
     limits = {
         "normal": normal, "parallel_to": parallel_to, "direction": direction,
@@ -92,6 +100,8 @@ def fit_options(
         search["scores"] = scores
     common = {"columns": column or [], "decimal": decimal, "rng": seed, "device": device}
     names = [name.strip() for name in model.split(",")]
+    if cell is None:
+        _refuse("needs --cell", memory=memory)
     if every:
         _refuse("does not apply with --all", cell=cell, **search)
         models = limited_models(names, **limits)
@@ -105,7 +115,9 @@ def fit_options(
         if names != ["plane"]:
             raise InputError(f"--cell does not apply to {model}, only to plane")
         _refuse("does not apply with --cell", **search, **limits)
-        return FitCall(cloud_files.ground_cloud, {"cell": _cell_size(cell), **common})
+        return FitCall(
+            scan_files.ground_cloud, {"cell": _cell_size(cell), **common} | given(memory=memory)
+        )
     (chosen,) = limited_models(names, **limits)
     search["confidence"] = 0.999 if confidence is None else confidence
     search["sampler"] = "auto" if sampler is None else sampler

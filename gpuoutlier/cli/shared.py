@@ -17,11 +17,22 @@ def _decimal_mark(mark: str | None) -> str | None:
 DecimalOption = Annotated[
     str | None, typer.Option(help="The decimal mark, if ambiguous.", callback=_decimal_mark)
 ]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", "-c", help="A coordinate's name or position; repeat it for each."),
+]
+MemoryOption = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="Past this, a scan goes by tiles: 1GB.")
+]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, gpu or gpu:N.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
 
 Command = Callable[..., Any]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def taking(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -34,12 +45,12 @@ def taking(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def spliced(**given: Any) -> Any:
+        def spliced(**typed: Any) -> Any:
             made = {
-                name: group(**{member: given.pop(member) for member in members[name]})
+                name: group(**{member: typed.pop(member) for member in members[name]})
                 for name, group in groups.items()
             }
-            return command(**given, **made)
+            return command(**typed, **made)
 
         parameters = [
             member.replace(kind=inspect.Parameter.KEYWORD_ONLY)

@@ -24,3 +24,15 @@ def show(summary: dict[str, Any], as_json: bool, lines_of: Callable[..., Lines],
 def printable(text: str) -> str:
     """A name may hold control characters, or bytes that the terminal would refuse."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def share_of(count: int, total: int) -> str:
+    return f"{count:,} of {total:,} points ({count / max(total, 1):.2%})"
+
+
+def table(rows: list[dict[str, str]]) -> list[str]:
+    """With a column for each key that any row has."""
+    titles = list(dict.fromkeys(title for row in rows for title in row))
+    lines = [titles, *([row.get(title, "") for title in titles] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.rjust, line, widths)).rstrip() for line in lines]

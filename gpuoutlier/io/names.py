@@ -45,3 +45,24 @@ def natural(name: str) -> tuple[list[str | int], str]:
     parts = re.split(r"([0-9]+)", name.casefold())
     # Without the mark, B08_10m would follow B8A_20m.
     return [int(p) if k % 2 else p.replace("_", ".") for k, p in enumerate(parts)], name
+
+
+SCAN_SUFFIXES = (
+    ".las",
+    ".laz",
+    ".ply",
+    ".pcd",
+    ".xyz",
+    ".txt",
+    ".pts",
+    ".csv",
+    ".tsv",
+    ".npy",
+    ".bin",
+)
+
+
+def is_scan(name: str) -> bool:
+    """By its suffix, so that a command on images need not load the readers of scans."""
+    headers = f"{name}.hdr", f"{os.path.splitext(name)[0]}.hdr"  # which make a `.bin` a raster
+    return name.lower().endswith(SCAN_SUFFIXES) and not any(map(os.path.exists, headers))

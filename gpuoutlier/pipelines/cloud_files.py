@@ -1,4 +1,4 @@
-"""One model, every structure, or the ground, from a file of points or matches.
+"""One model, or every structure, from a file of points or matches.
 
 Each function's `files` are the keywords of `process_cloud`, and it returns that summary.
 """
@@ -12,7 +12,6 @@ import numpy as np
 from ..api.ransac import ransac, ransac_batch
 from ..api.ransac_results import Fit
 from ..api.segment import segment
-from ..api.terrain import find_ground
 from ..backend import choose
 from ..consensus.model import Model
 from ..io.clouds import Cloud
@@ -20,7 +19,6 @@ from ..options import spelled
 from .cloud_outputs import Finding, process_cloud
 
 _FILES = ("output", "inliers", "outliers", "plot", "columns", "decimal", "scores", "overwrite")
-_UNCLASSIFIED, _GROUND = 1, 2  # in LAS
 
 
 def fit_cloud(path: Path, model: Any, **options: Any) -> dict[str, Any]:
@@ -76,31 +74,6 @@ def segment_cloud(
         return Finding(found.labels, summary, [], lambda: {"structure": found.labels})
 
     return process_cloud(path, models, find, **files)
-
-
-def ground_cloud(
-    path: Path, *, cell: float | None = None, rng: Any = 0, device: str = "auto", **files: Any
-) -> dict[str, Any]:
-    choose(device)
-
-    def find(cloud: Cloud, definitions: list[Model], data: Any) -> Finding:
-        found = find_ground(data, cell=cell, rng=rng, device=device)
-        some = bool(found.ground.any())
-        summary = {
-            "found": some, "reason": None if some else "no point lies on the lowest surface",
-            "threshold": found.tolerance, "cell": found.cell,
-        }  # fmt: skip
-
-        def labels() -> dict[str, np.ndarray]:
-            height, old = found.height.astype(np.float32), cloud.classes_in(files["output"])
-            if old is None:
-                return {"ground": found.ground, "height": height}
-            classes = np.where(found.ground, _GROUND, np.where(old == _GROUND, _UNCLASSIFIED, old))
-            return {"classification": classes.astype(np.uint8), "height": height}
-
-        return Finding(found.ground.astype(np.int8) - 1, summary, [], labels)
-
-    return process_cloud(path, ["plane"], find, **files)
 
 
 def _labels(cloud: Cloud, fit: Fit) -> dict[str, np.ndarray]:

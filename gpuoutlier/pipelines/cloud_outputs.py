@@ -1,14 +1,16 @@
 """What every fit to a file shares: reading it, writing the outputs, and the summary."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..api.clouds import rounding_note
 from ..api.shapes import resolve
 from ..consensus.model import Model
-from ..errors import InputError
+from ..errors import InputError, ReliabilityWarning
 from ..io.clouds import Cloud, check_cloud_output, read_cloud
 from ..io.outputs import check_suffix, staged
 from ..regression.observations import LARGEST
@@ -44,7 +46,7 @@ def process_cloud(
     """
     given = {"labelled": output, "inliers": inliers, "outliers": outliers, "plot": plot}
     wanted = {kind: target for kind, target in given.items() if target is not None}
-    _check_outputs(path, wanted, matches=resolve(models[0])[0][0].matches)
+    check_outputs(path, wanted, matches=resolve(models[0])[0][0].matches)
     with staged(list(wanted.values()), inputs=[path], overwrite=overwrite) as staging:
         drafts = {kind: staging[target] for kind, target in wanted.items()}
         cloud, definitions = _read(path, models, columns, decimal, scores)
@@ -55,7 +57,8 @@ def process_cloud(
         normals = _usable_normals(cloud, present) if oriented and not columns else None
         try:
             data = cloud.points if normals is None else (cloud.points, normals)
-            found = find(cloud, definitions, data)
+            with warnings.catch_warnings(action="ignore", category=ReliabilityWarning):
+                found = find(cloud, definitions, data)  # The summary has a note in its place.
         except InputError as error:
             raise InputError(f"cannot use {path}: {error}") from error
 
@@ -65,6 +68,13 @@ def process_cloud(
         if plot:
             _draw(drafts["plot"], cloud, definitions[0], found)
     source = "the normals were estimated" if normals is None else "the normals are the file's"
+    missing = int(np.count_nonzero(~present))
+    notes = (
+        missing_notes(path, missing, len(present))
+        + cloud.notes
+        + rounding_note(cloud.points)
+        + found.notes
+    )
     return {
         "model": ",".join(one.name for one in definitions),
         "dimension": definitions[0].dimension,
@@ -72,9 +82,9 @@ def process_cloud(
         "inlier_count": int(np.count_nonzero(inside)),
         "rows": len(present),
         "outlier_count": int(np.count_nonzero(present & ~inside)),
-        "missing_count": int(np.count_nonzero(~present)),
+        "missing_count": missing,
         "columns": list(cloud.columns),
-        "notes": _notes(present, found.notes + [source] * oriented, names),
+        "notes": notes + [source] * oriented + renaming_notes(names),
         "outputs": {kind: str(target) for kind, target in wanted.items()},
     }
 
@@ -87,7 +97,7 @@ def shared_widths(models: Sequence[Any]) -> list[int]:
     return sorted(widths)
 
 
-def _check_outputs(path: Path, wanted: Mapping[str, Path], matches: bool) -> None:
+def check_outputs(path: Path, wanted: Mapping[str, Path], matches: bool) -> None:
     for kind, target in wanted.items():
         if kind == "plot":
             from ..io.plots.pictures import PICTURE_SUFFIXES
@@ -136,7 +146,7 @@ def _write_subsets(
 def _draw(path: Path, cloud: Cloud, model: Model, found: Finding) -> None:
     from ..io.plots.cloud_pictures import draw_matches, draw_points  # Matplotlib is slow to import.
 
-    names = ["Ground", "Not ground"] if "cell" in found.summary else ["Inliers", "Outliers"]
+    names = ["Inliers", "Outliers"]
     if "structures" in found.summary:
         names = [f"{k}: {one['model']}" for k, one in enumerate(found.summary["structures"])]
         names.append("Clutter")
@@ -146,17 +156,17 @@ def _draw(path: Path, cloud: Cloud, model: Model, found: Finding) -> None:
         draw_points(path, cloud.points, found.structures, names, cloud.columns, found.curve())
 
 
-def _notes(present: np.ndarray, own: list[str], names: Mapping[str, str]) -> list[str]:
-    notes = []
-    if missing := np.count_nonzero(~present):
-        notes.append(
-            f"{missing:,} of {len(present):,} rows lack a coordinate, and are neither inliers nor "
-            "outliers"
-        )
-    notes += own
-    notes += [
+def missing_notes(path: Path, missing: int, rows: int) -> list[str]:
+    is_las = str(path).lower().endswith((".las", ".laz"))
+    cause = "are withheld or classed as noise" if is_las else "lack a coordinate"
+    return [f"{missing:,} of {rows:,} rows {cause}, and are neither inliers nor outliers"] * bool(
+        missing
+    )
+
+
+def renaming_notes(names: Mapping[str, str]) -> list[str]:
+    return [
         f"the file has its own {name!r}, so the new one is {taken!r}"
         for name, taken in names.items()
         if taken != name
     ]
-    return notes

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -272,7 +273,12 @@ def test_all_labels_and_lists_every_structure(run):
     assert np.shape(floor["extent"]) == (4, 3)
     assert len(laspy.read("i.las")) == summary["inlier_count"] == (labels >= 0).sum()
     output = run("fit", "plane", name, "--all", "--max-structures", 1)[1]
-    assert output.count("Structure:") == output.count("Extent:") == 1
+    titles, row = (re.split(r"\s\s+", line.strip()) for line in output.splitlines()[1:3])
+    cells = dict(zip(titles, row, strict=True))
+    assert (cells["Model"], cells["Rows"]) == ("plane", f"{floor['inlier_count']:,}")
+    assert abs(float(cells["Normal or axis"].split(",")[2])) == pytest.approx(
+        abs(floor["parameters"]["normal"][2]), abs=1e-3
+    )
     assert not summary_of(run, "plane", name, "--all", "--min-size", 500, status=3)["structures"]
 
 
@@ -302,7 +308,9 @@ def test_cell_classifies_the_ground(run):
     summary = summary_of(run, "plane", "a.las", "--cell", 4, *EVERY_OUTPUT.format(".laz").split())
     assert (summary["cell"], summary["inlier_count"], len(laspy.read("o.laz"))) == (4, 500, 100)
     after = laspy.read("l.laz")
-    assert np.array_equal(after.classification, np.where(ground, 2, np.tile([0, 1, 6], 200)))
+    assert np.array_equal(
+        after.classification, np.where(ground, np.tile([2, 2, 6], 200), np.tile([0, 1, 6], 200))
+    )
     assert list(after.point_format.extra_dimension_names) == ["height"]
     np.testing.assert_allclose(after.height, 3 * ~ground, atol=0.1)
     assert "Ground:    500 of" in run("fit", "plane", "a.las", "--cell", "auto", "-o", "l.ply")[1]

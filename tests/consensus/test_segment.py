@@ -9,6 +9,7 @@ from gpuoutlier.consensus.multimodel import segmentation
 from .. import structures
 from ..oracles import f1
 from ..planted import KINDS, misclassified, norms, panels, planted
+from ..scans import plant_room, stem
 
 
 def several(kind, sizes, clutter, noises=(1, 1, 1)):
@@ -241,3 +242,32 @@ def test_real_data(name, model, shared_data):
     width = 2 if model == "line" else 4
     result = go.segment(rows[:, :width], model)
     assert misclassified(result.labels, rows[:, width].astype(int) - 1) < 0.06
+
+
+@pytest.mark.parametrize(("density", "clutter"), [(500, 0), (1200, 0.01)])
+def test_small_pipes_and_balls_in_a_large_room(density, clutter):
+    points, truth = plant_room(density, 11, clutter)
+    parts = go.segment(points, ["plane", "cylinder", "sphere"])
+    assert [fit.model for fit in parts.fits] == ["plane"] * 6 + ["cylinder"] * 3 + ["sphere"] * 3
+    radii = [fit.params[-1] for fit in parts.fits[6:]]
+    np.testing.assert_allclose(radii, [0.12, 0.06, 0.03, 0.07, 0.07, 0.07], atol=0.003)
+    assert np.mean(parts.labels[truth >= 6] >= 6) > 0.97
+
+
+@pytest.mark.parametrize("ground", [0, 20_000])
+@pytest.mark.parametrize("taper", [0.005, 0.012])
+def test_a_tapering_stem_with_branches_is_one_cylinder(taper, ground):
+    points, on_trunk = stem(3, taper, ground=ground)
+    parts = go.segment(points, ["plane", "cylinder", "sphere"])
+    label = int(np.median(parts.labels[on_trunk]))
+    assert np.mean(parts.labels[on_trunk] == label) > 0.95
+    assert parts.fits[label].model == "cylinder"
+    assert parts.fits[label].params[-1] == pytest.approx(0.2 - 3 * taper, abs=0.01)
+
+
+def test_pipes_of_two_sizes_on_one_axis_stay_two():
+    rng = np.random.default_rng(0)
+    turn, z = rng.uniform(0, (2 * np.pi, 2), (8000, 2)).T
+    radius = np.where(z < 1, 0.2, 0.17) + rng.normal(0, 0.002, 8000)
+    fits = go.segment(np.c_[radius * np.cos(turn), radius * np.sin(turn), z], "cylinder").fits
+    np.testing.assert_allclose(sorted(fit.params[-1] for fit in fits), [0.17, 0.2], atol=0.002)

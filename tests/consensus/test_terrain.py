@@ -4,7 +4,7 @@ import pytest
 import gpuoutlier as go
 
 from ..oracles import f1
-from ..terrain import isprs, landscape
+from ..terrain import isprs, landscape, woods
 
 
 @pytest.mark.parametrize("cell", [None, 8])
@@ -88,3 +88,16 @@ def test_a_hillside_or_a_cluster_of_blunders_does_not_cost_the_ground(harder):
 def test_a_roof_hundreds_of_points_wide_is_not_ground():
     points, height = landscape(300_000)
     assert not go.find_ground(points).ground[height == 8].any()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.5])
+def test_undergrowth_is_not_ground(share):
+    points, height = woods(share, seed=1)
+    found = go.find_ground(points)
+    assert np.mean(height[found.ground] > 1) < 0.03
+    assert found.ground[height == 0].mean() > 0.9
+
+
+@pytest.mark.parametrize("noise", [0.3, 1, 2])
+def test_noisy_bare_ground_is_not_taken_for_undergrowth(noise):
+    assert go.find_ground(woods(1, noise, seed=1)[0]).ground.mean() > 0.95

@@ -37,7 +37,7 @@ def make_las(path, version="1.4", point_format=6):
     header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('LOCAL_CS["site"]'))
     las = laspy.LasData(header)
     las.x, las.y, las.z = (XYZ + header.offsets).T
-    las.intensity, las.classification, las.withheld = np.arange(ROWS), KEEP * 6, KEEP
+    las.intensity, las.classification, las.synthetic = np.arange(ROWS), KEEP * 6, KEEP
     las.points.array["Inlier"] = np.arange(ROWS)
     if version == "1.4":
         las.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.VLR("site", 7, "notes", b"kept")])

@@ -1,8 +1,8 @@
 """Each file of the shared format samples, against the values that its README states."""
 
 import re
-from pathlib import Path
 
+import laspy
 import numpy as np
 import pytest
 
@@ -55,7 +55,7 @@ def test_clouds(path):
         expected = stated(path, r"min \((.*?)\), max \((.*?)\)")
         np.testing.assert_allclose(bounds, expected, rtol=0, atol=6e-4)
     if classes := stated(path, r"classes (.*)"):
-        found = np.unique(cloud.classes_in(Path("copy.las")), return_counts=True)
+        found = np.unique(laspy.read(cloud.path).classification, return_counts=True)
         assert np.transpose(found).ravel().tolist() == classes
     assert (cloud.normals is not None) == bool(stated(path, r" (nx|normal_x) "))
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from gpuoutlier.backend import choose, to_host
+from gpuoutlier.neighbours import tree
 from gpuoutlier.neighbours.nearest import nearest_neighbours
 
 
@@ -29,3 +30,15 @@ def test_repeats_strays_units_and_offsets(seed):
     points = rng.integers(0, 12, (rng.integers(40, 1200), 2 + seed % 2)).astype(float)
     points[::3], points[:4] = 0, 1e9 * rng.normal(size=points[:4].shape)
     check("cpu", (points + 5e6) * 10.0 ** rng.integers(-60, 60), int(rng.integers(1, 40)))
+
+
+def test_ties_go_to_the_earlier_point():
+    points = np.random.default_rng(0).permutation(np.indices((9, 9, 9)).reshape(3, -1).T * 0.5)
+    apart = np.linalg.norm(points[:, None] - points, axis=2)
+    found = nearest_neighbours(choose("cpu").device, points, 12)
+    assert np.array_equal(found, np.argsort(apart, axis=1, kind="stable")[:, :12])
+
+
+def test_a_gpu_sorts_its_largest_nodes(cupy, monkeypatch):
+    monkeypatch.setattr(tree, "_LONGEST_FOR_A_WARP", 64)
+    check("gpu", np.random.default_rng(0).normal(size=(300, 3)), 5)

@@ -4,6 +4,7 @@ import pytest
 import gpuoutlier as go
 
 from .. import oracles
+from ..scans import field, lidar_frame
 from ..scenes import degrees_between, noisy_box
 
 
@@ -71,3 +72,22 @@ def test_degenerate_neighbourhoods_give_unit_normals(device):
 def test_bad_input(points, options, message):
     with pytest.raises(go.InputError, match=message):
         go.estimate_normals(points, **options)
+
+
+@pytest.mark.parametrize(("noise", "beams"), [(0.002, 16), (0.015, 16), (0.04, 16), (0.015, 32)])
+def test_a_scan_line_does_not_pass_for_the_clean_half(noise, beams):
+    points, truth = lidar_frame(1, noise, beams)
+    robust, plain = (
+        degrees_between(go.estimate_normals(points, method=method).normals, truth)
+        for method in ("mcd", "pca")
+    )
+    assert np.median(robust) < 3
+    assert robust.mean() < 1.2 * plain.mean()
+
+
+def test_repeats_count_once():
+    points = field(2000, noise=0.1)
+    rows = np.r_[:2000, np.random.default_rng(0).integers(2000, size=8000)]
+    once, repeated = go.estimate_normals(points), go.estimate_normals(points[rows])
+    assert np.array_equal(repeated.normals, once.normals[rows])
+    assert np.array_equal(repeated.outliers, once.outliers[rows])

@@ -7,10 +7,13 @@ import numpy as np
 
 from ...backend import Array, Device, language as kl, to_host
 from ...errors import InputError
+from ...neighbours.nearest import Ordered
+from ...regression.observations import LARGEST
 from ..limits import Limits
 from ..model import Model
 from ..rows import Stack
 from . import segmentation
+from .graph import NEIGHBOURS
 from .labels import UNEXPLAINED, claim
 from .segmentation import Found, labels_of_repeats, look_at, usual_of
 
@@ -21,6 +24,8 @@ _MOST_LEFT, _LEAST_LEFT = 0.7, 50  # the share of the rows, and their number, wo
 # most that a later look may add, since it has only scraps left of anything rough.
 _BLURRED, _ROUGHEST = 1.6, 2.5
 _FINEST = 0.25  # and the least. The sweep of a scanner is an exact plane.
+_SPARSE = 3.0  # times the usual radius of a neighbourhood
+_MOST_SIFTED = 200_000  # rows
 _REPLACED = 0.75  # of a blurred structure's rows, that much sharper ones must take
 
 
@@ -40,6 +45,9 @@ def segment(
     if look.state["complete"]:
         return labels_of_repeats(device, stack, choices[0][0], look), found
     usual = usual_of([(one.state["sigma"], one.expected) for one in found])
+    radius = (
+        usual_of([(_radius_in_scan(one), one.expected) for one in found]) if look.is_cloud else 0
+    )
 
     def with_later(stack: Stack, found: list[Found], looks: int) -> tuple[Array, list[Found]]:
         is_blurred = np.array([one.state["sigma"] > _BLURRED * usual for one in found])
@@ -47,6 +55,8 @@ def segment(
         is_open = device.put(np.append(is_blurred, [False, True]))[labels]
         rest = device.xp.flatnonzero(is_open if stack.valid is None else is_open & stack.valid)
         if not looks or not max(_LEAST_LEFT, least) <= len(rest) <= _MOST_LEFT * len(labels):
+            return labels, found
+        if len(rest := _dense(device, stack.first, rest, _SPARSE * radius)) < _LEAST_LEFT:
             return labels, found
         left = stack.only(rest)
         again = look_at(device, left, choices, least, seed + looks, most, usual)
@@ -60,6 +70,24 @@ def segment(
 
     labels, found = with_later(stack, found, (_MOST_LOOKS - 1) * look.is_cloud)
     return device.xp.maximum(labels, UNEXPLAINED), found
+
+
+def _radius_in_scan(one: Found) -> float:
+    """That of a neighbourhood on its surface, with all the rows."""
+    usual = float(np.median(to_host(one.radii)))
+    return usual * float(one.state["scale"]) * (len(one.radii) / one.expected) ** 0.5
+
+
+def _dense(device: Device, points: Array, rows: Array, radius: float) -> Array:
+    """Some of the rows, without the sparse clutter that would draw most of the seeds."""
+    step = len(rows) // _MOST_SIFTED + 1
+    rows = rows[::step]
+    rows = rows[(abs(points[rows]) < LARGEST).all(axis=1)]
+    if len(rows) <= NEIGHBOURS:
+        return rows
+    cloud = Ordered.of(device, points[rows])
+    steps = cloud.points[cloud.neighbours(device, NEIGHBOURS + 1)[:, -1]] - cloud.points
+    return rows[((steps * steps).sum(axis=1) < step * radius**2)[cloud.ranks]]
 
 
 def _labels(device: Device, stack: Stack, found: list[Found], is_blurred: np.ndarray) -> Array:

@@ -13,17 +13,33 @@ _LEAST_PATCH, _SHADOW = 9, 2  # spots
 # How many windows, each twice as wide as the last, and how much wall a patch of ground may have
 # for each step that leads onto it. Bridges go first; what is wider is more likely a terrace.
 _STAGES = ((4, 2), (8, 10))
+_WIDEST_WINDOW, _COARSE = 640, 8  # spots
 _PIT = 0.02  # A patch is ground if all that is not raised comes to less than this share of it.
 _AROUND = [step for step in window(1) if any(step)]
 
 
-def find_seeds(xp: Any, points: Array, spot: float) -> Array:
+def find_seeds(xp: Any, points: Array, spot: float, sample: Array | None = None) -> Array:
+    """For a tile, a `sample` of the whole survey stands in for the points around it."""
     lows = points[Grid(xp, points, spot).lowest(points[:, 2])]
     lows = lows[~_sunken(Grid(xp, lows, spot), lows[:, 2])]
+    around = lows[:0] if sample is None else _lows_around(xp, lows, sample, spot)
     for levels, walls_a_way in _STAGES:
-        raised = _raised(xp, lows, spot, levels)
+        raised = _raised(xp, xp.concatenate([lows, around]), spot, levels)[: len(lows)]
+        raised &= ~raised.all()  # A tile may be all roof, but some seed must be left.
         lows = lows[~raised | _walkable(Grid(xp, lows, spot), lows, raised, walls_a_way)]
     return lows
+
+
+def _lows_around(xp: Any, lows: Array, sample: Array, spot: float) -> Array:
+    beyond = xp.maximum(
+        lows[:, :2].min(axis=0) - sample[:, :2], sample[:, :2] - lows[:, :2].max(axis=0)
+    )
+    beyond = xp.maximum(beyond[:, 0], beyond[:, 1])
+    near = sample[(beyond > 0) & (beyond < _WIDEST_WINDOW * spot)]
+    if not len(near):
+        return near
+    near = near[Grid(xp, near, _COARSE * spot).lowest(near[:, 2])]
+    return near[~_sunken(Grid(xp, near, _COARSE * spot), near[:, 2])]
 
 
 def _sunken(spots: Grid, heights: Array) -> Array:

@@ -1,6 +1,6 @@
 """From a cloud to its ground: the steps in order, and the height of each point."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .undergrowth import without_undergrowth
 _SPOT, _CELL, _LEAST_CELL = 1.5, 4.0, 1.5
 _SAMPLE = 4096  # points that say where the cloud is
 _HEIGHTS = 1 << 16  # that say how noisy it is
+_START = 8  # times the usual depth of a point under the surface
 
 
 class Terrain(NamedTuple):
@@ -27,17 +28,33 @@ class Terrain(NamedTuple):
     slopes: Array
 
 
-def find_terrain(
-    device: Device, points: Array, cell: float | None, seed: int, tuning: Tuning = TUNING
-) -> Terrain:
-    """`points` are finite and float64."""
-    xp = device.xp
-    some = device.put(np.random.default_rng(0).integers(len(points), size=_SAMPLE))
+class Site(NamedTuple):
+    """What the tiles of one survey share."""
+
+    middle: np.ndarray
+    extent: float
+    spacing: float
+    sample: np.ndarray | None = None  # It shows what a roof wider than a tile stands above.
+
+
+def site_of(xp: Any, points: Array, share: float = 1.0) -> Site:
+    """`points` are a random `share` of the survey's."""
+    some = xp.asarray(np.random.default_rng(0).integers(len(points), size=_SAMPLE))
     low, middle, high = np.quantile(to_host(points[some]), [0.02, 0.5, 0.98], axis=0)
     if not (extent := float((high - low)[:2].max())):
         raise InputError("the points have no extent in x and y, so they have no ground")
+    spacing = point_spacing(xp, points - xp.asarray(middle), extent)
+    return Site(middle, extent, spacing * share**0.5)
+
+
+def find_terrain(
+    device: Device, points: Array, cell: float | None, seed: int, tuning: Tuning = TUNING,
+    site: Site | None = None,
+) -> Terrain:  # fmt: skip
+    """`points` are finite and float64."""
+    xp = device.xp
+    middle, extent, spacing, sample = site or site_of(xp, points)
     points = points - device.put(middle)
-    spacing = point_spacing(xp, points, extent)
     if cell is None:
         cell = _CELL * spacing
     elif not _LEAST_CELL * spacing <= cell <= max(2 * extent, _CELL * spacing):
@@ -46,7 +63,8 @@ def find_terrain(
             f"points about {spacing:.3g} apart and {extent:.3g} across; try {_CELL * spacing:.3g}"
         )
     spot, roughness = _SPOT * spacing, tuning.roughness * spacing
-    seeds = without_undergrowth(device, find_seeds(xp, points, spot), spot, tuning)
+    around = None if sample is None else device.put(sample - middle)
+    seeds = without_undergrowth(device, find_seeds(xp, points, spot, around), spot, tuning)
     cells = Grid(xp, points, cell)
     centres = cells.corners() + cell / 2
     shifted = [centres + device.put(cell * np.array(step)) for step in CORNERS]
@@ -55,10 +73,10 @@ def find_terrain(
 
     height, gap, slope = _heights(cells, nodes, planes, found, points)
     layer, noise = _lowest_layer(to_host(height[:: len(height) // _HEIGHTS + 1]))
-    tolerance = layer + roughness + tuning.deviations * noise
-    ground = gap <= tolerance + roughness * slope
-    places = xp.concatenate([nodes.corners(), planes[:, :1]], axis=1) + device.put(middle)
-    return Terrain(ground, height, cell, tolerance, places, planes[:, 1:].copy())
+    tolerance = roughness + tuning.deviations * noise
+    ground = gap <= layer + tolerance + roughness * slope
+    places = xp.concatenate([nodes.corners(), planes[:, :1] + layer], axis=1) + device.put(middle)
+    return Terrain(ground, height - layer, cell, tolerance, places, planes[:, 1:].copy())
 
 
 def _lowest_layer(heights: np.ndarray) -> tuple[float, float]:
@@ -66,7 +84,11 @@ def _lowest_layer(heights: np.ndarray) -> tuple[float, float]:
 
     The surface runs along its underside. Plants may blur its top, so only its lower half counts.
     """
-    heights, middle, deviation = np.sort(heights), 0.0, 0.0
+    heights, deviation = np.sort(heights), 0.0
+    # From above, since the seeds themselves make a sharp false peak at zero.
+    middle = min(
+        -_START * min(heights[np.searchsorted(heights, 0) // 2], 0), heights[len(heights) // 2]
+    )
     for _ in range(30):
         if not (under := np.searchsorted(heights, middle)):
             break

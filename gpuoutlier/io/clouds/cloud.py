@@ -1,7 +1,8 @@
 """A cloud from a file of any format."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from .axes import AXES, given_column, given_columns, leading_columns, named_colu
 from .conversion import convert
 from .formats import check_cloud_output, format_of, is_own_format
 from .las import LasFile
-from .source import FormatError, Source
+from .source import Columns, FormatError, Source
 
 _LABEL_TYPES = (np.uint8, np.int32, np.float32)
 _LABEL_NAME = re.compile(r"[A-Za-z]\w{0,27}", re.ASCII)  # LAS allows 32 bytes, with any number
@@ -33,11 +34,9 @@ class Cloud:
     columns: tuple[str, ...]  # the file's names for the coordinates
     _source: Source = field(repr=False)
 
-    def classes_in(self, path: Path) -> np.ndarray | None:
-        """The LAS classes, if a copy at `path` would have them."""
-        if isinstance(self._source, LasFile) and is_own_format(self.path, path):
-            return self._source.classes()
-        return None
+    @property
+    def notes(self) -> list[str]:
+        return self._source.units.notes() if isinstance(self._source, LasFile) else []
 
     def write(
         self,
@@ -53,16 +52,17 @@ class Cloud:
         keep = np.ones(rows, bool) if keep is None else _per_row("keep", keep, rows, [np.bool_])
         added = {name: _label(name, values, rows)[keep] for name, values in (labels or {}).items()}
         with staged([path], inputs=[self.path], overwrite=overwrite) as drafts:
-            try:
-                if is_own_format(self.path, path):
-                    names = self._source.label_names(added)
-                    renamed = dict(zip(names, added.values(), strict=True))
-                    self._source.write(drafts[path], keep, renamed)
-                else:
-                    names = convert(self._source, drafts[path], keep, added)
-            except (FormatError, OSError) as error:
-                raise FileError(f"cannot write {path.name}: {_cause(error)}") from error
-        return dict(zip(added, names, strict=True))
+            return self.write_kept(drafts[path], keep, added)
+
+    def write_kept(self, path: Path, keep: np.ndarray, labels: Columns) -> dict[str, str]:
+        """To a draft, with the labels of the kept records."""
+        with explained_writing(path):
+            if is_own_format(self.path, path):
+                names = self._source.label_names(labels)
+                self._source.write(path, keep, dict(zip(names, labels.values(), strict=True)))
+            else:
+                names = convert(self._source, path, keep, labels)
+        return dict(zip(labels, names, strict=True))
 
 
 def read_cloud(
@@ -83,13 +83,37 @@ def read_cloud(
     widths = list(width) if isinstance(width, Sequence) else [width]
     if not widths or any(each not in AXES for each in widths):
         raise InputError(f"width must be from 2 to 6, not {width!r}")
+    return cloud_of(path, open_source(path, widths, decimal), widths, columns, scores)
+
+
+def open_source(path: Path, widths: list[int], decimal: str | None) -> Source:
     require_file(path)
     kind = format_of(path)
-    try:
+    with explained_reading(path):
         if min(widths) > 3 and not kind.holds_matches:
             raise InputError("it holds points; matches come from text or .npy files")
-        source = kind.read(path, decimal) if kind.is_text else kind.read(path)
+        return kind.read(path, decimal) if kind.is_text else kind.read(path)
+
+
+def cloud_of(
+    path: Path, source: Source, widths: list[int], columns: Sequence[str] | None, scores: str | None
+) -> Cloud:
+    with explained_reading(path):
         return _cloud(path, source, widths, columns, scores)
+
+
+@contextlib.contextmanager
+def explained_writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FormatError, OSError) as error:
+        raise FileError(f"cannot write {path.name}: {_cause(error)}") from error
+
+
+@contextlib.contextmanager
+def explained_reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"cannot use {path}: {error}") from error
     except GpuOutlierError:
@@ -113,7 +137,7 @@ def _cloud(
     if set(ranked) & set(indices):
         raise InputError(f"{spelled('scores')} gives {scores!r}, which is a coordinate")
     source.axes, count = indices, len(indices)
-    values = source.numbers(indices + (normal_columns(names) if count <= 3 else []) + ranked)
+    values = source.coordinates(indices + (normal_columns(names) if count <= 3 else []) + ranked)
     row_scores = values.pop() if ranked else None
     if not columns and not source.named and len(others) > count and _names_rows(values[:count]):
         raise InputError(

@@ -35,6 +35,10 @@ class Source(abc.ABC):
     def write(self, path: Path, keep: np.ndarray, labels: Columns) -> None:
         """The kept records in their own format. The labels are those of the kept records."""
 
+    def coordinates(self, indices: Sequence[int]) -> list[np.ndarray]:
+        """`numbers`, as a fit should see them."""
+        return self.numbers(indices)
+
     def attributes(self, as_text: bool) -> list[tuple[str, np.ndarray]]:
         """Every column, for another format; `as_text` if that is one of text."""
         return list(zip(self.names, self.numbers(range(len(self.names))), strict=True))

@@ -27,13 +27,15 @@ def draw_points(
     names: Sequence[str],
     columns: Sequence[str] = "xyz",
     curve: np.ndarray | None = None,
+    counts: Sequence[int] = (),
 ) -> None:
     """Outliers (-1) in grey, under structures (from 0) in colour; three views if in 3-D.
 
     `names` has one for each structure, and last one for the outliers. `curve` is a polyline of
-    shape (m, 2) over 2-D points.
+    shape (m, 2) over 2-D points. If the points are a sample, `counts` has the true number of
+    outliers and of each structure, and no structure is numbered.
     """
-    points, labels, legend = _drawable(points, labels, names)
+    points, labels, legend = _drawable(points, labels, names, counts)
     x, y, *z = map(legible, (f"column {c}" if c.isdecimal() else c for c in columns), "xyz")
     views = [("", x, y, points)]
     if points.shape[1] == 3:
@@ -43,7 +45,7 @@ def draw_points(
     with panels(path, len(views), 840 if len(views) == 1 else 560, legend) as row:
         for axes, (title, across, up, flat) in zip(row, views, strict=True):
             axes.set(title=title, xlabel=across, ylabel=up)
-            _view(axes, flat, labels, numbered=len(names) > 2)
+            _view(axes, flat, labels, numbered=len(names) > 2 and not counts)
         if curve is not None:
             row[0].plot(*curve.T, color=_CURVE, linewidth=1.5)
 
@@ -71,12 +73,12 @@ def draw_matches(path: Path, matches: np.ndarray, labels: np.ndarray, names: Seq
 
 
 def _drawable(
-    points: np.ndarray, labels: np.ndarray, names: Sequence[str]
+    points: np.ndarray, labels: np.ndarray, names: Sequence[str], counts: Sequence[int] = ()
 ) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
     """The rows to draw, their labels, and a legend that counts the undrawn too."""
     with np.errstate(invalid="ignore"):  # The largest floats stand for no data, and overflow.
         usable = np.flatnonzero((abs(points) < 1e38).all(axis=1))
-    counts = np.bincount(labels[usable].astype(np.int64) + 1, minlength=len(names))
+    counts = counts or np.bincount(labels[usable].astype(int) + 1, minlength=len(names)).tolist()
     named = [*range(len(names) - 1)[:_MOST_NAMED], -1]
     legend = {f"{names[label]} ({counts[label + 1]:,})": _colour(label) for label in named}
     if len(names) > len(named):
