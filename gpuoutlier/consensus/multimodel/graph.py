@@ -59,9 +59,11 @@ def _graph(
     return Graph(neighbours, lengths[0], lengths[1], usual, float(rows), scale)
 
 
-def links_between(device: Device, graph: Graph, owners: Array, count: int) -> np.ndarray:
-    """Whether each two of so many structures touch."""
-    codes = ((owners + 1) * (count + 1) + owners[graph.neighbours[:8]] + 1).ravel()
+def links_between(
+    device: Device, graph: Graph, owners: Array, count: int, ranks: int
+) -> np.ndarray:
+    """For each two of so many structures: how often one is among the other's nearest rows."""
+    codes = ((owners + 1) * (count + 1) + owners[graph.neighbours[:ranks]] + 1).ravel()
     links = to_host(device.xp.bincount(codes, minlength=(count + 1) ** 2))
     links = links.reshape(count + 1, count + 1)[1:, 1:]
-    return links + links.T > 4
+    return links + links.T

@@ -114,7 +114,7 @@ class Builder:
         mixture, count = self.mixture, len(self.mixture.structures)
         places = list(itertools.combinations_with_replacement(range(count), 2))
         if mixture.is_cloud:  # Pieces that do not touch would be parted again.
-            links = links_between(self.device, mixture.graph, mixture.owners(), count)
+            links = links_between(self.device, mixture.graph, mixture.owners(), count, 8) > 4
             np.fill_diagonal(links, len(mixture.kinds) > 1)
             places = [(a, b) for a, b in places if links[a, b]]
         pairs = []
