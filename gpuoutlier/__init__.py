@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from .api.mcd import mcd, mcd_batch
     from .api.mcd_results import Mcd, McdBatch
     from .api.normals import Normals, estimate_normals
+    from .api.outliers import Outliers, find_outliers
+    from .api.polyfit import polyfit
     from .api.ransac import ransac, ransac_batch
     from .api.ransac_results import Fit, FitBatch
     from .api.reference import Reference
-    from .api.regression import polyfit
+    from .api.regress import Regression, RegressionBatch, regress, regress_batch
     from .api.scans import CloudChanges, Strays, compare_clouds, find_strays
     from .api.segment import Segments, Structure, segment
     from .api.series import Series, detect_series
@@ -49,10 +51,13 @@ __all__ = [
     "McdBatch",
     "Model",
     "Normals",
+    "Outliers",
     "Plane",
     "Pose",
     "Reference",
     "Region",
+    "Regression",
+    "RegressionBatch",
     "ReliabilityWarning",
     "Rerun",
     "Segments",
@@ -69,6 +74,7 @@ __all__ = [
     "element",
     "estimate_normals",
     "find_ground",
+    "find_outliers",
     "find_strays",
     "mcd",
     "mcd_batch",
@@ -76,6 +82,8 @@ __all__ = [
     "polyfit",
     "ransac",
     "ransac_batch",
+    "regress",
+    "regress_batch",
     "segment",
     "where",
 ]
@@ -86,10 +94,12 @@ _MODULES = {
     "api.mcd": ("mcd", "mcd_batch"),
     "api.mcd_results": ("Mcd", "McdBatch"),
     "api.normals": ("Normals", "estimate_normals"),
+    "api.outliers": ("Outliers", "find_outliers"),
     "api.ransac": ("ransac", "ransac_batch"),
     "api.ransac_results": ("Fit", "FitBatch"),
     "api.reference": ("Reference",),
-    "api.regression": ("polyfit",),
+    "api.regress": ("Regression", "RegressionBatch", "regress", "regress_batch"),
+    "api.polyfit": ("polyfit",),
     "api.scans": ("CloudChanges", "Strays", "compare_clouds", "find_strays"),
     "api.segment": ("Segments", "Structure", "segment"),
     "api.series": ("Series", "detect_series"),

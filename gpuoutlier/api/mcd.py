@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host, work
-from ..covariance import estimator, redundant
+from ..covariance import estimator, exact_fits
 from ..covariance.cutoffs import RULES
 from ..covariance.estimator import Settings
 from ..covariance.rows import count_rows
@@ -178,5 +178,5 @@ def _fit_stack(
         sound = np.delete(sound, list(objections))
         values, valid, n = values[device.put(sound)], valid[device.put(sound)], n[sound]
     fits = estimator.fit(device, values, valid, n, settings)
-    again = [(sound[items], one) for items, one in redundant.refits(fits, values)]
+    again = [(sound[items], one) for items, one in exact_fits.refits(fits, values)]
     return [(sound, fits), *again], objections

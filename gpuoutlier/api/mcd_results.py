@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backend import Array, Device, Origin, follows_the_caller, to_host
 from ..covariance.estimator import McdFits
-from ..covariance.redundant import WithinPlane
+from ..covariance.exact_fits import WithinPlane
 from ..errors import InputError
 from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
 from .tables import as_table
@@ -87,11 +87,16 @@ class Mcd(Result[McdGroup]):
         """What a reader of `outliers` should know, if anything."""
         group, index = self._computed(), self._index
         fits, notes = group.fits, []
-        if isinstance(fits, WithinPlane):
-            notes.append(
-                f"columns {self.dependent_columns} are constant or follow from the others, so the "
-                "outliers are those of the other columns"
-            )
+        while isinstance(fits, WithinPlane):
+            if (on_plane := fits.inner.n[index]) < fits.n[index]:
+                notes.append(
+                    f"{on_plane} of {fits.n[index]} rows lie exactly on one plane, and the others are flagged"
+                )
+            else:
+                notes.append(
+                    f"columns {self.dependent_columns} are constant or follow from the others, so the "
+                    "outliers are those of the other columns"
+                )
             fits = fits.inner
         n, w, p = fits.n[index], fits.w[index], fits.flat.shape[1]
         if fits.exact_fit[index] and w == n:

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,13 +88,23 @@ def count_rows(device: Device, chosen: Array) -> Array:
     return device.xp.count_nonzero(chosen) * device.xp.ones(1, np.int64)
 
 
+def response_only(xp: Any, whitening: Array) -> Array:
+    """Its last row alone, which gives the last column's residuals from the others."""
+    return whitening * (xp.arange(whitening.shape[1]) == whitening.shape[1] - 1)[:, None]
+
+
 def settle(
-    rows: Rows, support: Array, h: np.ndarray, running: np.ndarray, most_steps: int
+    rows: Rows, support: Array, h: np.ndarray, running: np.ndarray, most_steps: int, given: int = 0
 ) -> tuple[Array, np.ndarray]:
     """Concentration steps for the running items. Also returns the last log-determinants."""
     device, last = rows.device, np.full(len(h), np.inf)
     for _ in range(most_steps if running.any() else 0):
         scatter = rows.scatter(support)
+        if given:
+            variance = -2 * device.xp.log(scatter.whitening[:, -1, -1])
+            scatter = scatter._replace(
+                whitening=response_only(device.xp, scatter.whitening), log_determinant=variance
+            )
         level = to_host(scatter.log_determinant)
         running, last = running & (level < last - _STEADY), level
         if not running.any():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..backend import language as kl
 
 SHORT = 4 * kl.LANES  # rows
+SHORT_REGRESSION = 16 * kl.LANES
 MOST_STEPS = 100
 
 
@@ -14,10 +15,13 @@ class Samples(NamedTuple):
     counts: kl.Pointer
     shares: kl.Pointer  # of the rows that a subset holds
     floors: kl.Pointer  # (items, columns)
+    given: int = 0  # leading columns on which the last is regressed, if any
 
 
-def start_count(length: int, columns: int) -> int:
+def start_count(length: int, columns: int, given: int = 0) -> int:
     """A few dozen rows have few optima. A short table of many columns has very many."""
+    if given and columns <= 5 and length > 2 * kl.LANES:
+        return 250
     return 1500 if columns > 4 and length <= SHORT else 250 if length <= kl.LANES else 500
 
 

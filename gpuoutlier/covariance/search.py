@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backend import Array, Device, language as kl
 from ..backend.hashing import random_bits
-from ..regression.solve import copy
+from ..regression.solve import copy, log_determinant
 from .concentration import (
     DISTANCE,
     ELIGIBLE,
@@ -14,7 +14,6 @@ from .concentration import (
     Estimate,
     Regression,
     Table,
-    concentrate,
     estimate_in,
     estimate_size,
     fit_size,
@@ -74,7 +73,7 @@ def best_fits(device: Device, samples: Samples, seed: int) -> Array:
     fit, xp = location_and_scatter(columns), device.xp
     group_rows = max(_GROUP_ROWS, 10 * columns)
     # The starts are shared out, so that one table can use several cores.
-    parts, starts = 2 if length <= SHORT else _GROUPS, start_count(length, columns)
+    parts, starts = 2 if length <= SHORT else _GROUPS, start_count(length, columns, samples.given)
     starts, keep = starts // parts, (100 if starts > 500 else 20) // parts
     fits = xp.full((items, parts * keep, fit_size(columns)), _UNFOUND)
 
@@ -107,6 +106,24 @@ def _fill(table: Table, fit: Regression, rows: kl.Pointer, count: int) -> None:
         for k in range(fit.responses):
             values = kl.load(rows + k, fit.responses, chunk * kl.LANES, count)
             row[fit.first_response + k] = kl.where(present, values, 0)
+
+
+@kl.routine
+def _refit(table: Table, fit: Regression, estimate: Estimate, given: int) -> None:
+    """Without the whitening's first rows, a distance is a residual from the `given` columns."""
+    refit(table, fit, estimate)
+    if given > 0:
+        with kl.as_leader():
+            for k in range(given * fit.responses):
+                estimate.whitening[k] = 0.0
+            estimate.log_determinant[0] = log_determinant(estimate.whitening, fit.responses)
+
+
+@kl.routine
+def _concentrate(table: Table, fit: Regression, estimate: Estimate, given: int, keep: int) -> None:
+    _refit(table, fit, estimate, given)
+    measure(table, fit, estimate.coefficients, estimate.whitening)
+    keep_nearest(table, keep)
 
 
 @kl.element
@@ -164,10 +181,10 @@ def try_starts(
                     row[DISTANCE] = 0.0
                     for k in range(fit.first_response, fit.first_response + columns):
                         row[DISTANCE] += row[k] * row[k]
-            keep_nearest(table, subset if central else columns + 1)
+            keep_nearest(table, subset if central else columns + 1 - min(samples.given, 1))
             for _ in range(2):
-                concentrate(table, fit, estimate, subset)
-            refit(table, fit, estimate)
+                _concentrate(table, fit, estimate, samples.given, subset)
+            _refit(table, fit, estimate, samples.given)
             if kl.leader():
                 size = fit_size(columns)
                 _remember(estimate.log_determinant, size, fits + task * keep * size, keep)
@@ -192,7 +209,7 @@ def converge(
         measure(table, fit, stored + 1, stored + (1 + columns))
         keep_nearest(table, subset)
         for _ in range(MOST_STEPS):
-            concentrate(table, fit, estimate, subset)
+            _concentrate(table, fit, estimate, samples.given, subset)
             if estimate.log_determinant[0] >= last:
                 break
             last = estimate.log_determinant[0]

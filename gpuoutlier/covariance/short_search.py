@@ -8,7 +8,7 @@ import numpy as np
 from ..backend import Array, Device, language as kl
 from ..backend.hashing import random_bits
 from .concentration import Estimate, estimate_in, estimate_size, fit_size
-from .samples import MOST_STEPS, SHORT, Samples, start_count, start_key
+from .samples import MOST_STEPS, SHORT, SHORT_REGRESSION, Samples, start_count, start_key
 from .subsets import Subsets, concentrate, keep_where, refit
 
 _ROUNDS = 8  # of 32 starts, in one part of a table's search
@@ -17,9 +17,10 @@ _ROUNDS = 8  # of 32 starts, in one part of a table's search
 def best_short_fits(device: Device, samples: Samples, seed: int) -> Array:
     """For each item, the best fit found."""
     xp, (items, length, columns) = device.xp, samples.rows.shape
-    parts = -(-start_count(length, columns) // (_ROUNDS * kl.LANES))
+    parts = -(-start_count(length, columns, samples.given) // (_ROUNDS * kl.LANES))
     fits = xp.empty((items, parts, fit_size(columns)))
-    sizes = columns, estimate_size(columns), kl.LANES if length <= kl.LANES else SHORT
+    most = SHORT_REGRESSION if samples.given else kl.LANES if length <= kl.LANES else SHORT
+    sizes = columns, samples.given, estimate_size(columns), most
     device.run(
         search_short, items * parts, samples, *map(kl.Fixed, sizes), parts, seed, fits,
         cost=80.0 * length * (columns + 3) ** 2, warps=2,
@@ -29,8 +30,8 @@ def best_short_fits(device: Device, samples: Samples, seed: int) -> Array:
 
 @kl.routine
 def _draw(subsets: Subsets, key: int) -> None:
-    """Key 0 for one row more than there are columns, by selection sampling."""
-    wanted = kl.lanes(subsets.columns + 1, np.int32)
+    """Key 0 for just enough rows to fit, by selection sampling."""
+    wanted = kl.lanes(subsets.columns + 1 - min(subsets.given, 1), np.int32)
     for row in range(subsets.length):
         luck = kl.cast(random_bits(row, key) >> 12, np.int32)
         passed = kl.cast(luck * (subsets.length - row) >> 20 >= wanted, np.int32)
@@ -54,13 +55,13 @@ def _try_starts(
 
 @kl.kernel(kl.Scope.WARP)
 def search_short(
-    task: int, samples: Samples, columns: kl.Fixed, room: kl.Fixed, most_rows: kl.Fixed,
-    parts: int, seed: int, fits: kl.Pointer,
+    task: int, samples: Samples, columns: kl.Fixed, given: kl.Fixed, room: kl.Fixed,
+    most_rows: kl.Fixed, parts: int, seed: int, fits: kl.Pointer,
 ) -> None:  # fmt: skip
     """A fit has its sharpness in the place of the log-determinant."""
     item, keys = task // parts, kl.local(most_rows, np.int32)
     count, floors = samples.counts[item], samples.floors + item * columns
-    subsets = Subsets(samples.rows + item * samples.length * columns, count, columns, keys)
+    subsets = Subsets(samples.rows + item * samples.length * columns, count, columns, keys, given)
     keep = int(count * samples.shares[item] + 1e-6)
     trial, fit = kl.local(room, np.float64), kl.local(room, np.float64)
     best = estimate_in(fit, columns, floors)

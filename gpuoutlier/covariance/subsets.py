@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import language as kl
-from ..regression.solve import copy, squared_distance
+from ..regression.solve import combine, copy
 from .concentration import Estimate, fit_size, solve
 
 MOST_COLUMNS = 8  # More would not fit in a thread's registers and stack.
@@ -23,6 +23,7 @@ class Subsets(NamedTuple):
     length: int  # at most 1,024
     columns: kl.Fixed
     keys: kl.Pointer  # int32 `Lanes`, one a row
+    given: kl.Fixed  # the leading columns, on which the rest are regressed
 
 
 @kl.element
@@ -66,8 +67,8 @@ def refit(subsets: Subsets, cut: kl.Lanes, estimate: Estimate) -> kl.Lanes:
     for a in range(pitch):
         copy(gram + a * pitch, a + 1, estimate.gram + a * pitch)
     solve(estimate, 1, columns)
-    sharpness = estimate.whitening[0]
-    for k in range(1, columns):
+    sharpness = estimate.whitening[subsets.given * pitch]
+    for k in range(subsets.given + 1, columns):
         sharpness *= estimate.whitening[k * pitch]
     return sharpness
 
@@ -79,7 +80,11 @@ def measure(subsets: Subsets, estimate: Estimate) -> None:
     for row in range(subsets.length):
         for k in range(subsets.columns):
             centred[k] = subsets.rows[row * subsets.columns + k] - own[k]
-        rank_by(subsets, row, squared_distance(own + subsets.columns, centred, subsets.columns))
+        squared = kl.lanes(0, np.float64)
+        for k in range(subsets.given, subsets.columns):
+            whitened = combine(own + (k + 1) * subsets.columns, centred, k + 1)
+            squared += whitened * whitened
+        rank_by(subsets, row, squared)
 
 
 @kl.element

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..backend import CPU, Array, Device, work
-from .rows import WIDE_FROM, Rows, settle
-from .samples import SHORT, Samples, start_count
+from .rows import WIDE_FROM, Rows, response_only, settle
+from .samples import SHORT, SHORT_REGRESSION, Samples, start_count
 from .search import best_fits
 from .selection import nearest
 from .short_search import best_short_fits
@@ -17,8 +17,8 @@ _MOST_STEPS_ON_ALL = 40
 LEAST_VARIANCE = 1e-13  # of standardised columns
 
 
-def _is_small(length: int, columns: int) -> bool:
-    return length <= SHORT and columns <= MOST_COLUMNS
+def _is_small(length: int, columns: int, given: int = 0) -> bool:
+    return length <= (SHORT_REGRESSION if given else SHORT) and columns <= MOST_COLUMNS
 
 
 def work_of(items: int, length: int, columns: int) -> work.Job:
@@ -38,9 +38,18 @@ def usable_rows(device: Device, values: Array) -> Array:
 
 
 def find_support(
-    device: Device, values: Array, valid: Array, n: np.ndarray, h: np.ndarray, seed: int
+    device: Device,
+    values: Array,
+    valid: Array,
+    n: np.ndarray,
+    h: np.ndarray,
+    seed: int,
+    given: int = 0,
 ) -> tuple[Rows, Array]:
-    """`n` counts each item's valid rows, of which `h` are wanted."""
+    """`n` counts each item's valid rows, of which `h` are wanted.
+
+    If all the columns but the last are `given`, only its residuals count: least trimmed squares.
+    """
     xp, columns = device.xp, values.shape[2]
     sample, counts = _sample(device, values, valid, n, seed)
     rows = _standardised(device, values, sample, counts)
@@ -53,16 +62,20 @@ def find_support(
 
     sample -= rows.frames[:, None, :, 0]
     sample *= rows.frames[:, None, :, 1]
-    samples = Samples(sample, sample.shape[1], device.put(counts), device.put(h / n), rows.floors)
-    if columns >= WIDE_FROM:
+    samples = Samples(
+        sample, sample.shape[1], device.put(counts), device.put(h / n), rows.floors, given
+    )
+    if columns >= WIDE_FROM and not given:
         best = best_wide_fit(device, samples, counts, counts * h // n)
         mean, whitening = best.mean, best.whitening
     else:
-        search = best_short_fits if _is_small(samples.length, columns) else best_fits
+        search = best_short_fits if _is_small(samples.length, columns, given) else best_fits
         fits = search(device, samples, seed)
         mean, whitening = fits[:, 1 : 1 + columns], fits[:, 1 + columns :]
+    if given:
+        whitening = response_only(xp, whitening.reshape(-1, columns, columns))
     support = nearest(device, rows.distances(mean, whitening), h)
-    return rows, settle(rows, support, h, n > counts, _MOST_STEPS_ON_ALL)[0]
+    return rows, settle(rows, support, h, n > counts, _MOST_STEPS_ON_ALL, given)[0]
 
 
 def _sample(

@@ -34,6 +34,7 @@ _NARROWER = 0.7  # And the clean part must be this wide, beside the whole, acros
 _ROUNDING = 1e-6  # of a neighbourhood's radius
 
 
+_NONE_GIVEN = kl.Fixed(0)
 _AXES, _PLANE, _ESTIMATE = kl.Fixed(3), kl.Fixed(5), kl.Fixed(estimate_size(3))
 
 
@@ -177,7 +178,7 @@ def fit_planes(
 ) -> None:  # fmt: skip
     """A task is 32 points, one in each lane."""
     rows, size = kl.as_lanes(scratch.rows) + team * 3 * around.size, around.size
-    subsets = Subsets(rows, size, _AXES, kl.as_lanes(scratch.keys) + team * size)
+    subsets = Subsets(rows, size, _AXES, kl.as_lanes(scratch.keys) + team * size, _NONE_GIVEN)
     room, other_room = kl.local(_ESTIMATE, np.float64), kl.local(_ESTIMATE, np.float64)
     estimate, best = estimate_in(room, _AXES, floors), estimate_in(other_room, _AXES, floors)
     plane, plain, tasks = kl.local(_PLANE, np.float64), kl.local(_PLANE, np.float64), end - begin

@@ -11,8 +11,8 @@ from .. import morphology
 from ..api.change import detect_changes, detect_changes_batch
 from ..api.mcd import mcd, mcd_batch
 from ..api.normals import estimate_normals
+from ..api.polyfit import polyfit
 from ..api.ransac import ransac, ransac_batch
-from ..api.regression import polyfit
 from ..api.scans import find_strays
 from ..api.segment import segment
 from ..api.terrain import find_ground

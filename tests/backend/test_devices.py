@@ -194,7 +194,7 @@ def test_wrong_settings_are_named(monkeypatch):
 
 @pytest.mark.parametrize(
     "module",
-    ["morphology", "api.change", "api.regression", "api.mcd", "api.normals", "api.ransac",
+    ["morphology", "api.change", "api.polyfit", "api.mcd", "api.normals", "api.ransac",
      "api.segment"],
 )  # fmt: skip
 def test_docstring_examples(module):

@@ -18,8 +18,8 @@ ROOT = Path(__file__).parents[2]
 # Each may import only those before it.
 ORDER = [
     "version", "errors", "options", "windows", "backend", "regression", "morphology",
-    "covariance", "neighbours", "consensus", "change", "regions", "io", "api", "sklearn",
-    "pipelines", "batch", "selfcheck", "__init__", "cli", "__main__",
+    "covariance", "screening", "neighbours", "consensus", "change", "regions", "io", "api",
+    "sklearn", "pipelines", "batch", "selfcheck", "__init__", "cli", "__main__",
 ]  # fmt: skip
 COMPILERS = {"cupy", "cupyx", "llvmlite", "numba"}
 

@@ -1,0 +1,170 @@
+"""Which rows of an everyday table are odd, and why."""
+
+import collections
+import warnings
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host, work
+from ..covariance.support import work_of
+from ..errors import InputError, ReliabilityWarning
+from ..options import probability, seed_of
+from ..regression.observations import LARGEST
+from ..screening.estimator import Judged, fit, judge, sample_size
+from .foreign import is_data_frame
+from .results import count_true
+from .tables import as_table
+
+LEAST_ROWS = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Outliers:
+    """What `find_outliers` returns. A row that was not judged has false and NaN."""
+
+    outliers: Any  # Boolean, for each row
+    score: Any  # standard normal for clean rows, and higher for odder ones
+    p_values: Any  # its upper tail
+    distances: Any  # squared and robust, after the transforms
+    contributions: Any  # (rows, columns): shares of the blame that add up to 1; NaN for a gap
+    columns: list[Any]  # a DataFrame's labels of those columns, or else their positions
+    caveat: str | None
+    device: str
+
+    def __repr__(self) -> str:
+        return f"Outliers({count_true(self.outliers)} in {len(self.outliers)} rows)"
+
+
+@follows_the_caller
+def find_outliers(
+    table: Any,
+    *,
+    by: Any = None,
+    level: float = 0.975,
+    valid: Any = None,
+    rng: Any = 0,
+    device: str = "auto",
+) -> Outliers:
+    """Find the odd rows of a table whose columns may be skewed, tied, discrete or incomplete.
+
+    Args:
+        table: (rows, columns), or (rows,). Of a DataFrame, the columns that hold numbers are used.
+        by: A label for each row, or the name of a DataFrame's column. Each group is judged alone.
+        level: A clean row is flagged with about probability 1 - level.
+        valid: Boolean, for each row: which to use.
+        rng: A seed or a NumPy generator, for the sample and the search.
+        device: "auto", "cpu", "gpu" or "gpu:N".
+
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).lognormal(size=(500, 3))
+    >>> x[7] = np.nan, 1, 5000
+    >>> found = find_outliers(x)
+    >>> int(found.score.argmax()), int(np.nanargmax(found.contributions[7]))
+    (7, 2)
+    """
+    cut, seed, labels = NormalDist().inv_cdf(probability(level, "level")), seed_of(rng), None
+    if is_data_frame(table):
+        if isinstance(by, str):
+            if by not in table.columns:
+                raise InputError(f"by is {by!r}, but the columns are {list(table.columns)}")
+            table, by = table.drop(columns=by), table[by]
+        table = table.loc[:, [dtype.kind in "biuf" for dtype in table.dtypes]]
+        if not (labels := list(table.columns)):
+            raise InputError("no column of the table holds numbers")
+    values, origin = as_table(table, "table", valid), Origin.of(table)
+    (rows, columns), groups = values.shape, None if by is None else _groups(by, len(values))
+    tables, longest = 1 if groups is None else len(groups), min(rows, sample_size(columns))
+    job = {
+        **work_of(tables, max(longest // tables, LEAST_ROWS), columns),
+        work.TABLE_ROWS: 4.0 * rows * (columns + 3) ** 2,
+    }
+    chosen = choose(device, [values], job, copies=4).device
+    with chosen.active():
+        xp, values = chosen.xp, chosen.put(values)
+        found = Judged(xp.full(rows, np.nan), xp.full(rows, np.nan), xp.full(values.shape, np.nan))
+        notes = _judge_groups(chosen, values, groups or [np.arange(rows)], seed, found)
+        if not bool((found.score == found.score).any()):
+            raise InputError(
+                f"at least {LEAST_ROWS} rows with a value are needed{' in a group' * (by is not None)}"
+            )
+        fields = found.score > cut, found.score, chosen.special.ndtr(-found.score), *found[1:]
+        result = Outliers(
+            *map(origin.restore, fields),
+            labels or list(range(columns)),
+            "; ".join(notes) or None,
+            chosen.name,
+        )
+    if result.caveat:
+        warnings.warn(result.caveat, ReliabilityWarning, stacklevel=3)
+    return result
+
+
+def _groups(by: Any, rows: int) -> list[np.ndarray]:
+    """The rows of each. Missing labels are one group."""
+    labels = np.asarray(to_host(by) if hasattr(by, "__cuda_array_interface__") else by)
+    if labels.shape != (rows,):
+        raise InputError(
+            f"by must have a label for each of {rows} rows, not the shape {labels.shape}"
+        )
+    codes = np.unique(
+        labels.astype(str) if labels.dtype == object else labels, return_inverse=True
+    )[1]
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
+def _judge_groups(
+    device: Device, values: Array, groups: list[np.ndarray], seed: int, found: Judged
+) -> list[str]:
+    """Groups of about one length are padded into a stack. Returns the caveats."""
+    xp, columns, stacks = device.xp, values.shape[1], collections.defaultdict(list)
+    usable, most = to_host((abs(values) < LARGEST).any(axis=1)), sample_size(columns)
+    groups = [own[usable[own]] for own in groups]
+    for own in groups:
+        if len(own) >= LEAST_ROWS:
+            stacks[min(-(-len(own) // 32) * 32, most)].append(own)
+    apart = 0
+
+    def taken(rows: np.ndarray) -> Array:
+        some = device.put(rows)
+        return xp.where((some >= 0)[..., None], values[some].astype(np.float64), np.nan)
+
+    def keep(rows: np.ndarray, judged: Judged) -> None:
+        present, places = device.put(rows >= 0), device.put(rows[rows >= 0])
+        for whole, part in zip(found, judged, strict=True):
+            whole[places] = part[present]
+
+    for length, members in stacks.items():
+        at_once = max(device.workspace // (80 * max(length, 256) * columns), 1)
+        for start in range(0, len(members), at_once):
+            some = members[start : start + at_once]
+            rows = np.full((len(some), length), -1)
+            for line, own in zip(rows, some, strict=True):
+                line[: len(own)] = (
+                    own
+                    if len(own) <= most
+                    else np.sort(np.random.default_rng(seed).choice(own, most, replace=False))
+                )
+            screen = fit(device, sample := taken(rows), seed)
+            apart += int(
+                (((~screen.tied).sum(axis=1) > 1) & ~screen.joint.together.any(axis=(1, 2))).sum()
+            )
+            for item, own in enumerate(some):
+                step = max(device.workspace // (400 * columns), 1024)
+                for first in range(0, len(own) * (len(own) > most), step):
+                    part = own[None, first : first + step]
+                    keep(part, judge(device, screen.only(item), taken(part)))
+            keep(rows, judge(device, screen, sample, screen.kept))
+    small, notes = sum(0 < len(own) < LEAST_ROWS for own in groups), []
+    if small:
+        notes.append(
+            f"{small:,} of {len(groups):,} groups have under {LEAST_ROWS} rows, and were not judged"
+        )
+    if apart:
+        where = f" in {apart:,} of {len(groups):,} groups" * (len(groups) > 1)
+        notes.append(
+            f"there are too few rows{where} to tell how the columns go together, so each was judged alone"
+        )
+    return notes

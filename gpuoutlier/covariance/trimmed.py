@@ -1,0 +1,108 @@
+"""Regression that ignores outliers: least trimmed squares, then Kim's iterated trimming.
+
+A table holds the terms and then the response. The last row of its scatter's whitening gives the
+residuals, so least trimmed squares is the MCD's search with the other rows left out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device, to_host
+from ..regression.powers import chebyshev_to_powers, in_input_units
+from ..regression.truncation import normal_shrinkage
+from . import cutoffs
+from .rows import Rows, count_rows, response_only
+from .support import find_support
+
+_MOST_STEPS = 30
+_FARTHEST = 1e30  # A term beyond float32 would count as missing.
+
+
+class Trimmed(NamedTuple):
+    coefficients: Array
+    sigma: Array
+    outliers: Array
+    support: Array
+    residuals: Array
+
+
+def fit_trimmed(
+    device: Device, x: Array, y: Array, valid: Array, n: np.ndarray, degree: int, trim: float,
+    threshold: float, seed: int,
+) -> Trimmed:  # fmt: skip
+    """`x` is (items, rows, predictors). Each item has `n` valid rows, more than coefficients."""
+    xp, (items, _, predictors) = device.xp, x.shape
+    frames, terms = _frames(device, x, valid, n), degree * predictors
+    h = (n + terms + 2) // 2
+    table = _table(device, x, y, valid, frames, degree)
+    rows, support = find_support(device, table, valid, n, h, seed, terms)
+    # The best half of a few rows is far tighter than its share of a normal law says.
+    factor = cutoffs.consistency(1, h / n) * (1 + 2 * (terms + 2) / (n - terms))
+    kept, active = support.copy(), np.arange(items)
+    for step in range(_MOST_STEPS):
+        own = device.put(active)
+        some = Rows(device, table[own], rows.frames[own], rows.floors[own])
+        closer = support[own] * (step == 0) | (
+            _surprise(some, kept[own], factor[active]) <= trim**2
+        )
+        moves = to_host(
+            (closer != kept[own]).any(axis=1)
+            & (count_rows(device, closer) >= device.put(h[active]))
+        )
+        factor[active] = np.where(
+            moves | (step == 0), 1 / normal_shrinkage(1, trim**2), factor[active]
+        )
+        kept[own] = xp.where(device.put(moves)[:, None], closer, kept[own])
+        if not len(active := active[moves]):
+            break
+    scatter, count = rows.scatter(kept), count_rows(device, kept)
+    last = scatter.whitening[:, -1]
+    slopes = -last[:, :-1] / last[:, -1:]
+    level = scatter.mean[:, -1] - (slopes * scatter.mean[:, :-1]).sum(axis=1)
+    slopes = slopes * rows.frames[:, :-1, 1]
+    level -= (slopes * rows.frames[:, :-1, 0]).sum(axis=1)
+    standard, y_frames = xp.concatenate([level[:, None], slopes], axis=1), rows.frames[:, -1:]
+    fitted = level[:, None] + (table[:, :, :-1] * slopes[:, None]).sum(axis=2)
+    sigma = xp.sqrt(device.put(factor) * count / xp.maximum(count - terms - 1, 1)) / last[:, -1]
+    powers = chebyshev_to_powers(device, standard[:, None], predictors)
+    return Trimmed(
+        in_input_units(device, powers, frames, y_frames)[:, 0], sigma / y_frames[:, 0, 1],
+        _surprise(rows, kept, factor) > threshold**2, support,
+        table[:, :, -1] - y_frames[:, :, 0] - fitted / y_frames[:, :, 1],
+    )  # fmt: skip
+
+
+def _frames(device: Device, x: Array, valid: Array, n: np.ndarray) -> Array:
+    """The centre and inverse half width of each predictor's bulk."""
+    xp, count = device.xp, device.put(n)[:, None, None]
+    ordered = xp.sort(xp.where(valid[:, :, None], x, np.inf), axis=1)
+    least, low, centre, high, most = (
+        xp.take_along_axis(ordered, (count - 1) * k // 4, 1)[:, 0] for k in range(5)
+    )
+    width = xp.where(high > low, high - low, xp.where(most > least, most - least, 1))
+    return xp.stack([centre, 1 / width], axis=2)
+
+
+def _table(device: Device, x: Array, y: Array, valid: Array, frames: Array, degree: int) -> Array:
+    """Chebyshev's polynomials of each predictor, by degree; and the response."""
+    xp = device.xp
+    first = xp.clip((x - frames[:, None, :, 0]) * frames[:, None, :, 1], -_FARTHEST, _FARTHEST)
+    terms = [xp.ones(first.shape), first]
+    for _ in range(degree - 1):
+        terms.append(xp.clip(2 * first * terms[-1] - terms[-2], -_FARTHEST, _FARTHEST))
+    return xp.concatenate([*terms[1:], xp.where(valid, y, np.nan)[:, :, None]], axis=2)
+
+
+def _surprise(rows: Rows, kept: Array, factor: np.ndarray) -> Array:
+    """Each residual as a squared normal score. Far along x, the fit itself is unsure."""
+    device, xp, scatter = rows.device, rows.device.xp, rows.scatter(kept)
+    count, last = count_rows(device, kept)[:, None], response_only(xp, scatter.whitening)
+    freedom = xp.maximum(count - last.shape[1], 1)
+    leverage = xp.where(
+        kept, 0, (1 + rows.distances(scatter.mean, scatter.whitening - last)) / count
+    )
+    squared = rows.distances(scatter.mean, last) / (
+        device.put(factor)[:, None] * count * (1 + leverage)
+    )
+    return (freedom - 0.5) * xp.log1p(squared)
