@@ -72,6 +72,7 @@ def _small_tables():
     image = pair((380, 351))[1]
     go.mcd(image[:40, :2], device="gpu")
     go.mcd(image[:130, :2], device="gpu")
+    go.find_outliers(image[:40, :1], device="gpu")
     go.mcd(image[:160, :30], device="gpu")
     go.estimate_normals(image[:40, :3], device="gpu")
     scan = np.vstack([field(100), [(5, 5, 30)]])

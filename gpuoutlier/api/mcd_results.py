@@ -90,12 +90,13 @@ class Mcd(Result[McdGroup]):
         while isinstance(fits, WithinPlane):
             if (on_plane := fits.inner.n[index]) < fits.n[index]:
                 notes.append(
-                    f"{on_plane} of {fits.n[index]} rows lie exactly on one plane, and the others are flagged"
+                    f"{on_plane} of {fits.n[index]} rows lie exactly on one plane, "
+                    "and the others are flagged"
                 )
             else:
                 notes.append(
-                    f"columns {self.dependent_columns} are constant or follow from the others, so the "
-                    "outliers are those of the other columns"
+                    f"columns {self.dependent_columns} are constant or follow from the others, "
+                    "so the outliers are those of the other columns"
                 )
             fits = fits.inner
         n, w, p = fits.n[index], fits.w[index], fits.flat.shape[1]

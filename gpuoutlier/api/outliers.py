@@ -18,7 +18,7 @@ from .foreign import is_data_frame
 from .results import count_true
 from .tables import as_table
 
-LEAST_ROWS = 8
+LEAST_ROWS = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +75,7 @@ def find_outliers(
         if not (labels := list(table.columns)):
             raise InputError("no column of the table holds numbers")
     values, origin = as_table(table, "table", valid), Origin.of(table)
-    (rows, columns), groups = values.shape, None if by is None else _groups(by, len(values))
+    (rows, columns), groups = values.shape, None if by is None else groups_of(by, len(values))
     tables, longest = 1 if groups is None else len(groups), min(rows, sample_size(columns))
     job = {
         **work_of(tables, max(longest // tables, LEAST_ROWS), columns),
@@ -88,7 +88,7 @@ def find_outliers(
         notes = _judge_groups(chosen, values, groups or [np.arange(rows)], seed, found)
         if not bool((found.score == found.score).any()):
             raise InputError(
-                f"at least {LEAST_ROWS} rows with a value are needed{' in a group' * (by is not None)}"
+                f"a {'table' if by is None else 'group'} needs {LEAST_ROWS} rows with a value"
             )
         fields = found.score > cut, found.score, chosen.special.ndtr(-found.score), *found[1:]
         result = Outliers(
@@ -102,7 +102,7 @@ def find_outliers(
     return result
 
 
-def _groups(by: Any, rows: int) -> list[np.ndarray]:
+def groups_of(by: Any, rows: int) -> list[np.ndarray]:
     """The rows of each. Missing labels are one group."""
     labels = np.asarray(to_host(by) if hasattr(by, "__cuda_array_interface__") else by)
     if labels.shape != (rows,):
@@ -165,6 +165,7 @@ def _judge_groups(
     if apart:
         where = f" in {apart:,} of {len(groups):,} groups" * (len(groups) > 1)
         notes.append(
-            f"there are too few rows{where} to tell how the columns go together, so each was judged alone"
+            f"there are too few rows{where} to tell how the columns go together, "
+            "so each was judged alone"
         )
     return notes

@@ -67,11 +67,11 @@ class Regression(Result[RegressionGroup]):
     def __repr__(self) -> str:
         if self.error:
             return f"Regression(error={self.error!r})"
-        return f"Regression({count_true(self.outliers)} outliers in {len(self.outliers)} rows, sigma {self.sigma:.3g})"
+        return f"Regression({count_true(self.outliers)} outliers in {len(self.outliers)} rows)"
 
 
 class RegressionBatch(Batch[Regression, RegressionGroup]):
-    """A list of `Regression` that also offers their fields stacked, with NaN or false for a failure."""
+    """A list of `Regression` that also offers their fields stacked. A failure has NaN or false."""
 
     _ITEM = Regression
 
@@ -188,7 +188,8 @@ def _fit_all(
         counts = to_host(count_rows(device, usable)) if items else np.zeros(0, int)
         for item in np.flatnonzero(counts < terms + 3).tolist():
             errors[item] = (
-                f"{terms + 1} coefficients need at least {terms + 3} complete rows, but there are {counts[item]}"
+                f"{terms + 1} coefficients need at least {terms + 3} complete rows, "
+                f"but there are {counts[item]}"
             )
         sound, at_once = (
             np.flatnonzero(counts >= terms + 3),

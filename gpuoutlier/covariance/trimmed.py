@@ -16,6 +16,7 @@ from .rows import Rows, count_rows, response_only
 from .support import find_support
 
 _MOST_STEPS = 30
+_MOST_LEVERAGE = 4.0  # that excuses a residual, or any row far enough out would join the fit
 _FARTHEST = 1e30  # A term beyond float32 would count as missing.
 
 
@@ -103,6 +104,6 @@ def _surprise(rows: Rows, kept: Array, factor: np.ndarray) -> Array:
         kept, 0, (1 + rows.distances(scatter.mean, scatter.whitening - last)) / count
     )
     squared = rows.distances(scatter.mean, last) / (
-        device.put(factor)[:, None] * count * (1 + leverage)
+        device.put(factor)[:, None] * count * (1 + xp.minimum(leverage, _MOST_LEVERAGE))
     )
     return (freedom - 0.5) * xp.log1p(squared)

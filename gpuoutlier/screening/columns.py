@@ -1,7 +1,7 @@
 """Brings each column of a stack of tables to a normal centre.
 
-A smooth column gets Box and Cox's shifted logarithm, as strong as makes its middle quantiles normal.
-A group of outliers also skews a column, so a plain normal law with one tail cut off competes.
+A smooth column gets Box and Cox's shifted logarithm, as strong as makes its middle quantiles
+normal. A group of outliers also skews a column, so a normal law with one tail cut off competes.
 
 In a tied column, the usual value is no surprise. A step from it is as surprising as steps to that
 side are rare, and as it is long among them.
@@ -25,6 +25,7 @@ _TRIMS = np.array(
 _QUANTILES = 19
 _BLUR = np.linspace(-0.04, 0.04, 5)  # Averaging over these shares smooths the steps of counts.
 _RARE_SIDE, _LONGER = 0.05, math.log(3)
+_MOST_SPREAD = 2.0
 _FARTHEST = 1e12  # deviations
 
 
@@ -76,7 +77,8 @@ def are_tied(xp: Any, whole: Sorted, share: float) -> Array:
     return is_run.any(axis=2) | (whole.counts[:, :, 0] < 2)
 
 
-def fit_curves(device: Device, kept: Sorted, tuning: Tuning) -> Curves:
+def fit_curves(device: Device, kept: Sorted, tuning: Tuning, is_first: bool) -> Curves:
+    """After the first fit no group of outliers is left, but a long tail may have been cut."""
     xp, shape = device.xp, kept.counts.shape[:2]
     shares = np.linspace(tuning.tail, 1 - tuning.tail, _QUANTILES)
     scores = np.array([NormalDist().inv_cdf(share) for share in shares])
@@ -96,6 +98,8 @@ def fit_curves(device: Device, kept: Sorted, tuning: Tuning) -> Curves:
     errors = (((trials - shift[..., None]) / slope[..., None] - normal) ** 2).mean(axis=3)
     trims = np.r_[_TRIMS, 0 * _BENDS]
     prices = np.r_[tuning.trim_price * (_TRIMS != 0), np.full(len(_BENDS), tuning.curve_price)]
+    if not is_first:
+        prices = np.where(trims != 0, 1e30, tuning.later_price * prices)
     errors += device.put(prices) / xp.maximum(kept.counts, 1) + device.put(
         tuning.trimmed_price * abs(trims)
     )
@@ -116,7 +120,7 @@ def fit_curves(device: Device, kept: Sorted, tuning: Tuning) -> Curves:
 
 
 def fit_steps(device: Device, whole: Sorted, kept: Sorted, tuning: Tuning) -> Steps:
-    xp, shares = device.xp, device.put(np.array([0.5, 0.75]))
+    xp, shares = device.xp, device.put(np.array([0.5, 0.75, 0.47, 0.53]))
     usual, sides = kept.at(xp, kept.counts // 2), []
     for sign in -1, 1:
         logs, counts = [], []
@@ -128,10 +132,11 @@ def fit_steps(device: Device, whole: Sorted, kept: Sorted, tuning: Tuning) -> St
             outward = xp.floor((count - 1) * shares + 0.5)
             ranks = count - 1 - outward if sign < 0 else one.counts - count + outward
             logs.append(xp.log(xp.maximum(abs(one.at(xp, ranks) - usual), 1e-300)))
-        own = xp.where(counts[1] > 0, logs[1], logs[0])
-        spread = xp.clip(
-            (own[..., 1] - own[..., 0]) / 0.674, tuning.least_spread, tuning.most_spread
-        )
+        # Amounts spread over a side's whole length, so they need neither the core nor a bound.
+        is_discrete = (logs[0][..., 2:] == logs[0][..., :1]).any(axis=2, keepdims=True)
+        own = xp.where(is_discrete & (counts[1] > 0), logs[1], logs[0])
+        most = xp.where(is_discrete[..., 0], tuning.most_spread, _MOST_SPREAD)
+        spread = xp.clip((own[..., 1] - own[..., 0]) / 0.674, tuning.least_spread, most)
         middle = xp.where(counts[0][..., 0] > 0, own[..., 0], np.inf)
         sides.append((counts[0][..., 0], middle, 1 / spread))
     count, middle, unit = (xp.stack(pair, axis=2) for pair in zip(*sides, strict=True))

@@ -21,6 +21,7 @@ ROWS_A_COLUMN = 4  # below which correlations cannot be told, and the columns ar
 _ROUNDS, _TRANSFORM_ROUNDS = 7, 5
 _CORE = 0.55  # of the rows, by their tied columns
 _CAP = 3.0  # on a tied cell's square, so that outliers do not raise the column's freedom
+_WIDE_CAP = 9.0
 _KEPT, _USUAL_CUT, _SHELL = NormalDist().inv_cdf(KEPT_LEVEL), 1.96, 1.33
 _JITTER = 1e-4  # so that the MCD meets no exact fit
 
@@ -74,12 +75,16 @@ def fit(device: Device, sample: Array, seed: int, tuning: Tuning = TUNING) -> Sc
             chosen = present & kept[:, None]
             chosen |= present & (chosen.sum(axis=2, keepdims=True) < 5)
             some = Sorted.of(xp, columns, chosen)
-            curves, steps = fit_curves(device, some, tuning), fit_steps(device, whole, some, tuning)
+            curves, steps = (
+                fit_curves(device, some, tuning, turn == 0),
+                fit_steps(device, whole, some, tuning),
+            )
             scores = standardise(device, sample, tied, curves, steps, tuning)
             has = scores == scores
             squares = xp.where(has & tied[:, None], scores * scores, 0)
             means = xp.minimum(squares, _CAP).sum(axis=1) / xp.maximum(whole.counts[:, :, 0], 1)
             freedom = xp.where(tied, tuning.tied_freedom * means, 1)[:, None]
+            excess = _excess(xp, xp.minimum(squares, _WIDE_CAP).sum(axis=2), kept) * tuning.excess
         if joint is None:
             noise = device.put(np.random.default_rng(seed).normal(size=sample.shape[1:]))
             filled = xp.where(has, scores + _JITTER * noise, noise)
@@ -87,7 +92,7 @@ def fit(device: Device, sample: Array, seed: int, tuning: Tuning = TUNING) -> Sc
         else:
             filled = _drawn(device, scores, has, joint, filled, kept)
         mean, precision, count = estimate(device, filled, kept, together, ridge)
-        joint, behind = Joint(mean, precision, together, freedom, count), kept
+        joint, behind = Joint(mean, precision, together, freedom, excess, count), kept
         far = row_scores(xp, measure(device, scores, joint), joint, kept)
         # A small table's fit can reject most of its rows, but they cannot all be outliers.
         kept = usable & (far <= xp.maximum(_quantile(xp, far, usable, 0.5), _KEPT))
@@ -117,6 +122,13 @@ def judge(device: Device, screen: Screen, values: Array, kept: Array | bool = Fa
 def _quantile(xp: Any, values: Array, usable: Array, share: float) -> Array:
     ranked = Sorted.of(xp, values[:, None], usable[:, None])
     return ranked.at(xp, share * ranked.counts)[:, 0]
+
+
+def _excess(xp: Any, sums: Array, kept: Array) -> Array:
+    """Tied columns that are rare or go together have a wider sum than independent normal ones."""
+    count = xp.maximum(kept.sum(axis=1, keepdims=True), 1)
+    mean, square = ((one * kept).sum(axis=1, keepdims=True) / count for one in (sums, sums * sums))
+    return xp.maximum(square - mean * mean - 2 * mean, 0)
 
 
 def _core(device: Device, filled: Array, usable: Array, together: Array, seed: int) -> Array:

@@ -8,6 +8,7 @@ from ..backend import Array, Device, to_host
 from ..covariance import cutoffs
 
 KEPT_LEVEL = 0.99
+_ALONE = 0.35  # the efficiency of a scale from quantiles
 _LEAST_VARIANCE = 1e-8
 
 
@@ -18,11 +19,11 @@ class Joint(NamedTuple):
     precision: Array
     together: Array  # (items, 1, columns)
     freedom: Array  # (items, 1, columns): what each column adds
+    excess: Array  # (items, 1): the variance of the tied columns' sum, beyond that of chi-square
     count: Array  # (items, 1): the rows behind the estimate
 
 
 class Measured(NamedTuple):
-    filled: Array  # centred scores, with the likeliest value for each gap
     parts: Array  # each cell's part of the squared distance
     present: Array
 
@@ -30,7 +31,7 @@ class Measured(NamedTuple):
 def fill(
     device: Device, centred: Array, gaps: Array, precision: Array, pull: Array | None = None
 ) -> Array:
-    """In place. Random values of covariance `precision` as `pull` make each gap a draw, not a mean."""
+    """In place: the likeliest values, or draws if `pull` has the covariance `precision`."""
     xp, (_, rows, columns) = device.xp, centred.shape
     counts = gaps.sum(axis=2).ravel()
     if not bool(counts.any()):
@@ -58,14 +59,18 @@ def measure(device: Device, scores: Array, joint: Joint) -> Measured:
         ~present & joint.together,
         joint.precision,
     )
-    return Measured(filled, filled * (filled @ joint.precision), present)
+    parts = filled * (filled @ joint.precision)
+    if not bool(joint.together.all()):  # Student's law, since a lone column's scale is uncertain.
+        freedom = _ALONE * joint.count[:, :, None]
+        parts = xp.where(joint.together, parts, freedom * xp.log1p(abs(parts) / freedom))
+    return Measured(parts, present)
 
 
 def row_scores(xp: Any, found: Measured, joint: Joint, kept: Array | bool) -> Array:
     """Standard normal for clean rows, whatever cells they have; NaN for a row with none.
 
     Bartlett's logarithm takes a distance from an estimate to chi-square, by the beta law for a row
-    that had a part in it and the F law for another. Wilson and Hilferty's cube root makes it normal.
+    that had a part in it, and else the F law. Wilson and Hilferty's cube root makes it normal.
     """
 
     def total(cells: Array, weights: Array) -> Array:
@@ -80,7 +85,7 @@ def row_scores(xp: Any, found: Measured, joint: Joint, kept: Array | bool) -> Ar
     outside = (w - 1 - cells / 2) * xp.log1p(squared * w / (w * w - 1))
     squared = xp.maximum(xp.where(kept, inside, outside), 0) + total(found.parts, ~joint.together)
     freedom = xp.maximum(total(found.present, joint.freedom), 0.5)
-    variance = 2 / (9 * freedom)
+    variance = (2 + joint.excess / freedom) / (9 * freedom)  # Satterthwaite's scaled chi-square
     scores = ((squared / freedom) ** (1 / 3) - 1 + variance) / xp.sqrt(variance)
     return xp.where(found.present.any(axis=2), scores, np.nan)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
+from gpuoutlier.io.plots import panels
 
 from ..tables import table
 
@@ -61,7 +62,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(name, run):
     Path("in.csv").write_bytes(original)
     status, output, errors = run("outliers", "in.csv", "-o", "out.csv", "--json")
     assert status == 0, errors
-    summary, expected = json.loads(output), go.mcd(VALUES)
+    summary, expected = json.loads(output), go.find_outliers(VALUES)
     assert (summary["rows"], len(summary["columns"])) == (40, 3)
     assert summary["outlier_count"] == expected.outliers.sum()
     before, after = original.splitlines(), Path("out.csv").read_bytes().splitlines()
@@ -75,11 +76,11 @@ def test_the_added_columns_and_the_plot(run, device):
     output = run("outliers", "in.csv", "-o", "out.csv", "--plot", "p.png", "--device", device)[1]
     with open("out.csv", newline="") as file:
         *rows, late = csv.DictReader(file, delimiter=";")
-    expected = go.mcd(VALUES)
+    expected = go.find_outliers(np.vstack([VALUES, (np.nan, 1, 2)]))
     for name, values in (("distance", expected.distances**0.5), ("p_value", expected.p_values)):
         found = [float(row[name].replace(",", ".")) for row in rows]
-        np.testing.assert_allclose(found, values, rtol=1e-3)
-    assert (late["distance"], late["outlier"]) == ("", "")
+        np.testing.assert_allclose(found, values[:-1], rtol=1e-3)
+    assert float(late["p_value"].replace(",", ".")) > 0
     assert "Lines:    2, 3, 4, 5" in output
     assert "1 rows with a missing value" in output
     assert os.path.getsize("p.png") > 0
@@ -99,7 +100,7 @@ def test_columns_that_would_hide_outliers_are_skipped_and_named(run):
     np.savetxt("in.csv", extra, "%.2f", ",", header="a,b,c,seven,sum,flag", comments="")
     summary = json.loads(run("outliers", "in.csv", "--json")[1])
     assert list(summary["skipped_columns"]) == ["seven", "sum", "flag"]
-    assert summary["outlier_count"] == go.mcd(VALUES).outliers.sum()
+    assert summary["outlier_count"] == go.find_outliers(VALUES).outliers.sum()
     chosen = json.loads(run("outliers", "in.csv", "-c", "c", "-c", "1", "--json")[1])
     assert chosen["columns"] == ["c", "a"]
 
@@ -139,7 +140,10 @@ def test_numbers_that_name_or_date_a_row_are_no_measurements(name, cells, why, r
     summary = json.loads(run("outliers", "in.csv", "--json")[1])
     assert summary["skipped_columns"].get(name or "column 5") == why
     if why:
-        assert summary["outlier_lines"] == (2 + np.flatnonzero(go.mcd(VALUES).outliers)).tolist()
+        assert (
+            summary["outlier_lines"]
+            == (2 + np.flatnonzero(go.find_outliers(VALUES).outliers)).tolist()
+        )
 
 
 AMBIGUOUS = "a\tb\n" + "".join(
@@ -152,7 +156,7 @@ AMBIGUOUS = "a\tb\n" + "".join(
     [
         ("", "", "no rows of numbers"),
         ("a,b\n", "", "no rows of numbers"),
-        ("a,b\n1,5\n7,2\n", "", "at least 4"),
+        ("a,b\n1,5\n7,2\n", "", "needs 5 rows"),
         (text().encode("utf-16").decode("latin-1"), "", "UTF-16"),
         (text() + "Lot,about 3,1,2\n", "", "line 42, column 'a', holds 'about 3'"),
         (text() + "Lot,1,2,3,4\n", "", "line 42 has 5 cells"),
@@ -177,3 +181,52 @@ def test_bad_tables(content, options, message, run):
 def test_the_decimal_option_settles_an_ambiguity(run):
     Path("in.csv").write_text(AMBIGUOUS)
     assert run("outliers", "in.csv", "--decimal", ".")[0] == 0
+
+
+@pytest.mark.parametrize("cutoff", ["fsrmcd", "chi2"])
+def test_a_cutoff_asks_for_the_plain_mcd(run, cutoff):
+    Path("in.csv").write_text(text() + "Late,,1,2\n")
+    summary = json.loads(run("outliers", "in.csv", "--cutoff", cutoff, "--json")[1])
+    assert (
+        summary["outlier_lines"]
+        == (2 + np.flatnonzero(go.mcd(VALUES, cutoff=cutoff).outliers)).tolist()
+    )
+    assert (summary["rows"], summary["judged_rows"], summary["incomplete_rows"]) == (41, 40, 1)
+
+
+def test_rows_are_named_and_blamed_within_their_groups(run):
+    rng, shops = np.random.default_rng(0), np.repeat([1, 2, 3], [80, 80, 2])
+    x = rng.normal(10.0 ** shops[:, None], 1, (162, 2))
+    x[5, 1] = 100  # usual for the other shop
+    rows = (
+        f"Day {k},{shop},{a:.2f},{b:.2f}\n"
+        for k, (shop, (a, b)) in enumerate(zip(shops, x, strict=True))
+    )
+    Path("in.csv").write_text("name,shop,sales,=cost\n" + "".join(rows))
+    summary = json.loads(run("outliers", "in.csv", "--by", "shop", "--json")[1])
+    worst = summary["outliers"][0]
+    assert [worst[key] for key in ("line", "label", "group", "column")] == [
+        7,
+        "Day 5",
+        "1",
+        "=cost",
+    ]
+    assert (summary["columns"], summary["judged_rows"]) == (["sales", "=cost"], 160)
+    assert summary["outlier_count"] < 10
+    assert "1 of 3 groups" in summary["notes"][0]
+    output = run("outliers", "in.csv", "--by", "shop", "--blame", "-o", "out.csv")[1]
+    assert output.splitlines()[3].split()[:5] == ["7", "Day", "5", "1", "=cost"]
+    with open("out.csv", newline="") as file:
+        assert list(csv.DictReader(file))[5]["blame"] == "'=cost"
+
+
+@pytest.mark.parametrize("options", [[], ["--cutoff", "fsrmcd"]])
+def test_the_plot_has_every_flagged_row_above_its_line_and_no_other(run, monkeypatch, options):
+    drawn = []
+    monkeypatch.setattr(
+        panels, "draw_distances", lambda path, *rest: (path.touch(), drawn.extend(rest))
+    )
+    np.savetxt("in.csv", table(300, 3, outliers=0.02), delimiter=",")
+    assert run("outliers", "in.csv", "--plot", "p.png", *options)[0] == 0
+    distances, outliers, cutoffs = drawn
+    assert np.array_equal(distances[:, 1] > cutoffs[1], outliers)

@@ -141,10 +141,11 @@ def test_an_exact_fit(dtype, device):
     x[:70, 2] = 2 * x[:70, 0] - x[:70, 1] + 1
     with pytest.warns(go.ReliabilityWarning, match="70 of 100 rows"):
         fit = go.mcd(x.astype(dtype), device=device)
-    assert np.array_equal(fit.outliers, np.arange(100) >= 70)
-    assert np.array_equal(fit.p_values, np.arange(100) < 70)
+    within = go.mcd(x[:, :2].astype(dtype), valid=np.arange(100) < 70, device="cpu")
+    assert np.array_equal(fit.outliers, within.outliers | ~within.valid)
+    np.testing.assert_allclose(fit.p_values, np.nan_to_num(within.p_values), atol=1e-6)
     assert (fit.exact_fit, fit.log_determinant) == (True, -np.inf)
-    np.testing.assert_allclose(fit.covariance, np.cov(x[:70].T, ddof=0), atol=1e-4)
+    np.testing.assert_allclose(fit.covariance[:2, :2], within.covariance, atol=1e-4)
     np.testing.assert_allclose(fit.hyperplane[:3] / fit.hyperplane[2], [-2, 1, 1], atol=1e-4)
     assert np.isinf(fit.distances_to(x[69:71])).tolist() == [False, True]
 
@@ -308,3 +309,15 @@ def test_few_rows_give_a_fit_or_a_clear_error(n, cutoff):
 def test_bad_input(x, options, message):
     with pytest.raises(go.InputError, match=message):
         go.mcd(x, **options)
+
+
+@pytest.mark.filterwarnings("ignore::gpuoutlier.ReliabilityWarning")
+def test_a_wild_value_on_planes_within_planes_is_flagged():
+    x = table(400, 4, outliers=0).copy()
+    x[:300, 3], x[:200, 2], x[0, 0] = 0, 0, 1e6
+    fit = go.mcd(x)
+    assert fit.outliers[0]
+    assert fit.p_values[0] < 1e-20
+    assert fit.outliers[200:].all()
+    assert fit.outliers[1:200].mean() < 0.06
+    assert fit.p_values_of([[1e6, 0, 0, 0], fit.location]).round(6).tolist() == [0, 1]

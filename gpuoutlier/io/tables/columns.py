@@ -21,9 +21,14 @@ class Measurements(NamedTuple):
 
 
 def measurements(
-    table: Table, wanted: Sequence[str], mark: str | None, *, any_unit: bool = True
+    table: Table,
+    wanted: Sequence[str],
+    mark: str | None,
+    *,
+    any_unit: bool = True,
+    grouping: Sequence[int] = (),
 ) -> Measurements:
-    """The wanted columns or, with none, all that hold numbers.
+    """The wanted columns or, with none, all that hold numbers. None is one of `grouping`.
 
     With `any_unit`, a column may come out a thousand times too large or small, and its cells
     may name their unit.
@@ -31,6 +36,8 @@ def measurements(
     marks = MARKS if mark is None else (mark,)
     readings, skipped = {}, {}
     for index in [index_of(table.names, name) for name in wanted] or range(table.width):
+        if index in grouping:
+            continue
         cells = table.column(index)
         probe = list(filter(str.strip, cells))
         probe = probe[:: 1 + len(probe) // _PROBED]
