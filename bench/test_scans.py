@@ -74,10 +74,14 @@ def test_time_of_strays(benchmark, count, who):
 
 
 @pytest.mark.parametrize("who", ["ours", "Open3D"])
+@pytest.mark.parametrize("order", ["shuffled", "by scan lines"])
 @pytest.mark.parametrize("count", SIZES)
-def test_time_of_changes(benchmark, count, who):
+def test_time_of_changes(benchmark, count, order, who):
     before, after, truth = two_visits(field(2 * count), "small")
-    clouds, benchmark.group = (as_cloud(after), as_cloud(before)), f"changes, {count:,}"
+    if order != "shuffled":
+        first, second = (np.lexsort((one[:, 0], one[:, 1].round())) for one in (before, after))
+        before, after, truth = before[first], after[second], truth[second]
+    clouds, benchmark.group = (as_cloud(after), as_cloud(before)), f"changes, {count:,}, {order}"
     calls = {
         "ours": lambda: go.compare_clouds(before, after).distance,
         "Open3D": lambda: clouds[0].compute_point_cloud_distance(clouds[1]),

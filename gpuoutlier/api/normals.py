@@ -50,6 +50,7 @@ def estimate_normals(
     with chosen.active():
         scan = Scan(chosen, array, valid, 5)
         cloud = scan.points
+        robust &= len(cloud) >= 5  # They may be a few points, repeated.
         found, stray = find_normals(chosen, cloud, min(count, len(cloud)), robust)
         facing = (
             found[:, 2] if seen_from is None else (found * (chosen.put(seen_from) - cloud)).sum(1)

@@ -90,13 +90,12 @@ def find_outliers(
             raise InputError(
                 f"a {'table' if by is None else 'group'} needs {LEAST_ROWS} rows with a value"
             )
-        fields = found.score > cut, found.score, chosen.special.ndtr(-found.score), *found[1:]
         result = Outliers(
-            *map(origin.restore, fields),
-            labels or list(range(columns)),
-            "; ".join(notes) or None,
-            chosen.name,
-        )
+            origin.restore(found.score > cut), origin.restore(found.score),
+            origin.restore(chosen.special.ndtr(-found.score)), origin.restore(found.distances),
+            origin.restore(found.contributions), labels or list(range(columns)),
+            "; ".join(notes) or None, chosen.name,
+        )  # fmt: skip
     if result.caveat:
         warnings.warn(result.caveat, ReliabilityWarning, stacklevel=3)
     return result

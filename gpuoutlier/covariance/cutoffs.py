@@ -22,11 +22,11 @@ def least_subset(n: Any, p: int) -> Any:
     return (n + p + 1) // 2
 
 
-def chi_square(p: int, level: Any) -> Any:
+def chi_square(p: Any, level: Any) -> Any:
     return _special().chdtri(p, 1 - level)
 
 
-def consistency(p: int, share: Any) -> Any:
+def consistency(p: Any, share: Any) -> Any:
     """Undoes the shrinkage of the covariance of the nearest `share` of a normal sample."""
     return share / _special().chdtr(p + 2, chi_square(p, share))
 

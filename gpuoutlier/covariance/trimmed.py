@@ -16,6 +16,7 @@ from .rows import Rows, count_rows, response_only
 from .support import find_support
 
 _MOST_STEPS = 30
+_SETTLED = 1000  # rows, for each that may still change sides
 _MOST_LEVERAGE = 4.0  # that excuses a residual, or any row far enough out would join the fit
 _FARTHEST = 1e30  # A term beyond float32 would count as missing.
 
@@ -43,12 +44,16 @@ def fit_trimmed(
     kept, active = support.copy(), np.arange(items)
     for step in range(_MOST_STEPS):
         own = device.put(active)
-        some = Rows(device, table[own], rows.frames[own], rows.floors[own])
+        some = (
+            rows
+            if len(own) == items
+            else Rows(device, table[own], rows.frames[own], rows.floors[own])
+        )
         closer = support[own] * (step == 0) | (
             _surprise(some, kept[own], factor[active]) <= trim**2
         )
         moves = to_host(
-            (closer != kept[own]).any(axis=1)
+            (count_rows(device, closer != kept[own]) > device.put(n[active] // _SETTLED))
             & (count_rows(device, closer) >= device.put(h[active]))
         )
         factor[active] = np.where(

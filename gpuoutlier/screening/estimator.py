@@ -141,7 +141,7 @@ def _core(device: Device, filled: Array, usable: Array, together: Array, seed: i
     )
     for item, pattern in enumerate(patterns):
         alike[pattern.tobytes(), counts[item]].append(item)
-    stacks = collections.defaultdict(list)
+    stacks = collections.defaultdict[bytes, list[int]](list)
     for (key, count), items in alike.items():
         if (width := int(patterns[items[0]].sum())) and not settings.objection(count, width):
             stacks[key] += items

@@ -35,12 +35,12 @@ def segment(
     """A label for each row, and the structures, in no order. Some may have too few rows."""
     first, second, valid, _ = (None if one is None else device.put(one) for one in stack.arrays)
     stack = Stack(first, second, valid, stack.starts)
-    most = segmentation.SAMPLE_ROWS[len(first) >= _MANY_ROWS]
+    most = segmentation.SAMPLE_ROWS[len(stack.first) >= _MANY_ROWS]
     look = look_at(device, stack, choices, least, seed, most)
     if isinstance(look, str):
         raise InputError(look)
     if look is None:
-        return device.xp.full(len(first), UNEXPLAINED, np.int32), []
+        return device.xp.full(len(stack.first), UNEXPLAINED, np.int32), []
     found = list(look.found.values())
     if look.state["complete"]:
         return labels_of_repeats(device, stack, choices[0][0], look), found
@@ -61,6 +61,8 @@ def segment(
         left = stack.only(rest)
         again = look_at(device, left, choices, least, seed + looks, most, usual)
         if again is None or isinstance(again, str):
+            return labels, found
+        if not _is_credible(list(again.found.values()), usual).any():
             return labels, found
         theirs, later = with_later(left, list(again.found.values()), looks - 1)
         kept = _standing(device, found, labels[rest], later, theirs, usual)
@@ -103,6 +105,12 @@ def _labels(device: Device, stack: Stack, found: list[Found], is_blurred: np.nda
     return labels
 
 
+def _is_credible(later: list[Found], usual: float) -> np.ndarray:
+    return np.array(
+        [_FINEST * usual <= one.state["sigma"] <= _ROUGHEST * usual for one in later], bool
+    )
+
+
 def _standing(
     device: Device, found: list[Found], ours: Array, later: list[Found], theirs: Array,
     usual: float,
@@ -112,7 +120,7 @@ def _standing(
     codes = (xp.maximum(ours, -1) + 1) * pitch + xp.maximum(theirs, -1) + 1
     shared = to_host(xp.bincount(codes, minlength=(len(found) + 1) * pitch)).reshape(-1, pitch)
     old, new = (np.array([one.state["sigma"] for one in own]) for own in (found, later))
-    is_credible = (new >= _FINEST * usual) & (new <= _ROUGHEST * usual)
+    is_credible = _is_credible(later, usual)
     is_sharper = is_credible & (1.5 * new <= old[:, None])
     stays = (shared[1:, 1:] * is_sharper).sum(axis=1) <= _REPLACED * shared[1:].sum(axis=1)
     is_new = is_credible & (4 * shared[1:, 1:][stays].sum(axis=0) < shared[:, 1:].sum(axis=0))

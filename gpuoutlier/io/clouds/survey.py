@@ -1,5 +1,6 @@
 """A scan that is read and written in parts. A LAS or LAZ file is then never in memory whole."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -87,8 +88,8 @@ def _is_same(first: Units, second: Units) -> bool:
 def _is_same_unit(first: Units, second: Units) -> bool:
     assert first.horizontal
     assert second.horizontal
-    return first.horizontal is second.horizontal or np.isclose(
-        first.horizontal.metres, second.horizontal.metres, 1e-7
+    return first.horizontal is second.horizontal or math.isclose(
+        first.horizontal.metres, second.horizontal.metres, rel_tol=1e-7
     )
 
 
