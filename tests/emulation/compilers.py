@@ -13,7 +13,7 @@ from cupy.cuda import nvrtc
 SHIM = Path(__file__).with_name("shim.h")
 CACHE = Path(__file__).with_name("__pycache__") / "kernels"
 HOST_FLAGS = [
-    "-std=c++17", "-O1", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing",
+    "-std=c++17", "-O0", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing",
     "-fno-gnu-unique", "-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-Werror=return-type",
     "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error",
 ]  # fmt: skip

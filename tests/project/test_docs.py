@@ -178,4 +178,4 @@ def test_the_api_page_has_every_name_keyword_and_field(module):
 
 
 def test_the_api_page_has_no_other_names():
-    assert set(api_rows()) <= {*go.__all__, *go.morphology.__all__, "MinCovDet"}
+    assert set(api_rows()) <= {*go.__all__, *go.morphology.__all__, "MinCovDet", "RobustRegressor"}

@@ -66,7 +66,7 @@ def test_every_import_is_declared():
 @pytest.mark.parametrize(
     ("missing", "code", "command"),
     [
-        ("sklearn", "import gpuoutlier.sklearn", 'pip install "scikit-learn>=1.6"'),
+        ("sklearn", "import gpuoutlier.sklearn", 'pip install "scikit-learn>=1.10"'),
         (
             "distributed",
             "from gpuoutlier.batch.cluster import run_on_cluster as run; next(run(None, [], ''))",

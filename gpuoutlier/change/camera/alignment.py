@@ -104,7 +104,7 @@ def measure(device: Device, landmarks: Landmarks, images: Array, valid: Array | 
         windows = blur(device, cut(device, images, valid, corners, _WINDOWS, level.cell))
         refine(device, level, windows, corners, transforms, centre)
     found = to_host(transforms)
-    found = np.where(unclear, np.nan, found / found[:, 2:, 2:])
+    found = np.where(unclear, np.nan, np.divide(found, found[:, 2:, 2:]))
     shifted = is_shift(found)
     shifts = found[shifted, :2, 2]
     whole = abs(shifts - shifts.round()) < _WHOLE

@@ -24,6 +24,9 @@ _MOST_LEFT, _LEAST_LEFT = 0.7, 50  # the share of the rows, and their number, wo
 # most that a later look may add, since it has only scraps left of anything rough.
 _BLURRED, _ROUGHEST = 1.6, 2.5
 _FINEST = 0.25  # and the least. The sweep of a scanner is an exact plane.
+# The most of all the rows that may be left, since a sample of many shows little that is new. With
+# planes alone it is less: small ones are mostly facets of rough things.
+_WORTHWHILE = {True: 0.3, False: 0.1}
 _SPARSE = 3.0  # times the usual radius of a neighbourhood
 _MOST_SIFTED = 200_000  # rows
 _REPLACED = 0.75  # of a blurred structure's rows, that much sharper ones must take
@@ -48,15 +51,20 @@ def segment(
     radius = (
         usual_of([(_radius_in_scan(one), one.expected) for one in found]) if look.is_cloud else 0
     )
+    worthwhile = _WORTHWHILE[any(model.curved for model, _ in choices)] * len(stack.first)
 
     def with_later(stack: Stack, found: list[Found], looks: int) -> tuple[Array, list[Found]]:
         is_blurred = np.array([one.state["sigma"] > _BLURRED * usual for one in found])
         labels = _labels(device, stack, found, is_blurred)
         is_open = device.put(np.append(is_blurred, [False, True]))[labels]
         rest = device.xp.flatnonzero(is_open if stack.valid is None else is_open & stack.valid)
-        if not looks or not max(_LEAST_LEFT, least) <= len(rest) <= _MOST_LEFT * len(labels):
+        if not looks or not max(_LEAST_LEFT, least) <= len(rest) <= min(
+            _MOST_LEFT * len(labels), worthwhile
+        ):
             return labels, found
-        if len(rest := _dense(device, stack.first, rest, _SPARSE * radius)) < _LEAST_LEFT:
+        step = len(rest) // _MOST_SIFTED + 1
+        rest = _dense(device, stack.first, rest[::step], _SPARSE * radius * step**0.5)
+        if len(rest) < _LEAST_LEFT:
             return labels, found
         left = stack.only(rest)
         again = look_at(device, left, choices, least, seed + looks, most, usual)
@@ -81,15 +89,13 @@ def _radius_in_scan(one: Found) -> float:
 
 
 def _dense(device: Device, points: Array, rows: Array, radius: float) -> Array:
-    """Some of the rows, without the sparse clutter that would draw most of the seeds."""
-    step = len(rows) // _MOST_SIFTED + 1
-    rows = rows[::step]
+    """The rows without the sparse clutter that would draw most of the seeds."""
     rows = rows[(abs(points[rows]) < LARGEST).all(axis=1)]
     if len(rows) <= NEIGHBOURS:
         return rows
     cloud = Ordered.of(device, points[rows])
     steps = cloud.points[cloud.neighbours(device, NEIGHBOURS + 1)[:, -1]] - cloud.points
-    return rows[((steps * steps).sum(axis=1) < step * radius**2)[cloud.ranks]]
+    return rows[((steps * steps).sum(axis=1) < radius**2)[cloud.ranks]]
 
 
 def _labels(device: Device, stack: Stack, found: list[Found], is_blurred: np.ndarray) -> Array:

@@ -36,7 +36,7 @@ def ends_in_sums(columns: Iterable[np.ndarray]) -> bool:
     """Whether most values in the last row add up those above, whatever its label."""
     votes = []
     for column in columns:
-        above = column[:-1][np.isfinite(column[:-1])]
+        above = column[:-1].compress(np.isfinite(column)[:-1])
         if np.isfinite(column[-1]):
             # The cells may show fewer digits than were added.
             adds_up = np.isclose(above.sum(), column[-1], rtol=1e-3, atol=0)
