@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ..backend import CPU, Array, to_host
+from ..backend import CPU, Array, Device, to_host
 from . import estimator
 from .estimator import McdFits
 
@@ -57,6 +57,9 @@ def refits(fits: McdFits, values: Array) -> Iterator[tuple[np.ndarray, WithinPla
             _columns(fits, _of(fits, values, items), columns),
             _of(fits, fits.kept, items),
         )
+        if not is_whole:  # The search knows a row that is left out by its NaN.
+            home = _home(fits, independent)
+            independent = home.xp.where(home.put(on_plane)[:, :, None], independent, np.nan)
         inner = estimator.fit(
             fits.device, independent, on_plane, fits.w[items], _settings(fits, is_whole)
         )
@@ -93,6 +96,10 @@ def _within(
     return WithinPlane(**parts, inner=inner, columns=columns)
 
 
+def _home(fits: McdFits, values: Array) -> Device:
+    return CPU if isinstance(values, np.ndarray) else fits.device
+
+
 def _columns(fits: McdFits, values: Array, columns: np.ndarray) -> Array:
-    home = CPU if isinstance(values, np.ndarray) else fits.device
+    home = _home(fits, values)
     return home.xp.take(values, home.put(columns), axis=2)

@@ -53,7 +53,7 @@ def _mended(runs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarra
     whole[1:-1] = ~continues(runs)
     mended = runs[whole[:-1]]
     mended[:, 2] = runs[whole[1:], 2]
-    return mended, labels.take(order.take(whole[:-1]))
+    return mended, labels.take(order.compress(whole[:-1]))
 
 
 def _moments(

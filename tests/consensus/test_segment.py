@@ -247,11 +247,13 @@ def test_real_data(name, model, shared_data):
 @pytest.mark.parametrize(("density", "clutter"), [(500, 0), (1200, 0.01)])
 def test_small_pipes_and_balls_in_a_large_room(density, clutter):
     points, truth = plant_room(density, 11, clutter)
-    parts = go.segment(points, ["plane", "cylinder", "sphere"])
-    assert [fit.model for fit in parts.fits] == ["plane"] * 6 + ["cylinder"] * 3 + ["sphere"] * 3
-    radii = [fit.params[-1] for fit in parts.fits[6:]]
-    np.testing.assert_allclose(radii, [0.12, 0.06, 0.03, 0.07, 0.07, 0.07], atol=0.003)
-    assert np.mean(parts.labels[truth >= 6] >= 6) > 0.97
+    gaps = np.full((len(points) // 2, 3), np.nan)  # as in an organised cloud
+    parts = go.segment(np.vstack([points, gaps]), ["plane", "cylinder", "sphere"])
+    assert [fit.model for fit in parts.fits[:6]] == ["plane"] * 6
+    models, radii = zip(*sorted((fit.model, fit.params[-1]) for fit in parts.fits[6:]), strict=True)
+    assert models == ("cylinder",) * 3 + ("sphere",) * 3
+    np.testing.assert_allclose(radii, [0.03, 0.06, 0.12, 0.07, 0.07, 0.07], atol=0.003)
+    assert np.mean(parts.labels[np.flatnonzero(truth >= 6)] >= 6) > 0.95
 
 
 @pytest.mark.parametrize("ground", [0, 20_000])

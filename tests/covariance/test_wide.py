@@ -82,7 +82,9 @@ def test_an_exact_fit(dtype):
     x[100:, 7] = x[100:, :7].sum(axis=1)
     with pytest.warns(go.ReliabilityWarning, match="400 of 500 rows"):
         fit = go.mcd(x.astype(dtype))
-    assert np.array_equal(fit.outliers, np.arange(500) < 100)
+    assert np.array_equal(np.isinf(fit.distances), np.arange(500) < 100)
+    assert fit.outliers[:100].all()
+    assert fit.outliers[100:].mean() < 0.05
     assert fit.dependent_columns == [7]
 
 

@@ -51,16 +51,18 @@ def segment(
     radius = (
         usual_of([(_radius_in_scan(one), one.expected) for one in found]) if look.is_cloud else 0
     )
-    worthwhile = _WORTHWHILE[any(model.curved for model, _ in choices)] * len(stack.first)
+    is_round = any(model.curved for model, _ in choices)
+    worthwhile = _WORTHWHILE[is_round] * len(stack.first)
 
     def with_later(stack: Stack, found: list[Found], looks: int) -> tuple[Array, list[Found]]:
         is_blurred = np.array([one.state["sigma"] > _BLURRED * usual for one in found])
         labels = _labels(device, stack, found, is_blurred)
+        if not looks:
+            return labels, found
         is_open = device.put(np.append(is_blurred, [False, True]))[labels]
         rest = device.xp.flatnonzero(is_open if stack.valid is None else is_open & stack.valid)
-        if not looks or not max(_LEAST_LEFT, least) <= len(rest) <= min(
-            _MOST_LEFT * len(labels), worthwhile
-        ):
+        rest = rest[(abs(stack.first[rest]) < LARGEST).all(axis=1)]
+        if not max(_LEAST_LEFT, least) <= len(rest) <= min(_MOST_LEFT * len(labels), worthwhile):
             return labels, found
         step = len(rest) // _MOST_SIFTED + 1
         rest = _dense(device, stack.first, rest[::step], _SPARSE * radius * step**0.5)
@@ -90,7 +92,6 @@ def _radius_in_scan(one: Found) -> float:
 
 def _dense(device: Device, points: Array, rows: Array, radius: float) -> Array:
     """The rows without the sparse clutter that would draw most of the seeds."""
-    rows = rows[(abs(points[rows]) < LARGEST).all(axis=1)]
     if len(rows) <= NEIGHBOURS:
         return rows
     cloud = Ordered.of(device, points[rows])
