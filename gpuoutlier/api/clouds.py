@@ -79,7 +79,9 @@ class Scan:
                 self._usable &= device.put(row_mask(valid, self._shape)).ravel()
             points = points[self._usable]
         if len(points) < least:
-            raise InputError(f"{name} must have at least {least} finite points, not {len(points)}")
+            raise InputError(
+                f"{name} must have at least {least} finite points, but there are {len(points)}"
+            )
         if distinct:
             points, self._repeats = without_repeats(device, points)
         self.points = points
