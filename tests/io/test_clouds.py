@@ -7,6 +7,7 @@ import pytest
 
 from gpuoutlier.errors import FileError, InputError
 from gpuoutlier.io.clouds import CLOUD_SUFFIXES, check_cloud_output, read_cloud
+from gpuoutlier.io.names import SCAN_SUFFIXES
 
 laspy = pytest.importorskip("laspy")
 pypcd4 = pytest.importorskip("pypcd4")
@@ -374,6 +375,10 @@ def test_options_settle_doubtful_text(tmp_path):
     path = saved(tmp_path, "a.csv", "a;b;c\n1,234;2,500;7\n")
     assert read_cloud(path, columns=["3", "A"], decimal=",").points.tolist() == [[7, 1.234]]
     assert read_cloud(path, width=3, decimal=".").points.tolist() == [[1234, 2500, 7]]
+
+
+def test_scans_are_known_by_the_suffixes_that_can_be_read():
+    assert set(SCAN_SUFFIXES) == set(CLOUD_SUFFIXES)
 
 
 def test_outputs_that_would_lose_something_are_refused(tmp_path):
