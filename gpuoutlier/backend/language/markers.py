@@ -57,8 +57,33 @@ CUDA_FILES: dict[Callable[..., Any], str] = {}
 KERNELS: list[Kernel] = []
 
 
-def element[Function: Callable[..., Any]](function: Function) -> Function:
-    """Mark a function that kernels may call. It is inlined."""
+def element[Function: Callable[..., object]](function: Function) -> Function:
+    """Mark a function to be compiled for both devices, such as a [`Model`][gpuoutlier.Model]'s.
+
+    Each value that it reads stands for 32 rows or hypotheses at once, so choose with
+    [`where`][gpuoutlier.where], not `if`, and let no loop depend on the values. On them use
+    arithmetic, `abs`, `min`, `max`, and from `math`: `sqrt`, `exp`, `log`, `pow`, `sin`, `cos`,
+    `tan`, `asin`, `acos`, `atan` and `atan2`. Numbers from outside the function are compiled in.
+
+    Args:
+        function: It indexes its arguments, and writes its results into them.
+
+    Returns:
+        The same function. Kernels that call it inline it.
+
+    Raises:
+        InputError: When a `Model` is made of a function that breaks these rules.
+
+    Examples:
+        >>> import gpuoutlier as go
+        >>> @go.element
+        ... def residual(params, row, out):
+        ...     out[0] = row[1] - params[0] * row[0]
+        >>> out = [0.0]
+        >>> residual([2.0], [1.0, 2.5], out)
+        >>> out
+        [0.5]
+    """
     ELEMENTS[function] = Inlining.ALWAYS
     return function
 

@@ -61,14 +61,37 @@ def add_pairs(first: Lanes, second: Lanes) -> Lanes:
 
 
 @primitive
-def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    """Choose lane by lane. If the condition is lanes, at least one of the choices must be."""
+def where[Value](condition: object, chosen: Value, otherwise: Value) -> Value:
+    """Choose value by value, in place of `if` in an [`element`][gpuoutlier.element] function.
+
+    Args:
+        condition: A comparison.
+        chosen: The value where it holds.
+        otherwise: The value elsewhere.
+
+    Returns:
+        One or the other, for each of the 32 rows or hypotheses.
+
+    Raises:
+        InputError: When a `Model` is made, if the condition depends on the data and neither choice
+            does. Write a constant as `0 * x + 1` then.
+
+    Examples:
+        >>> import gpuoutlier as go
+        >>> gap = -0.5
+        >>> float(go.where(gap > 0, gap, 2 * gap))
+        -1.0
+    """
+    picked: Lanes
     if (dtype := common_type(chosen, otherwise)) is not None:
         choices = converted(chosen, dtype), converted(otherwise, dtype)
-        return LaneValues(np.where(converted(condition, bool), *choices))
-    if isinstance(condition, LaneValues):
+        picked = LaneValues(np.where(converted(condition, bool), *choices))
+    elif isinstance(condition, LaneValues):
         raise KernelError("one choice of `where` must be lanes, as `0 * x + 1` is")
-    return np.asarray(np.where(condition, chosen, otherwise))[()]
+    else:
+        scalars: Any = condition, chosen, otherwise
+        picked = np.asarray(np.where(*scalars))[()]
+    return picked
 
 
 @primitive
