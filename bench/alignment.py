@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.cameras import motion, seen_after, shot
-from tests.conftest import SHARED_DATA
+from tests.real_data import REAL_DATA
 
 from .adaptive.pairs import all_pairs
 
@@ -37,7 +37,7 @@ def _as_photograph(image):
 def moved_pairs(kinds=None):
     """Each real pair's later image, against itself as it was and against the earlier one."""
     rng = np.random.default_rng(18)
-    for pair in (pair for pair in all_pairs(SHARED_DATA) if pair.is_real and not pair.seed):
+    for pair in (pair for pair in all_pairs(REAL_DATA) if pair.is_real and not pair.seed):
         earlier, later = map(_as_photograph, pair.images()[:2])
         for kind, moves in _motions(rng):
             shift = rng.uniform(-0.08, 0.08, 2) * min(later.shape[:2])

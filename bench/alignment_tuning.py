@@ -12,7 +12,7 @@ import numpy as np
 import gpuoutlier as go
 from gpuoutlier.change.camera import tuning
 from tests.cameras import miss
-from tests.conftest import SHARED_DATA
+from tests.real_data import exit_without_real_data
 
 from .alignment import NEAR, moved_pairs
 
@@ -62,6 +62,5 @@ def refit(names):
 
 
 if __name__ == "__main__":
-    if not SHARED_DATA.is_dir():
-        sys.exit(f"the real data are not in {SHARED_DATA}")
+    exit_without_real_data()
     refit(sys.argv[1:] or TRIED)

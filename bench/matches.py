@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 import gpuoutlier as go
-from tests.conftest import SHARED_DATA
 from tests.planted import mapped, norms
+from tests.real_data import REAL_DATA
 from tests.views import degrees_between, depths
 
 # For each job: its folder, and the error at which an answer is worth nothing.
@@ -21,7 +21,7 @@ JOBS = {
 
 def problems_of(job):
     problems = []
-    for path in sorted((SHARED_DATA / JOBS[job][0]).glob("*.npz")):
+    for path in sorted((REAL_DATA / JOBS[job][0]).glob("*.npz")):
         one = SimpleNamespace(
             **{name: value.astype(float) for name, value in np.load(path).items()}
         )

@@ -14,9 +14,9 @@ import numpy as np
 
 import gpuoutlier as go
 from gpuoutlier.consensus import tuning
-from tests.conftest import SHARED_DATA
 from tests.oracles import f1
 from tests.planted import planted
+from tests.real_data import REAL_DATA, exit_without_real_data
 
 from .matches import JOBS, ours, problems_of, worth
 
@@ -65,7 +65,7 @@ def _unrelated():
 
 def _labelled():
     for model in "homography", "fundamental":
-        for path in sorted((SHARED_DATA / "pairs" / model).glob("*.csv")):
+        for path in sorted((REAL_DATA / "pairs" / model).glob("*.csv")):
             if "_" not in path.name:
                 table = np.loadtxt(path, delimiter=",", skiprows=1)
                 labels = table[:, 4].astype(int)
@@ -84,7 +84,7 @@ def _shapes():
                 f"lines of {n}",
                 f1(go.ransac(problem.data, "line").inliers, problem.truth),
             )
-    for path in SHARED_DATA.glob("clouds/lidar_sphere_*.xyz"):
+    for path in REAL_DATA.glob("clouds/lidar_sphere_*.xyz"):
         for seed in range(10):
             fit = go.ransac(np.loadtxt(path)[:, :3], "sphere", rng=seed)
             yield "shapes", path.stem, fit.found and abs(fit.params[3] - 0.284) < 0.015
@@ -120,6 +120,5 @@ def refit(names):
 
 
 if __name__ == "__main__":
-    if not SHARED_DATA.is_dir():
-        sys.exit(f"the real data are not in {SHARED_DATA}")
+    exit_without_real_data()
     refit(sys.argv[1:] or TRIED)

@@ -15,8 +15,8 @@ from gpuoutlier.neighbours.nearest import Ordered
 from gpuoutlier.neighbours.strays import stray_scores
 from gpuoutlier.neighbours.tuning import CHANGES, STRAYS
 from tests import scans
-from tests.conftest import SHARED_DATA
 from tests.oracles import f1
+from tests.real_data import REAL_DATA, exit_without_real_data
 from tests.terrain import landscape, woods
 
 from .refitting import refit
@@ -31,7 +31,7 @@ FACTORS, LEAST_GAIN = (0.67, 0.85, 1.18, 1.5), 0.001
 
 
 def _scans():
-    real = {name: scans.real_scan(SHARED_DATA, name, 24_000) for name in FITTED_ON}
+    real = {name: scans.real_scan(REAL_DATA, name, 24_000) for name in FITTED_ON}
     wired = np.vstack([scans.field(), scans.wires()])
     return real | {"synthetic wires": wired, "synthetic lidar": scans.lidar_frame()[0]}
 
@@ -58,7 +58,7 @@ def changes():
 def ground():
     """Only the ISPRS samples have complete labels. Those of one site are left out together."""
     cases = {}
-    for path in sorted(SHARED_DATA.glob("terrain/isprs_*.npz")):
+    for path in sorted(REAL_DATA.glob("terrain/isprs_*.npz")):
         own = np.load(path)
         cases.setdefault(path.stem[:-1], []).append((own["points"].astype(float), own["ground"]))
     synthetic = {
@@ -83,7 +83,6 @@ def main(part):
 
 
 if __name__ == "__main__":
-    if not SHARED_DATA.is_dir():
-        sys.exit(f"the real data are not in {SHARED_DATA}")
+    exit_without_real_data()
     for name in sys.argv[1:] or ("strays", "changes", "ground"):
         main(globals()[name])

@@ -13,8 +13,8 @@ import numpy as np
 import gpuoutlier as go
 from gpuoutlier.consensus.multimodel.tuning import TUNINGS
 from tests import structures as made
-from tests.conftest import SHARED_DATA
 from tests.planted import misclassified
+from tests.real_data import NO_REAL_DATA, REAL_DATA
 
 from .refitting import refit
 
@@ -51,7 +51,7 @@ def scenes_for(kind):
                 scenes[f"no {model} in {n}"] = model, [(rows, np.full(n, -1)) for rows in clutter]
         return scenes
     model, scenes = "homography" if kind == "transforms" else "fundamental", {}
-    for path in sorted((SHARED_DATA / "pairs" / model).glob("*.csv")):
+    for path in sorted((REAL_DATA / "pairs" / model).glob("*.csv")):
         if "_" not in path.name:
             table = np.loadtxt(path, delimiter=",", skiprows=1)
             scenes[path.stem] = model, variants(table[:, :4], table[:, 4].astype(int) - 1)
@@ -72,7 +72,7 @@ def error_of(model, cases):
 def main(kind):
     scenes, start = scenes_for(kind), TUNINGS[kind]
     if not scenes:
-        return print(f"{kind}: the real data are not in {SHARED_DATA}")
+        return print(f"{kind}: {NO_REAL_DATA}")
 
     def errors_of(tuning):
         TUNINGS[kind] = tuning

@@ -4,16 +4,14 @@ On a labelled table the error is one less the mean of the ROC AUC and the flags'
 synthetic ones it is three times the share flagged beyond 3%; on planted groups, one less the F1.
 """
 
-import sys
-
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from gpuoutlier.backend import CPU
 from gpuoutlier.screening.estimator import fit, judge, sample_size
 from gpuoutlier.screening.tuning import TUNING
-from tests.conftest import SHARED_DATA
 from tests.oracles import f1
+from tests.real_data import REAL_DATA, exit_without_real_data
 from tests.tables import KINDS, everyday
 
 from .refitting import refit
@@ -53,7 +51,7 @@ def planted(share, shift, rows):
 
 def main():
     scenes = {}
-    for path in sorted(SHARED_DATA.glob("tables/*.npz")):
+    for path in sorted(REAL_DATA.glob("tables/*.npz")):
         scenes.setdefault(ORIGINS.get(path.stem, path.stem), []).append(labelled(path))
     for kind in KINDS[1:6]:
         scenes[f"clean, {kind}"] = [
@@ -70,6 +68,5 @@ def main():
 
 
 if __name__ == "__main__":
-    if not SHARED_DATA.is_dir():
-        sys.exit(f"the real data are not in {SHARED_DATA}")
+    exit_without_real_data()
     main()

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.conftest import SHARED_DATA
 from tests.oracles import f1
+from tests.real_data import REAL_DATA, needs_real_data
 from tests.scenes import kappa, read_raster
 
+pytestmark = needs_real_data
 FOLDERS = pytest.mark.parametrize(
-    "folder", sorted(SHARED_DATA.glob("change/*/")), ids=lambda folder: folder.name
+    "folder", sorted(REAL_DATA.glob("change/*/")), ids=lambda folder: folder.name
 )
 
 

@@ -11,12 +11,12 @@ import pytest
 
 import gpuoutlier as go
 from tests.cameras import kind_of, miss, motion, photograph, seen_after, shot
-from tests.conftest import SHARED_DATA
+from tests.real_data import REAL_DATA, needs_real_data
 
 from .alignment import NEAR, moved_pairs
 
 pytestmark = [
-    pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here"),
+    needs_real_data,
     pytest.mark.filterwarnings("ignore::gpuoutlier.ReliabilityWarning"),
 ]
 
@@ -62,7 +62,7 @@ def test_accuracy_on_real_images():
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080), (4000, 3000)], ids=str)
 def test_time(size, turn, name, benchmark, tmp_path):
     """OpenCV measures and warps; we also find the changes. The command reads two JPEGs."""
-    scene = cv2.resize(photograph(SHARED_DATA, "nochange_house"), size)
+    scene = cv2.resize(photograph(REAL_DATA, "nochange_house"), size)
     truth = motion(scene.shape, turn, 1 + turn / 200, (0.01, 0), (3.3, -2.1))
     pair = shot(scene), shot(seen_after(scene, truth), 0.85, 1)
     still = shot(scene, 0.85, 1)

@@ -8,9 +8,9 @@ import pytest
 
 import gpuoutlier as go
 from tests.cameras import Garden, error, moved, photograph, shot
-from tests.conftest import SHARED_DATA
+from tests.real_data import REAL_DATA, needs_real_data
 
-pytestmark = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
+pytestmark = needs_real_data
 
 PHOTOGRAPHS = ["nochange_house", "nochange_memorial", "camera_campus_sun", "camera_office"]
 SHIFTS = [
@@ -45,7 +45,7 @@ def false_alarms(result):
 @pytest.mark.parametrize("name", [*PHOTOGRAPHS, "aerial_szada1"])
 def test_an_unchanged_photograph_that_is_shifted(name, shift):
     """The worst of three ways to shift it, each as it is and with new noise and exposure."""
-    scene, rows = photograph(SHARED_DATA, name), []
+    scene, rows = photograph(REAL_DATA, name), []
     for mover in MOVERS:
         for gain, noise in ((1.0, 0.0), (0.85, 2.0)):
             pair = shot(scene, noise=noise), shot(mover(scene, shift), gain, 1, noise)
@@ -63,9 +63,9 @@ def test_an_unchanged_photograph_that_is_shifted(name, shift):
 @pytest.mark.parametrize("count", [1, 3, 5, 10, 30])
 def test_foliage_and_a_screen(count):
     """From five frames on, something passes through one of them where the faint object will be."""
-    tree, rows = photograph(SHARED_DATA, "camera_waving_trees")[:90, 30:150], []
+    tree, rows = photograph(REAL_DATA, "camera_waving_trees")[:90, 30:150], []
     for name in PHOTOGRAPHS:
-        scene = photograph(SHARED_DATA, name)
+        scene = photograph(REAL_DATA, name)
         leaves = cv2.resize(tree, (scene.shape[1] // 3, scene.shape[0] // 2))
         for seed in range(3):
             garden = Garden(scene, leaves, seed)
@@ -93,7 +93,7 @@ def test_foliage_and_a_screen(count):
 @pytest.mark.parametrize("size", [(360, 240), (1920, 1080), (3840, 2160)], ids=str)
 def test_the_time_of_one_frame(size, name, benchmark):
     """OpenCV only measures the shift; the others also remove it and find the changes."""
-    scene, shift = cv2.resize(photograph(SHARED_DATA, "camera_campus_sun"), size), (-4.25, 7.5)
+    scene, shift = cv2.resize(photograph(REAL_DATA, "camera_campus_sun"), size), (-4.25, 7.5)
     reference = shot(scene)
     image = shot(scene if name == "registered" else MOVERS[2](scene, shift), 0.85, 1)
     if name in ("prepared", "ten frames"):

@@ -14,17 +14,17 @@ import gpuoutlier as go
 from gpuoutlier.batch.page import page_of
 from gpuoutlier.batch.summary import summary_of
 from tests.cameras import photograph, shot
-from tests.conftest import SHARED_DATA
+from tests.real_data import REAL_DATA, needs_real_data
 from tests.series import seasons
 
 from .adaptive.pairs import all_pairs
 
-pytestmark = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
+pytestmark = needs_real_data
 each_interface = pytest.mark.parametrize("interface", ["python", "command"])
 
 
 def land(side):
-    scene = photograph(SHARED_DATA, "aerial_szada1")
+    scene = photograph(REAL_DATA, "aerial_szada1")
     more = [(0, max(side - size, 0)) for size in scene.shape[:2]]
     return np.pad(scene, [*more, (0, 0)], "symmetric")[:side, :side]
 
@@ -112,7 +112,7 @@ def test_a_series(side, count, interface, benchmark, tmp_path):
 def test_series_of_real_images():
     """Simulated seasons, clouds and changes on each real scene of land."""
     rows = []
-    for pair in all_pairs(SHARED_DATA):
+    for pair in all_pairs(REAL_DATA):
         if pair.kind in ("aerial", "multispectral") and not pair.seed:
             scene = pair.images()[0]
             dates, clear, truth = seasons(scene * 200 / np.quantile(scene, 0.99), 12, np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.planted import mapped
+from tests.real_data import NO_REAL_DATA
 
 from .matches import JOBS, ours, pose_in_front, problems_of, worth
 
@@ -66,7 +67,7 @@ def magsac(job, problem):
 @pytest.mark.parametrize("job", JOBS)
 def test_real_matches(job, solve, benchmark):
     if not (problems := problems_of(job)):
-        pytest.skip("the real data are not here")
+        pytest.skip(NO_REAL_DATA)
     benchmark.group = f"{job}, {len(problems)} real problems"
     solve(job, problems[0])
     answers = benchmark.pedantic(lambda: [solve(job, one) for one in problems], rounds=2)

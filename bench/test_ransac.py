@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,10 +10,9 @@ import pytest
 import gpuoutlier as go
 from tests.oracles import f1
 from tests.planted import planted
+from tests.real_data import REAL_DATA, needs_real_data
 
 from .ransac_peers import OUTLIERS, PEERS, THRESHOLD, open3d_plane, prepared
-
-DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def entrants(kinds):
@@ -50,11 +48,11 @@ def test_a_batch(kind, who, benchmark):
     assert score > (0.98 if who in ("ours", "given") else 0.5)
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="the real data are not here")
+@needs_real_data
 @pytest.mark.parametrize("who", ["ours", "Open3D"])
 def test_the_ground_of_a_lidar_frame(who, benchmark):
-    points = np.load(DATA / "clouds" / "semantickitti_000700_points.npy")
-    classes = np.load(DATA / "clouds" / "semantickitti_000700_labels.npy").ravel()
+    points = np.load(REAL_DATA / "clouds" / "semantickitti_000700_points.npy")
+    classes = np.load(REAL_DATA / "clouds" / "semantickitti_000700_labels.npy").ravel()
     call = (
         (lambda: go.ransac(points, "plane").inliers)
         if who == "ours"

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.conftest import SHARED_DATA
 from tests.oracles import f1
+from tests.real_data import REAL_DATA, needs_real_data
 from tests.scans import field, real_scan, two_visits, with_strays
 
 open3d = pytest.importorskip("open3d")
 UNSEEN = "room_scan1.pcd", "mosd_learn44.pcd", "semantickitti_000700_points.npy", "isprs_samp42.pcd"
 SIZES = 20_000, 1_000_000
-with_real_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
 
 
 def as_cloud(points):
@@ -28,13 +27,13 @@ def nearest_at_its_best(gaps, truth):
     return max(f1(gaps > cut, truth) for cut in np.quantile(gaps, np.linspace(0.7, 0.999, 60)))
 
 
-@with_real_data
+@needs_real_data
 def test_accuracy_of_strays():
     """Open3D gets the best of eight settings for each scan."""
     scores = []
     for name in UNSEEN:
         for kind in "near", "box", "clumps":
-            points, truth = with_strays(real_scan(SHARED_DATA, name), kind)
+            points, truth = with_strays(real_scan(REAL_DATA, name), kind)
             found = (
                 statistical(as_cloud(points), k, cut) for k in (8, 20) for cut in (0.5, 1, 2, 3)
             )
@@ -46,12 +45,12 @@ def test_accuracy_of_strays():
     assert ours > theirs
 
 
-@with_real_data
+@needs_real_data
 def test_accuracy_of_changes():
     scores = []
     for name in UNSEEN:
         for kind in "large", "small", "slight", "sparse", "dense", "noisy", "partial":
-            before, after, truth = two_visits(real_scan(SHARED_DATA, name), kind)
+            before, after, truth = two_visits(real_scan(REAL_DATA, name), kind)
             gaps = np.asarray(as_cloud(after).compute_point_cloud_distance(as_cloud(before)))
             scores.append(
                 (

@@ -6,12 +6,10 @@ import pytest
 
 import gpuoutlier as go
 from gpuoutlier.io.clouds import read_cloud
-from tests.conftest import SHARED_DATA
 from tests.planted import misclassified, panels
+from tests.real_data import REAL_DATA, needs_real_data
 
 from .ransac_peers import open3d_plane, remove_and_repeat
-
-needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
 
 
 def opencv_loop(rows, kind):
@@ -26,14 +24,12 @@ def opencv_loop(rows, kind):
     return remove_and_repeat(rows, inliers, 20)
 
 
-@needs_data
+@needs_real_data
 @pytest.mark.parametrize("who", ["ours", "OpenCV"])
 @pytest.mark.parametrize("kind", ["homography", "fundamental"])
 def test_adelaide(kind, who, benchmark):
     paths = [
-        path
-        for path in sorted((SHARED_DATA / "pairs" / kind).glob("*.csv"))
-        if "_" not in path.name
+        path for path in sorted((REAL_DATA / "pairs" / kind).glob("*.csv")) if "_" not in path.name
     ]
     scenes = [np.loadtxt(path, delimiter=",", skiprows=1) for path in paths]
     find = opencv_loop if who == "OpenCV" else lambda rows, kind: go.segment(rows, kind).labels
@@ -70,10 +66,10 @@ def surfaces_of_the_room(points, labels):
     return found
 
 
-@needs_data
+@needs_real_data
 @pytest.mark.parametrize("who", ["ours", "Open3D"])
 def test_a_room(who, benchmark):
-    points = read_cloud(SHARED_DATA / "clouds" / "room_scan1.pcd").points
+    points = read_cloud(REAL_DATA / "clouds" / "room_scan1.pcd").points
 
     def find():
         if who == "ours":
@@ -86,9 +82,9 @@ def test_a_room(who, benchmark):
     assert found >= (ROOM.keys() if who == "ours" else {"ceiling", "floor"})
 
 
-@needs_data
+@needs_real_data
 def test_a_table_and_a_mug(benchmark):
-    points = read_cloud(SHARED_DATA / "clouds" / "table_scene_mug_stereo_textured.pcd").points
+    points = read_cloud(REAL_DATA / "clouds" / "table_scene_mug_stereo_textured.pcd").points
     fits = benchmark.pedantic(
         go.segment, (points, ["plane", "cylinder"]), rounds=3, warmup_rounds=1
     ).fits

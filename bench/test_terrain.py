@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import gpuoutlier as go
-from tests.conftest import SHARED_DATA
 from tests.oracles import f1
+from tests.real_data import REAL_DATA, needs_real_data
 from tests.terrain import isprs, landscape
 
 
-@pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data are not here")
+@needs_real_data
 def test_ground_f1_with_defaults():
     scores = []
     for number in (21, 24, 42, 51):
-        points, truth = isprs(SHARED_DATA, number)
+        points, truth = isprs(REAL_DATA, number)
         scores.append(f1(go.find_ground(points).ground, truth))
         print(f"\nISPRS sample {number}: F1 {scores[-1]:.3f}", end="")
     print(f"\nMean: {np.mean(scores):.3f}")

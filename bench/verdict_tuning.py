@@ -7,7 +7,6 @@ import collections
 import functools
 import itertools
 import multiprocessing
-import sys
 
 import cv2
 import numpy as np
@@ -16,7 +15,7 @@ from gpuoutlier.backend import CPU, records_on_host
 from gpuoutlier.change import comparability
 from gpuoutlier.change.bands import describe
 from gpuoutlier.change.scene import Whole
-from tests.conftest import SHARED_DATA
+from tests.real_data import REAL_DATA, exit_without_real_data
 
 from .adaptive import synthetic
 from .adaptive.pairs import FOLDS, all_pairs, resized
@@ -81,7 +80,7 @@ def plain_wall(seed):
 
 def refit():
     pairs = [
-        pair for pair in all_pairs(SHARED_DATA)
+        pair for pair in all_pairs(REAL_DATA)
         if pair.seed < (VARIANTS if pair.is_real else 1 if pair.folder else SYNTHETIC)
     ]  # fmt: skip
     published = [pair for pair in pairs if pair.is_real and not pair.seed]
@@ -109,6 +108,5 @@ def refit():
 
 
 if __name__ == "__main__":
-    if not SHARED_DATA.is_dir():
-        sys.exit(f"the real data are not in {SHARED_DATA}")
+    exit_without_real_data()
     refit()

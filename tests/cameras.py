@@ -26,8 +26,8 @@ def shot(scene, gain=1.0, seed=0, noise=2.0):
     return np.clip(np.rint(noisy), 0, 255).astype(np.uint8)
 
 
-def photograph(shared_data, name):
-    path = shared_data / "change" / name / "reference.png"
+def photograph(real_data, name):
+    path = real_data / "change" / name / "reference.png"
     return pytest.importorskip("cv2").imread(str(path), -1)
 
 

@@ -12,7 +12,7 @@ import pytest
 from gpuoutlier import DeviceError
 from gpuoutlier.backend import choice, gpu as gpu_backend, warmth
 
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+from .real_data import NO_REAL_DATA, REAL_DATA
 
 
 @functools.cache
@@ -89,10 +89,10 @@ def _default_settings(monkeypatch):
 
 
 @pytest.fixture
-def shared_data():
-    if not SHARED_DATA.is_dir():
-        pytest.skip("the real data are not here")
-    return SHARED_DATA
+def real_data():
+    if not REAL_DATA.is_dir():
+        pytest.skip(NO_REAL_DATA)
+    return REAL_DATA
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 """Refits the decision of `Adaptive`, and judges it on sources that were left out.
 
-    python -m bench.adaptive.refit DATA            # cross-validate
-    python -m bench.adaptive.refit DATA --write    # and fit to everything, into tuning.py
-    python -m bench.adaptive.refit DATA --ablate   # with each feature and rule off in turn
-    python -m bench.adaptive.refit DATA --set TRIM=2 --set RIDGE=0.1
+    python -m bench.adaptive.refit            # cross-validate
+    python -m bench.adaptive.refit --write    # and fit to everything, into tuning.py
+    python -m bench.adaptive.refit --ablate   # with each feature and rule off in turn
+    python -m bench.adaptive.refit --set TRIM=2 --set RIDGE=0.1
 
-DATA holds the folders `change` and `corpus`, with one folder for each pair.
+It reads the folders `change` and `corpus` of GPUOUTLIER_DATA, with one folder for each pair.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from gpuoutlier.change.adaptive import tuning
 from tests.definition.cells import CELL
 from tests.definition.decision import log_odds
+from tests.real_data import REAL_DATA, exit_without_real_data
 
 from .examples import examples_of
 from .network import Settings, kappas, train
@@ -166,7 +167,6 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("data", type=Path)
     parser.add_argument("--write", action="store_true")
     parser.add_argument("--ablate", action="store_true")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
@@ -175,8 +175,9 @@ def main():
         parser.error("put the number in tuning.py before --write, so that the networks match it")
     for name, value in (setting.split("=") for setting in options.set):
         mock.patch.object(tuning, name, float(value)).start()
+    exit_without_real_data()
     threadpool_limits(1)  # There is a process for each core.
-    study = Study(all_pairs(options.data))
+    study = Study(all_pairs(REAL_DATA))
     print("Kappa of", ", ".join(FAMILIES))
     study.report("left out", study.cross_validate(), each=not options.ablate)
     if options.write:

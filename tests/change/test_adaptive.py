@@ -296,10 +296,10 @@ def test_impossible_options(options):
         ("sar_ottawa", 0.75),
     ],
 )
-def test_real_pairs_on_both_devices(name, least, shared_data, cupy):
+def test_real_pairs_on_both_devices(name, least, real_data, cupy):
     pytest.importorskip("rasterio")
     reference, image, truth = (
-        read_raster(next((shared_data / "change" / name).glob(f"{stem}.*"))).pixels
+        read_raster(next((real_data / "change" / name).glob(f"{stem}.*"))).pixels
         for stem in ("reference", "image", "truth")
     )
     on_cpu, on_gpu = (

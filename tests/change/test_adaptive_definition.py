@@ -88,10 +88,10 @@ def test_gaps_and_a_ring_that_wraps(device, monkeypatch):
     "name",
     ["camera_campus_sun", "hetero_sardinia", "pcb_00041000", "sar_ottawa", "sentinel2_rennes"],
 )
-def test_real_pairs(name, shared_data):
+def test_real_pairs(name, real_data):
     pytest.importorskip("rasterio")
     paths = (
-        next((shared_data / "change" / name).glob(f"{stem}.*")) for stem in ("reference", "image")
+        next((real_data / "change" / name).glob(f"{stem}.*")) for stem in ("reference", "image")
     )
     check(*(np.moveaxis(read_raster(path).pixels, 0, 2).copy() for path in paths), "cpu")
 

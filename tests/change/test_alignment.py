@@ -62,8 +62,8 @@ def test_a_round_part_is_turned_by_its_marks(shape, turn, hardware):
 
 
 @pytest.mark.parametrize("name", ["camera_office", "aerial_szada1", "nochange_house"])
-def test_photographs_are_aligned_though_a_quarter_is_covered(name, shared_data):
-    scene = photograph(shared_data, name)
+def test_photographs_are_aligned_though_a_quarter_is_covered(name, real_data):
+    scene = photograph(real_data, name)
     covered, (height, width) = scene.copy(), scene.shape[:2]
     covered[: height // 2, : width // 2] = shot(view((height // 2, width // 2, 3)))
     truth = motion(scene.shape, -11, 1.13, (0.04, 0.05), (9, -14))

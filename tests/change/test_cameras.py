@@ -103,8 +103,8 @@ NUISANCES = {
 
 
 @pytest.mark.parametrize("name", NUISANCES)
-def test_the_estimate_holds_on_a_photograph(name, shared_data):
-    pair = shifted_pair(photograph(shared_data, "camera_office"))
+def test_the_estimate_holds_on_a_photograph(name, real_data):
+    pair = shifted_pair(photograph(real_data, "camera_office"))
     reference, image, valid = NUISANCES[name](*pair)
     assert error(go.detect_changes(reference, image, valid=valid, align=True)) < 0.1
 
@@ -263,8 +263,8 @@ def test_leaves_and_a_screen_raise_no_alarms(hardware):
 
 
 @pytest.mark.parametrize("count", [3, 5, 20])
-def test_a_few_frames_are_enough(count, shared_data):
-    garden = Garden(photograph(shared_data, "camera_office"))
+def test_a_few_frames_are_enough(count, real_data):
+    garden = Garden(photograph(real_data, "camera_office"))
     prepared = go.Reference(garden.frames(count))
     assert go.detect_changes_batch(prepared, np.stack(garden.frames(4))).mask.mean() < 0.002
     mask = go.detect_changes(prepared, garden.frame(objects=True)).mask
@@ -384,8 +384,8 @@ def test_a_faint_object_is_found_though_most_of_the_scene_is_restless():
     assert mask[:165].mean() < 0.003
 
 
-def test_more_frames_of_a_lake_never_hurt(shared_data):
-    cv2, lake = pytest.importorskip("cv2"), shared_data / "lake"
+def test_more_frames_of_a_lake_never_hurt(real_data):
+    cv2, lake = pytest.importorskip("cv2"), real_data / "lake"
     empty, scores = [cv2.imread(str(path)) for path in sorted(lake.glob("empty_*.jpg"))], []
     image, truth = (
         cv2.imread(str(lake / "canoe_0945.jpg")),

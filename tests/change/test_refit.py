@@ -34,10 +34,10 @@ def test_it_learns_and_writes_what_the_library_reads(tmp_path, monkeypatch):
         assert network.shape[1:] == np.shape(getattr(refit.tuning, name))[1:]
 
 
-def test_no_picture_is_in_two_folds(shared_data):
+def test_no_picture_is_in_two_folds(real_data):
     pytest.importorskip("rasterio")
     folds = {}
-    for pair in all_pairs(shared_data):
+    for pair in all_pairs(real_data):
         if pair.folder:
             assert folds.setdefault(pair.folder, pair.fold) == pair.fold
     assert len(set(folds.values())) == 5

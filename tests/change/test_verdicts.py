@@ -84,9 +84,9 @@ def test_another_sensor_is_comparable():
         assert go.detect_changes(np.float32(scene[..., 0]), np.float32(image)).reason is None
 
 
-def test_real_pairs_from_two_sensors_or_seasons_are_comparable(shared_data):
+def test_real_pairs_from_two_sensors_or_seasons_are_comparable(real_data):
     for pattern in "hetero*", "aerial_szada*", "aerial_beijing*", "sar*", "nochange*":
-        for folder in shared_data.glob(f"c*/{pattern}"):
+        for folder in real_data.glob(f"c*/{pattern}"):
             files = (next(folder.glob(f"{stem}.*")) for stem in ("reference", "image"))
             pair = (read_raster(file).pixels for file in files)
             assert go.detect_changes(*pair, channel_axis=0).reason is None, folder.name

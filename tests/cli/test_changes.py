@@ -148,8 +148,8 @@ def test_orientation_is_applied(orientation, suffix, tmp_path):
         ("rotated.tif", (1, 15, 10), "uint8", 150, None),
     ],
 )
-def test_real_files(name, shape, dtype, valid, probe, shared_data, run):
-    path = shared_data / "formats" / name
+def test_real_files(name, shape, dtype, valid, probe, real_data, run):
+    path = real_data / "formats" / name
     pixels = read_raster(path).pixels
     assert (pixels.shape, pixels.dtype) == (shape, dtype)
     assert probe is None or pixels[:, 5, 7].tolist() == probe
@@ -159,10 +159,10 @@ def test_real_files(name, shape, dtype, valid, probe, shared_data, run):
     assert (summary["valid_pixels"], summary["changed_pixels"]) == (valid, 0)
 
 
-def test_a_photograph_saved_again_on_its_side_differs_only_in_its_digit(shared_data, run):
+def test_a_photograph_saved_again_on_its_side_differs_only_in_its_digit(real_data, run):
     run(
         "changes",
-        *(shared_data / "formats" / f"exif_orientation_{k}.jpg" for k in (1, 6)),
+        *(real_data / "formats" / f"exif_orientation_{k}.jpg" for k in (1, 6)),
         "-o",
         "m.png",
     )

@@ -252,11 +252,11 @@ def test_file_libraries_are_imported_only_when_used():
     assert {"laspy", "PIL", "rasterio"}.isdisjoint(done.stdout.split())
 
 
-def test_real_files(shared_data, run):
-    ground = summary_of(run, "plane", shared_data / "formats" / "las12_plane_large_offset.laz")
+def test_real_files(real_data, run):
+    ground = summary_of(run, "plane", real_data / "formats" / "las12_plane_large_offset.laz")
     assert ground["parameters"]["normal"][2] > 0.999
     assert ground["inlier_count"] > 0.95 * ground["rows"]
-    summary_of(run, "homography", shared_data / "pairs" / "homography" / "sene.csv", "-o", "l.csv")
+    summary_of(run, "homography", real_data / "pairs" / "homography" / "sene.csv", "-o", "l.csv")
     label, inlier = read_cloud("l.csv", columns=["label", "inlier"]).points.T
     assert np.mean(label[inlier == 1] > 0) > 0.95
 

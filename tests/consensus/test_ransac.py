@@ -226,15 +226,15 @@ def test_beside_opencv():
 
 
 @pytest.mark.parametrize(("kind", "least"), [("homography", 0.98), ("fundamental", 0.97)])
-def test_real_matches(kind, least, shared_data):
+def test_real_matches(kind, least, real_data):
     name = {"homography": "bonython", "fundamental": "book"}[kind]
-    rows = np.loadtxt(shared_data / "pairs" / kind / f"{name}.csv", delimiter=",", skiprows=1)
+    rows = np.loadtxt(real_data / "pairs" / kind / f"{name}.csv", delimiter=",", skiprows=1)
     assert f1(go.ransac(rows[:, :4], kind).inliers, rows[:, 4] > 0) > least
 
 
-def test_the_ground_of_a_street(shared_data):
-    points = np.load(shared_data / "clouds" / "semantickitti_000700_points.npy")
-    classes = np.load(shared_data / "clouds" / "semantickitti_000700_labels.npy").ravel()
+def test_the_ground_of_a_street(real_data):
+    points = np.load(real_data / "clouds" / "semantickitti_000700_points.npy")
+    classes = np.load(real_data / "clouds" / "semantickitti_000700_labels.npy").ravel()
     for seed in range(5):
         assert f1(go.ransac(points, "plane", rng=seed).inliers, np.isin(classes, (9, 11, 17))) > 0.9
 

@@ -237,8 +237,8 @@ def test_bad_input(data, model, options, message):
         ("points2d/star5_s0015_o0", "line"),
     ],
 )
-def test_real_data(name, model, shared_data):
-    rows = np.loadtxt(shared_data / f"{name}.csv", delimiter=",", skiprows=1)
+def test_real_data(name, model, real_data):
+    rows = np.loadtxt(real_data / f"{name}.csv", delimiter=",", skiprows=1)
     width = 2 if model == "line" else 4
     result = go.segment(rows[:, :width], model)
     assert misclassified(result.labels, rows[:, width].astype(int) - 1) < 0.06

@@ -67,9 +67,9 @@ def test_bad_input(change, options, message):
         go.find_ground(change(landscape(side=30)[0]), **options)
 
 
-def test_a_real_survey(shared_data):
+def test_a_real_survey(real_data):
     pytest.importorskip("lzf")
-    points, truth = isprs(shared_data, 21)
+    points, truth = isprs(real_data, 21)
     assert f1(go.find_ground(points).ground, truth) > 0.97
 
 

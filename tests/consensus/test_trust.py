@@ -193,7 +193,7 @@ def test_a_shape_that_only_its_limit_holds_is_a_last_resort():
     assert go.ransac(points[points[:, 0] < 1], limited).params[3] == pytest.approx(0.5)
 
 
-def test_the_ball_of_a_real_lidar_frame_needs_no_limits(shared_data):
-    for path in shared_data.glob("clouds/lidar_sphere_*.xyz"):
+def test_the_ball_of_a_real_lidar_frame_needs_no_limits(real_data):
+    for path in real_data.glob("clouds/lidar_sphere_*.xyz"):
         fit = go.ransac(np.loadtxt(path)[:, :3], "sphere")
         assert fit.params[3] == pytest.approx(0.284, abs=0.015)

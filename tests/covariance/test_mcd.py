@@ -26,8 +26,8 @@ def test_finds_the_least_determinant_of_all_subsets(n, p, h, device):
         assert fit.log_determinant == pytest.approx(level)
 
 
-def test_classic_data(shared_data, device):
-    folder = shared_data / "mcd"
+def test_classic_data(real_data, device):
+    folder = real_data / "mcd"
     for name, known in json.loads((folder / "expected.json").read_text()).items():
         if device == "gpu" and known["p"] > 3:
             continue  # slow under emulation

@@ -95,13 +95,13 @@ MAKERS = {
 
 
 @pytest.mark.parametrize("folder", ["formats", "clouds"])
-def test_real_files_have_their_published_values_and_survive_writing(shared_data, tmp_path, folder):
+def test_real_files_have_their_published_values_and_survive_writing(real_data, tmp_path, folder):
     rows = re.findall(
-        r"(?m)^\| (\S+) \|.*?(\d+) points(.*)", (shared_data / folder / "README.md").read_text()
+        r"(?m)^\| (\S+) \|.*?(\d+) points(.*)", (real_data / folder / "README.md").read_text()
     )
     assert len(rows) > 15
     for name, count, rest in rows:
-        cloud = read_cloud(shared_data / folder / name)
+        cloud = read_cloud(real_data / folder / name)
         assert cloud.points.shape == (int(count), 3), name
         if bounds := re.search(r"min \((.*?)\), max \((.*?)\)", rest):
             expected = np.loadtxt(bounds.groups(), delimiter=",")
@@ -112,13 +112,13 @@ def test_real_files_have_their_published_values_and_survive_writing(shared_data,
             assert read_cloud(target).points.tobytes() == cloud.points.tobytes(), target.name
 
 
-def test_real_tables_never_take_a_label_for_z(shared_data):
-    star = shared_data / "points2d" / "star5_s0_o5.csv"
+def test_real_tables_never_take_a_label_for_z(real_data):
+    star = real_data / "points2d" / "star5_s0_o5.csv"
     assert read_cloud(star).columns == ("x", "y")
     with pytest.raises(InputError, match="no column is named z"):
         read_cloud(star, width=3)
     for name, width in (("homography/sene.csv", 4), ("rigid/indoor_mac.csv", 6)):
-        path = shared_data / "pairs" / name
+        path = real_data / "pairs" / name
         expected = np.loadtxt(path, delimiter=",", skiprows=1)[:, :width]
         assert np.array_equal(read_cloud(path, width=width).points, expected)
         with pytest.raises(InputError, match=path.name):

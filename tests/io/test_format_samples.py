@@ -1,4 +1,4 @@
-"""Each file of the shared format samples, against the values that its README states."""
+"""Each file of the real format samples, against the values that its README states."""
 
 import re
 
@@ -8,13 +8,14 @@ import pytest
 
 from gpuoutlier.io.clouds import CLOUD_SUFFIXES, read_cloud
 
-from ..conftest import SHARED_DATA
+from ..real_data import REAL_DATA, needs_real_data
 
 rasterio = pytest.importorskip("rasterio")
 from gpuoutlier.io.rasters.file import RasterFile  # noqa: E402
 from gpuoutlier.windows import Window  # noqa: E402
 
-FOLDER = SHARED_DATA / "formats"
+pytestmark = needs_real_data
+FOLDER = REAL_DATA / "formats"
 
 
 def samples(*suffixes):
@@ -40,7 +41,7 @@ def pixels_of(path, bands=slice(None), **options):
     return file, pixels, np.ones(size, bool) if valid is None else valid
 
 
-def test_no_sample_is_left_out(shared_data):
+def test_no_sample_is_left_out(real_data):
     assert {path.suffix for path in FOLDER.iterdir()} <= {
         *CLOUD_SUFFIXES, ".tif", ".png", ".jpg", ".md"
     }  # fmt: skip

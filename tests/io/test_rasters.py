@@ -66,8 +66,8 @@ def refusal(reference, image, **options):
     return str(caught.value)
 
 
-def test_every_real_raster_reads_as_gdal_shows_it(shared_data):
-    paths = [p for p in (shared_data / "formats").iterdir() if p.suffix in (".tif", ".png", ".jpg")]
+def test_every_real_raster_reads_as_gdal_shows_it(real_data):
+    paths = [p for p in (real_data / "formats").iterdir() if p.suffix in (".tif", ".png", ".jpg")]
     assert len(paths) >= 19
     for path in paths:
         found = read(path, path)
@@ -87,9 +87,9 @@ def test_every_real_raster_reads_as_gdal_shows_it(shared_data):
         assert found.notes == []
 
 
-def test_real_rasters_of_other_projections(shared_data):
+def test_real_rasters_of_other_projections(real_data):
     world, disk, landsat = (
-        shared_data / "formats" / name for name in ("world_byte.tif", "goes.tif", "rgb_nodata.tif")
+        real_data / "formats" / name for name in ("world_byte.tif", "goes.tif", "rgb_nodata.tif")
     )
     assert read(landsat, world).image.shape == (1, 319, 400)
     assert 0.6 < read(disk, world).valid.mean() < 0.79

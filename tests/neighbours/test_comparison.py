@@ -79,6 +79,6 @@ def test_bad_input():
         go.compare_clouds(field(50), np.ones((9, 2)))
 
 
-def test_a_real_scan(shared_data):
-    before, after, truth = two_visits(real_scan(shared_data, "lidar_sphere_41.xyz"), "large")
+def test_a_real_scan(real_data):
+    before, after, truth = two_visits(real_scan(real_data, "lidar_sphere_41.xyz"), "large")
     assert f1(go.compare_clouds(before, after).changed, truth) > 0.85

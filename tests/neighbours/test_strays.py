@@ -89,6 +89,6 @@ def test_survey_coordinates_in_float32_get_a_warning(call, recwarn):
         call(np.float32(field(500) + np.array([5e5, 5.4e6, 300])))
 
 
-def test_a_real_scan(shared_data):
-    points, truth = with_strays(real_scan(shared_data, "lidar_sphere_41.xyz"), "near")
+def test_a_real_scan(real_data):
+    points, truth = with_strays(real_scan(real_data, "lidar_sphere_41.xyz"), "near")
     assert f1(go.find_strays(points).outliers, truth) > 0.88
