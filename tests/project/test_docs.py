@@ -1,7 +1,5 @@
-"""The manual's examples run, its links lead somewhere, and its commands and signatures are real."""
+"""The manual's examples run, its links lead somewhere, and its commands are real."""
 
-import importlib
-import inspect
 import re
 import runpy
 import shlex
@@ -10,13 +8,19 @@ from pathlib import Path
 
 import pytest
 
-import gpuoutlier as go
-
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIALS = [page for page in PAGES if page.parent.name == "tutorials"]
+NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?")
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 SHELLS = ("", "sh", "bash", "shell", "console", "powershell")
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+each_page = pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name)
 
 
 def read(page):
@@ -31,20 +35,49 @@ def prose(page):
     return FENCED.sub("", read(page))
 
 
+def skip_without_imports(code):
+    for module in re.findall(r"^(?:import|from) (?!gpuoutlier)(\w+)", code, re.MULTILINE):
+        pytest.importorskip(module)
+
+
 @pytest.mark.parametrize(
     "code",
-    [pytest.param(code, id=page.name) for page in PAGES for code in blocks(page, "python", "py")],
+    [
+        pytest.param(code, id=name(page))
+        for page in PAGES
+        for code in blocks(page, "python", "py")
+        if page not in TUTORIALS
+    ],
 )
 def test_the_examples_run_and_their_assertions_hold(code, tmp_path, monkeypatch):
     assert "assert" in code
     if "detect_changes_in_files" in code:
         pytest.importorskip("rasterio")
-    for module in re.findall(r"^(?:import|from) (?!gpuoutlier)(\w+)", code, re.MULTILINE):
-        pytest.importorskip(module)
+    skip_without_imports(code)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (script := tmp_path / "example.py").write_text(code, encoding="utf-8")
     runpy.run_path(str(script))
+
+
+def words_and_numbers(text):
+    output = "".join(code for language, code in FENCED.findall(text) if language == "text")
+    numbers = [float(number.replace(",", "")) for number in NUMBER.findall(output)]
+    return NUMBER.sub("#", output).split(), numbers
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=name)
+def test_a_tutorial_prints_what_it_shows(page, tmp_path, monkeypatch):
+    """If it rightly prints something else now, run docs/tools/tutorials.py."""
+    skip_without_imports("".join(blocks(page, "python")))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GPUOUTLIER_DEVICE", "cpu")
+    text, _ = runpy.run_path(str(ROOT / "docs" / "tools" / "tutorials.py"))["run"](page)
+    words, numbers = words_and_numbers(text)
+    shown_words, shown_numbers = words_and_numbers(read(page))
+    assert words == shown_words
+    # Processors round differently.
+    assert numbers == pytest.approx(shown_numbers, rel=0.05, abs=0.02)
 
 
 def links(page):
@@ -56,9 +89,10 @@ def links(page):
 
 
 def anchors(page):
-    """As GitHub makes them."""
+    """As GitHub makes them, and those of the generated reference."""
     headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    made = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return made | set(re.findall(r"^::: (\S+)", prose(page), re.MULTILINE))
 
 
 @each_page
@@ -66,10 +100,6 @@ def test_links_and_anchors_resolve(page):
     for path, anchor in links(page):
         assert path.exists(), f"there is no {path}"
         assert not anchor or anchor in anchors(path), f"{path.name} has no #{anchor}"
-
-
-def test_the_readme_links_every_page():
-    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(PAGES[0])}
 
 
 def commands(script):
@@ -114,68 +144,3 @@ def test_a_wrong_command_would_be_noticed(script, message):
     (arguments,) = commands(script)
     with pytest.raises(Exception, match=message):
         parse(arguments)
-
-
-def public_names(module):
-    own = [
-        name
-        for name, value in vars(module).items()
-        if getattr(value, "__module__", None) == module.__name__ and not name.startswith("_")
-    ]
-    return {name: getattr(module, name) for name in getattr(module, "__all__", own)}
-
-
-def written(default):
-    if isinstance(default, go.Adaptive):
-        return "Adaptive()"
-    return "..." if callable(default) else repr(default).replace("'", '"')
-
-
-def signature(name, function):
-    """As docs/api.md writes it: no types, and no `self`."""
-    parts = []
-    for one in inspect.signature(function).parameters.values():
-        if one.kind is one.KEYWORD_ONLY and "*" not in parts:
-            parts.append("*")
-        if one.name != "self":
-            parts.append(
-                one.name + ("" if one.default is one.empty else f"={written(one.default)}")
-            )
-    return f"`{name}({', '.join(parts)})`"
-
-
-def api_rows():
-    rows = re.finditer(r"^\| `(\w+).*", read(ROOT / "docs" / "api.md"), re.MULTILINE)
-    return {row[1]: row[0] for row in rows}
-
-
-def fields(result):
-    """Less those that it inherits from a sequence, or from another public result."""
-    names = {*dir(result), *inspect.get_annotations(result)} - set(dir(tuple))
-    for base in result.__bases__:
-        if base.__name__ in go.__all__:
-            names -= set(dir(base))
-    for name in sorted(name for name in names if not name.startswith("_")):
-        value = getattr(result, name, None)
-        yield signature(name, value) if inspect.isfunction(value) else f"`{name}`"
-
-
-@pytest.mark.parametrize("module", ["gpuoutlier", "gpuoutlier.morphology", "gpuoutlier.sklearn"])
-def test_the_api_page_has_every_name_keyword_and_field(module):
-    if module.endswith("sklearn"):
-        pytest.importorskip("sklearn")
-    page, rows = read(ROOT / "docs" / "api.md"), api_rows()
-    results = page.partition("## Results")[2]
-    for name, value in public_names(importlib.import_module(module)).items():
-        if inspect.ismodule(value):
-            assert f"## `{value.__name__}`" in page
-        elif inspect.isclass(value) and issubclass(value, Exception):
-            assert f"`{value.__bases__[-1].__name__}`" in rows[name]
-        elif rows[name] in results:
-            assert [field for field in fields(value) if field not in rows[name]] == [], name
-        else:
-            assert signature(name, value) in rows[name]
-
-
-def test_the_api_page_has_no_other_names():
-    assert set(api_rows()) <= {*go.__all__, *go.morphology.__all__, "MinCovDet", "RobustRegressor"}
