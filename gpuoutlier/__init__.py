@@ -29,15 +29,18 @@ if TYPE_CHECKING:
     from .errors import DeviceError, FileError, GpuOutlierError, InputError, ReliabilityWarning
     from .pipelines.image_files import detect_changes_in_files
     from .pipelines.series_files import detect_series_in_files
+    from .pipelines.summaries import ChangesSummary, DateSummary, SeriesSummary
     from .regions import Region
 
 __all__ = [
     "Adaptive",
     "Changes",
     "ChangesBatch",
+    "ChangesSummary",
     "Circle",
     "CloudChanges",
     "Cylinder",
+    "DateSummary",
     "DeviceError",
     "Essential",
     "FileError",
@@ -62,6 +65,7 @@ __all__ = [
     "Rerun",
     "Segments",
     "Series",
+    "SeriesSummary",
     "Sphere",
     "Strays",
     "Structure",
@@ -111,6 +115,7 @@ _MODULES = {
     "errors": ("DeviceError", "FileError", "GpuOutlierError", "InputError", "ReliabilityWarning"),
     "pipelines.image_files": ("detect_changes_in_files",),
     "pipelines.series_files": ("detect_series_in_files",),
+    "pipelines.summaries": ("ChangesSummary", "DateSummary", "SeriesSummary"),
     "regions": ("Region",),
 }
 

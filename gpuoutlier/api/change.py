@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,11 @@ from ..change.scene import Scene, Whole
 from ..errors import InputError, ReliabilityWarning
 from ..morphology.bits import new_masks
 from ..options import flag, shown
+from ..typing import (
+    ArrayLike,
+    ArrayPerItem,
+    DeviceName,
+)
 from .change_results import Changes, ChangesBatch, ChangesGroup
 from .foreign import is_labelled, is_lazy
 from .images import (
@@ -40,37 +46,53 @@ STREAMING_BYTES = 512_000_000  # for pixels that are read piece by piece, unless
 
 @follows_the_caller
 def detect_changes(
-    reference: Any,
-    image: Any,
-    method: Method = _DEFAULT,
+    reference: ArrayLike | Reference,
+    image: ArrayLike,
+    method: Adaptive | Rerun = _DEFAULT,
     *,
-    valid: Any = None,
+    valid: ArrayLike | None = None,
     channel_axis: int = -1,
     align: bool = False,
-    device: str = "auto",
+    device: DeviceName = "auto",
 ) -> Changes:
     """Find what changed between two registered images, whatever their exposure and lighting.
 
-    Args:
-        reference, image: (height, width) or (height, width, bands), of Booleans, integers or
-            floats. They may differ in bands and dtype. A pixel with a NaN, infinite or masked
-            value in any band of either takes no part, and is neither changed nor unchanged.
-            For `Adaptive`, nor does undeclared fill such as -9999; see `Changes.valid`.
-            The reference may also be a `Reference`.
-        method: `Adaptive(...)` or `Rerun(...)`.
-        valid: (height, width), false for further pixels to leave out.
-        channel_axis: Where the bands are; 0 for arrays read by rasterio or meant for PyTorch.
-        align: Remove the image's shift, turn, zoom and perspective. See `Changes.transform`.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+    A pixel is left out if any band of either image is masked, NaN, or 3e38 or more in size, or
+    holds a DataArray's nodata. `Adaptive` also leaves out undeclared fill, such as -9999 or a
+    black border. Such a pixel is neither changed nor unchanged.
 
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> before = rng.uniform(50, 200, (100, 100))
-    >>> after = 0.8 * before + rng.normal(0, 1, before.shape)
-    >>> after[20:40, 30:50] += 30
-    >>> found = detect_changes(before, after).mask
-    >>> bool(found[22:38, 32:48].all()), bool(found[45:].any())
-    (True, False)
+    Args:
+        reference: The earlier image: (height, width) or (height, width, bands), of Booleans,
+            integers or floats, with up to 512 bands. Or a [`Reference`][gpuoutlier.Reference].
+        image: The later one, of the same height and width. Its bands and dtype may differ.
+        method: [`Adaptive`][gpuoutlier.Adaptive] or [`Rerun`][gpuoutlier.Rerun].
+        valid: (height, width), false for further pixels to leave out.
+        channel_axis: Where the bands are: 0 for arrays from rasterio or PyTorch. A shape that
+            looks as if the bands came first is refused until you pass 0 or 2.
+        align: First remove a shift of up to a third of the side, a rotation of up to 20 degrees, a
+            zoom of up to 20%, and perspective. Dask arrays cannot be aligned.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        The changes, on the reference's grid. For Dask arrays, the images among its fields are lazy.
+
+    Raises:
+        InputError: If an image or an option cannot be used, or no pixel is valid in both images.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: If `align` finds no clear transform, and so moves nothing.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> before = rng.uniform(50, 200, (100, 100))
+        >>> after = 0.8 * before + rng.normal(0, 1, before.shape)
+        >>> after[20:40, 30:50] += 30
+        >>> found = go.detect_changes(before, after)
+        >>> found.verdict, bool(found.mask[22:38, 32:48].all()), bool(found.mask[45:].any())
+        ('changed', True, False)
     """
     check_method(method)
     _check_reference(reference, method, device)
@@ -102,26 +124,47 @@ def detect_changes(
 
 @follows_the_caller
 def detect_changes_batch(
-    references: Any,
-    images: Any,
-    method: Method = _DEFAULT,
+    references: ArrayLike | Reference | Sequence[ArrayLike | Reference],
+    images: ArrayLike,
+    method: Adaptive | Rerun = _DEFAULT,
     *,
-    valid: Any = None,
+    valid: ArrayPerItem | None = None,
     channel_axis: int = -1,
     align: bool = False,
-    device: str = "auto",
+    device: DeviceName = "auto",
 ) -> ChangesBatch:
-    """`detect_changes` for many pairs. Item i equals the single call on pair i.
+    """Run [`detect_changes`][gpuoutlier.detect_changes] on many pairs.
 
     Args:
-        references, images: Lists of images, or arrays with the pairs on their first axis.
-            `references` may hold just one, or be a `Reference`. Stacks are faster; lists may mix
-            sizes.
+        references: One for each image, a list of just one, or a
+            [`Reference`][gpuoutlier.Reference].
+        images: A list, which may mix sizes; a stack with the pairs on its first axis, which is
+            faster; or a DataArray with a time axis. A stack of three axes whose last is 4 or less
+            is refused as one colour image.
+        method: As for `detect_changes`.
         valid: One (height, width) mask for all the pairs, or a list or stack of them.
         channel_axis: Where the bands are within one image.
         align: Align each pair.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    A pair that cannot be compared spoils no other: see `Changes.error` and `ChangesBatch.errors`.
+    Returns:
+        A result for each pair, equal bit for bit to that of the single call on the same device.
+
+    Raises:
+        InputError: If an option is wrong or the counts differ. A bad pair only gets an `error`.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: As for `detect_changes`, once for all the pairs.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> frames = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (3, 100, 100))
+        >>> frames[2, 20:40, 30:50] += 30
+        >>> go.detect_changes_batch(frames[:1], frames[1:]).verdict.tolist()
+        ['unchanged', 'changed']
     """
     check_method(method)
     # A wrong option is a fault of the call, not of a pair.
@@ -135,40 +178,41 @@ def detect_changes_batch(
             detect_changes_batch, method=method, channel_axis=2, align=align, device=device
         )
         return compare_labelled_batch(references, images, valid, channel_axis, plain)
-    references = [references] if isinstance(references, Reference) else references
-    if not hasattr(references, "__len__") or not hasattr(images, "__len__"):
+    earlier: Any = [references] if isinstance(references, Reference) else references
+    later: Any = images
+    if not hasattr(earlier, "__len__") or not hasattr(later, "__len__"):
         raise InputError("references and images must be lists of images or stacks of them")
-    refuse_one_image(references, "references")
-    refuse_one_image(images, "images")
-    if len(references) not in (1, len(images)):
+    refuse_one_image(earlier, "references")
+    refuse_one_image(later, "images")
+    if len(earlier) not in (1, len(later)):
         raise InputError(
-            f"there are {len(references)} references for {len(images)} images; give one for "
+            f"there are {len(earlier)} references for {len(later)} images; give one for "
             "each, or a list of just one"
         )
     notes: list[str] = []
-    options, stacked = (channel_axis, align, device, notes), references
-    if isinstance(references, list | tuple):
-        for reference in references:
+    options, stacked = (channel_axis, align, device, notes), earlier
+    if isinstance(earlier, list | tuple):
+        for reference in earlier:
             _check_reference(reference, method, device)
-        if len(references) == 1 and isinstance(references[0], Reference):
-            stacked = references[0]
-    if len(images) and not any(isinstance(x, list | tuple) for x in (stacked, images, valid)):
-        result = _compare(stacked, images, method, valid, *options, batch=True)
-        _warn(notes, len(images))
+        if len(earlier) == 1 and isinstance(earlier[0], Reference):
+            stacked = earlier[0]
+    if len(later) and not any(isinstance(x, list | tuple) for x in (stacked, later, valid)):
+        result = _compare(stacked, later, method, valid, *options, batch=True)
+        _warn(notes, len(later))
         return result
 
-    masks = image_masks(valid, len(images), "images")
+    masks = image_masks(valid, len(later), "images")
     groups, refused = [], {}
-    for index, (image, own) in enumerate(zip(images, masks, strict=True)):
-        reference = references[index % len(references)]
+    for index, (image, own) in enumerate(zip(later, masks, strict=True)):
+        reference = earlier[index % len(earlier)]
         try:
             (group,) = _compare(reference, image, method, own, *options, batch=False).groups
         except InputError as error:
             refused[index] = str(error)
         else:
             groups.append(dataclasses.replace(group, positions=np.array([index])))
-    _warn(notes, len(images))
-    return ChangesBatch(len(images), groups, refused)
+    _warn(notes, len(later))
+    return ChangesBatch(len(later), groups, refused)
 
 
 def check_method(method: Any) -> None:

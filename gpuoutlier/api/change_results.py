@@ -1,18 +1,22 @@
 """What change detection returns."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import CPU, Array, Device, Origin, to_host
 from ..change.camera.transforms import shifts_of
 from ..change.comparability import Verdict, verdict_of
 from ..errors import InputError
 from ..regions import Region, RegionFinder, rank
-from .results import Batch, Result, ResultGroup, any_true, count_true, item_field, stacked_field
+from ..typing import (
+    CrsLike,
+)
+from .results import Batch, Result, ResultGroup, any_true, count_true, stacked_field
 
 NO_VALID_PIXEL = "no pixel is valid in both images"
 
@@ -67,17 +71,20 @@ class ChangesGroup(ResultGroup):
 
 
 class Changes(Result[ChangesGroup]):
-    """The changes between two images. Arrays are of the caller's kind.
+    """What [`detect_changes`][gpuoutlier.detect_changes] returns. Arrays are of the caller's kind.
 
-    `score`, `compensated` and `difference` are computed from the two images when first asked
-    for, so ask before writing to the images.
+    `score`, `compensated`, `difference` and `regions` are computed from the two images when first
+    asked for, so ask before writing to the images.
     """
 
     _LACKS = "this pair has no {}"
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        """One of "unchanged" for an empty mask, "changed", or "incomparable": see `reason`."""
+        """`"unchanged"` if the mask is empty, `"changed"`, or `"incomparable"`.
+
+        An incomparable pair does not show the same scene, as with a covered lens or a cloud.
+        """
         return verdict_of(self.reason, not self.reason and any_true(self.mask))
 
     @property
@@ -86,18 +93,22 @@ class Changes(Result[ChangesGroup]):
         return self.error or self._computed().detection.detector.reasons.get(self._index)
 
     @property
-    def transform(self) -> np.ndarray | None:
-        """With `align`: a 3 x 3 NumPy array, from the reference's (x, y, 1) to the image's."""
+    def transform(self) -> NDArray[np.float64] | None:
+        """A 3 x 3 NumPy array from the reference's (x, y, 1) to the image's; None without `align`.
+
+        Pixels lie at whole numbers. It is the simplest that the data need, from a shift to a
+        homography.
+        """
         transforms = self._computed("transform").transforms
         return None if transforms is None else transforms[self._index].copy()
 
     @property
     def shift(self) -> tuple[float, float] | None:
-        """With `align`: how far `transform` moves the reference's centre, as (rows, columns)."""
+        """How far `transform` moves the reference's centre: (down, right), in pixels."""
         shifts = self._computed("shift").shifts
         return None if shifts is None else tuple(shifts[self._index].tolist())
 
-    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+    def _read(self, name: str, convert: Callable[[Any], Any] | None = None) -> Any:
         group = self._computed(name)
         with group.device.active():
             value = group.read(name)[self._index]
@@ -105,48 +116,103 @@ class Changes(Result[ChangesGroup]):
                 return convert(to_host(value[None])[0])
             return group.origin.restore(value) if value.ndim else float(value)
 
-    mask = item_field("mask", "Boolean (height, width): true where the scene changed.")
-    valid = item_field(
-        "valid", "Boolean (height, width): false where either image has no data, or has fill."
-    )
-    score = item_field(
-        "score", "Float32 (height, width), before the clean-up; NaN where not valid."
-    )
-    compensated = item_field(
-        "compensated", "The image, mapped to the reference's bands and exposure."
-    )
-    difference = item_field(
-        "difference", "`compensated` less the reference: signed, and in the reference's units."
-    )
-    threshold = item_field(
-        "threshold",
-        "The score above which a pixel was flagged. If `Adaptive` was given none, its mask uses "
-        "more than the score, and this is the score that 1% of the unchanged pixels exceed.",
-        float,
-    )
-    sigma = item_field("sigma", "The noise's deviation in the reference's units, for each band.")
-    converged = item_field("converged", "Whether the fit settled before its last step.", bool)
-    coefficients = item_field(
-        "coefficients",
-        "For each band of the reference: the constant, then the factors of the image's bands, "
-        "of their squares, and so on.",
-    )
-    history = item_field(
-        "history",
-        "NumPy array: the residual variance at each step (over several bands, a geometric mean).",
-        lambda steps: steps[~np.isnan(steps)],
-    )
+    @functools.cached_property
+    def mask(self) -> NDArray[np.bool_]:
+        """(height, width): true where the scene changed."""
+        return self._read("mask")
+
+    @functools.cached_property
+    def valid(self) -> NDArray[np.bool_]:
+        """(height, width): false where a pixel was left out."""
+        return self._read("valid")
+
+    @functools.cached_property
+    def score(self) -> NDArray[np.float32]:
+        """(height, width): how unusual each pixel is, before the clean-up; NaN where not valid.
+
+        For `Adaptive` it is a root mean square over the bands, in standard deviations of the local
+        noise, so about 1 where nothing changed. For `Rerun` it is a Mahalanobis distance.
+        """
+        return self._read("score")
+
+    @functools.cached_property
+    def compensated(self) -> NDArray[np.floating]:
+        """The image, mapped to the reference's bands, exposure and lighting."""
+        return self._read("compensated")
+
+    @functools.cached_property
+    def difference(self) -> NDArray[np.floating]:
+        """`compensated` less the reference, in its units: positive where the scene brightened."""
+        return self._read("difference")
+
+    @functools.cached_property
+    def threshold(self) -> float:
+        """The score above which a pixel was flagged.
+
+        If `Adaptive` was given none, its mask uses more than the score, and this is the score that
+        1% of the unchanged pixels exceed.
+        """
+        return self._read("threshold", float)
+
+    @functools.cached_property
+    def sigma(self) -> float | NDArray[np.float64]:
+        """The noise's standard deviation in the reference's units, at a usual level and texture.
+
+        It has a value for each band if the reference has an axis of bands.
+        """
+        return self._read("sigma")
+
+    @functools.cached_property
+    def converged(self) -> bool:
+        """Whether the fit settled before its last step."""
+        return self._read("converged", bool)
+
+    @functools.cached_property
+    def coefficients(self) -> NDArray[np.float64]:
+        """The constant, then the factors of the image's bands, of their squares, and so on.
+
+        There is a row for each band if the reference has an axis of bands. The curve leaves out
+        `Adaptive`'s correction for uneven light.
+        """
+        return self._read("coefficients")
+
+    @functools.cached_property
+    def history(self) -> NDArray[np.float64]:
+        """In NumPy: the residual variance at each step; over several bands, a geometric mean."""
+        return self._read("history", lambda steps: steps[~np.isnan(steps)])
 
     def regions(
-        self, *, min_area: float = 0, transform: Any = None, crs: Any = None
+        self,
+        *,
+        min_area: float = 0,
+        transform: Iterable[float] | None = None,
+        crs: CrsLike | None = None,
     ) -> list[Region]:
-        """The changed areas, largest first, with their outlines and means.
+        """List the connected changed areas, with their outlines and means.
 
         Args:
-            min_area: Smaller regions are left out. In map units squared.
+            min_area: Regions with a smaller `area` are left out. The mask stays as it is.
             transform: From (column, row) to the map: an `Affine`, or its (a, b, c, d, e, f).
-                With None, everything is in pixels, or in a DataArray's coordinates.
-            crs: Of the map. If it is geographic, areas and `min_area` are in square metres.
+                Without one, places are in pixels from the top left corner, or in a DataArray's
+                coordinates, which must be evenly spaced.
+            crs: Of the map. If it is geographic, areas are in square metres. A DataArray brings
+                its own.
+
+        Returns:
+            The regions, largest first.
+
+        Raises:
+            InputError: If an option cannot be used, or this pair of a batch was refused.
+
+        Examples:
+            >>> import numpy as np
+            >>> import gpuoutlier as go
+            >>> rng = np.random.default_rng(0)
+            >>> before, after = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (2, 100, 100))
+            >>> after[20:40, 30:50] -= 30
+            >>> (region,) = go.detect_changes(before, after).regions()
+            >>> region.direction, np.round(region.centroid).tolist()
+            ('darker', [40.0, 30.0])
         """
         group, index = self._computed("regions"), self._index
         detection, device = group.detection, group.device
@@ -171,16 +237,34 @@ class Changes(Result[ChangesGroup]):
 
 
 class ChangesBatch(Batch[Changes, ChangesGroup]):
-    """A list of `Changes` that also offers their fields stacked."""
+    """A sequence of [`Changes`][gpuoutlier.Changes] that also has their fields stacked.
+
+    A pair with an error is incomparable. If it has no valid pixel, its mask is all false. If its
+    shape or type was refused, or the pairs differ in shape, reading a stacked array other than
+    `verdict` may raise `InputError`.
+
+    Attributes:
+        verdict: (pairs,), always in NumPy.
+        mask: (pairs, height, width).
+        valid: (pairs, height, width).
+        score: (pairs, height, width).
+        compensated: A reference's shape, after an axis of pairs.
+        difference: The same shape.
+        threshold: (pairs,).
+        sigma: (pairs,) or (pairs, bands).
+        converged: (pairs,).
+        coefficients: (pairs, terms) or (pairs, bands, terms).
+        shift: (pairs, 2); None without `align`.
+        transform: (pairs, 3, 3); None without `align`.
+    """
 
     _ITEM = Changes
 
     def __init__(
         self, count: int, groups: list[ChangesGroup], refused: dict[int, str], masks: Array = None
     ) -> None:
-        """`masks` is the array of which the groups' masks are parts, if there is one."""
         super().__init__(count, groups, refused)
-        self._masks = masks
+        self._masks = masks  # of which the groups' masks are parts, if there is such an array
 
     def _stacking_origin(self, name: str) -> Origin:
         if not self.groups or self._refused:
@@ -188,18 +272,15 @@ class ChangesBatch(Batch[Changes, ChangesGroup]):
         return self.groups[0].origin
 
     @functools.cached_property
-    def verdict(self) -> np.ndarray:
-        """Of all the pairs, as a NumPy array of strings. One with an error is incomparable."""
+    def verdict(self) -> NDArray[np.str_]:
         return np.array([item.verdict for item in self], "U12")
 
     @functools.cached_property
-    def shift(self) -> Any:
-        """`Changes.shift` of all the pairs, of shape (pairs, 2); None without `align`."""
+    def shift(self) -> NDArray[np.float64] | None:
         return self._alignment("shift")
 
     @functools.cached_property
-    def transform(self) -> Any:
-        """Likewise, of shape (pairs, 3, 3)."""
+    def transform(self) -> NDArray[np.float64] | None:
         return self._alignment("transform")
 
     def _alignment(self, name: str) -> Any:
@@ -221,12 +302,12 @@ class ChangesBatch(Batch[Changes, ChangesGroup]):
             pieces = [device.put(piece) for piece in pieces]
             return origin.restore(pieces[0] if len(pieces) == 1 else device.xp.concatenate(pieces))
 
-    mask = stacked_field("mask")
-    valid = stacked_field("valid")
-    score = stacked_field("score")
-    compensated = stacked_field("compensated")
-    difference = stacked_field("difference")
-    threshold = stacked_field("threshold")
-    sigma = stacked_field("sigma")
-    converged = stacked_field("converged")
-    coefficients = stacked_field("coefficients")
+    mask: NDArray[np.bool_] = stacked_field("mask")
+    valid: NDArray[np.bool_] = stacked_field("valid")
+    score: NDArray[np.float32] = stacked_field("score")
+    compensated: NDArray[np.floating] = stacked_field("compensated")
+    difference: NDArray[np.floating] = stacked_field("difference")
+    threshold: NDArray[np.float64] = stacked_field("threshold")
+    sigma: NDArray[np.float64] = stacked_field("sigma")
+    converged: NDArray[np.bool_] = stacked_field("converged")
+    coefficients: NDArray[np.float64] = stacked_field("coefficients")

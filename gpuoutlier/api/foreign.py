@@ -2,7 +2,7 @@
 
 import math
 import sys
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def is_labelled(*values: Any) -> bool:
     return _any_of("xarray", "DataArray", values)
 
 
-def is_data_frame(value: Any) -> bool:
+def is_data_frame(value: Any) -> TypeGuard[Any]:
     return _any_of("pandas", "DataFrame", (value,))
 
 

@@ -15,6 +15,13 @@ from ..covariance.rows import count_rows
 from ..covariance.support import usable_rows, work_of
 from ..errors import InputError, ReliabilityWarning
 from ..options import one_of, probability, seed_of, whole_number
+from ..typing import (
+    ArrayLike,
+    ArrayPerItem,
+    DeviceName,
+    McdCutoff,
+    Seed,
+)
 from .foreign import is_data_frame
 from .masks import listed
 from .mcd_results import Mcd, McdBatch, McdGroup
@@ -26,35 +33,54 @@ _PADDED_UP_TO = 1024  # rows; shorter tables of about one length are fitted toge
 
 @follows_the_caller
 def mcd(
-    x: Any,
+    x: ArrayLike,
     *,
     h: int | float | None = None,
     level: float = 0.975,
-    cutoff: str = "fsrmcd",
-    valid: Any = None,
-    rng: Any = 0,
-    device: str = "auto",
+    cutoff: McdCutoff = "fsrmcd",
+    valid: ArrayLike | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> Mcd:
-    """Robust location and covariance by the minimum covariance determinant, and the outliers.
+    """Find a table's outliers, and its robust centre and covariance, by the MCD.
 
-    Rousseeuw and Van Driessen's FastMCD (1999), with Cerioli's finite-sample tests (2010).
+    The minimum covariance determinant is found by Rousseeuw and Van Driessen's FastMCD (1999). The
+    clean rows should form one roughly normal cloud; otherwise use
+    [`find_outliers`][gpuoutlier.find_outliers].
 
     Args:
-        x: (rows, columns), or (rows,) for one column. Rows with a missing value are left out.
-        h: How many rows the raw estimate uses, or a float for their share. The default, just over
-            half, withstands the most outliers.
-        level: A clean row is flagged with probability 1 - level.
-        cutoff: "fsrmcd"; "irmcd", which flags none unless the table as a whole has outliers; or,
-            on the raw distances, "hardin-rocke" or "chi2".
+        x: (rows, columns), or (rows,) for one column, with up to 512 columns. A DataFrame may mix
+            numeric, Boolean and nullable columns. A row with a value that is masked, NaN, or 3e38
+            or more in size is left out.
+        h: How many rows the raw estimate uses, or their share as a float from 0.5 to 1. The
+            default, just over half, withstands the most outliers.
+        level: A clean row is flagged with probability `1 - level`. From 0.5 to below 1.
+        cutoff: `"fsrmcd"` is Cerioli's (2010) finite-sample test on reweighted distances.
+            `"irmcd"` is the same, but flags nothing unless the table as a whole has outliers.
+            `"hardin-rocke"` cuts the raw distances at a scaled F quantile, and `"chi2"` at the
+            chi-square quantile, which flags far too many in small samples.
         valid: Boolean, for each row: which to use.
-        rng: A seed or a NumPy generator, for the search's starts.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> x = np.random.default_rng(0).normal(size=(200, 3))
-    >>> x[:5] += 10
-    >>> np.flatnonzero(mcd(x, level=0.9999).outliers).tolist()
-    [0, 1, 2, 3, 4]
+    Returns:
+        The estimate, and a test of each row.
+
+    Raises:
+        InputError: If the table or an option cannot be used, or there are fewer than `columns + 2`
+            complete rows. Every cutoff but `"chi2"` needs a few more.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: With the result's `caveat`, if it has one.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> x = np.random.default_rng(0).normal(size=(200, 3))
+        >>> x[:5] += 10
+        >>> np.flatnonzero(go.mcd(x, level=0.9999).outliers).tolist()
+        [0, 1, 2, 3, 4]
     """
     settings = _settings(h, level, cutoff, rng)
     table = as_table(x, "x", valid)
@@ -68,20 +94,40 @@ def mcd(
 
 @follows_the_caller
 def mcd_batch(
-    tables: Any,
+    tables: ArrayLike,
     *,
     h: int | float | None = None,
     level: float = 0.975,
-    cutoff: str = "fsrmcd",
-    valid: Any = None,
-    rng: Any = 0,
-    device: str = "auto",
+    cutoff: McdCutoff = "fsrmcd",
+    valid: ArrayPerItem | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> McdBatch:
-    """`mcd` for a list of tables of any sizes, or an array of shape (tables, rows, columns).
+    """Run [`mcd`][gpuoutlier.mcd] on many tables. It issues no warnings, so read each `caveat`.
 
-    Item i equals the single call on table i. A table that cannot be fitted spoils no other: see
-    `Mcd.error` and `McdBatch.errors`. Instead of warnings, each item has its `caveat`. `valid`
-    is a list or a stack, as the tables are.
+    Args:
+        tables: A list of tables of any sizes, or an array of shape (tables, rows, columns).
+        h: As for `mcd`.
+        level: As for `mcd`.
+        cutoff: As for `mcd`.
+        valid: A list or a stack, as the tables are.
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A result for each table, equal bit for bit to that of the single call on the same device.
+
+    Raises:
+        InputError: If an option or the stack cannot be used. A bad table only gets an `error`.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> x = np.random.default_rng(0).normal(size=(200, 3))
+        >>> batch = go.mcd_batch([x[:150], x, x[:2]])
+        >>> batch.outliers.shape, list(batch.errors)
+        ((3, 200), [2])
     """
     settings = _settings(h, level, cutoff, rng)
     if is_data_frame(tables):

@@ -1,16 +1,21 @@
 """What the MCD returns."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import Array, Device, Origin, follows_the_caller, to_host
 from ..covariance.estimator import McdFits
 from ..covariance.exact_fits import WithinPlane
 from ..errors import InputError
-from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
+from ..typing import (
+    ArrayLike,
+)
+from .results import Batch, Result, ResultGroup, count_true, stacked_field
 from .tables import as_table
 
 _BY_ROW = ("distances", "outliers", "p_values", "support", "valid")
@@ -39,11 +44,11 @@ class McdGroup(ResultGroup):
 
 
 class Mcd(Result[McdGroup]):
-    """The MCD of one table. Arrays are of the caller's kind, and distances are squared."""
+    """What [`mcd`][gpuoutlier.mcd] returns. Arrays are of the caller's kind."""
 
     _LACKS = "this table was not fitted"
 
-    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+    def _read(self, name: str, convert: Callable[[Any], Any] | None = None) -> Any:
         group, index = self._computed(), self._index
         values = group.read(name)
         if convert is not None:
@@ -52,22 +57,63 @@ class Mcd(Result[McdGroup]):
             values[index, : group.lengths[index]] if name in _BY_ROW else values[index]
         )
 
-    location = item_field("location", "The robust centre.")
-    covariance = item_field("covariance", "The robust covariance, consistent for normal data.")
-    distances = item_field("distances", "Infinite off an exact fit's plane; NaN where not valid.")
-    outliers = item_field("outliers", "Boolean, for each row.")
-    p_values = item_field("p_values", "The chance that a clean row lies at least as far out.")
-    support = item_field("support", "Boolean: the h rows of the raw estimate.")
-    valid = item_field("valid", "Boolean: false for a row with a missing value.")
-    cutoff = item_field("cutoff", "The distance beyond which a new row is an outlier.", float)
-    log_determinant = item_field(
-        "log_determinant", "Of the support's covariance, divisor h.", float
-    )
-    exact_fit = item_field("exact_fit", "Whether h or more rows lie on one hyperplane.", bool)
+    @functools.cached_property
+    def outliers(self) -> NDArray[np.bool_]:
+        """(rows,): true for an outlier, and false for a row that was left out."""
+        return self._read("outliers")
+
+    @functools.cached_property
+    def p_values(self) -> NDArray[np.float64]:
+        """(rows,): the chance that a clean row lies at least as far out; NaN where not valid."""
+        return self._read("p_values")
+
+    @functools.cached_property
+    def distances(self) -> NDArray[np.float64]:
+        """(rows,): squared robust Mahalanobis distances; NaN where not valid."""
+        return self._read("distances")
+
+    @functools.cached_property
+    def valid(self) -> NDArray[np.bool_]:
+        """(rows,): false for a row that was left out."""
+        return self._read("valid")
+
+    @functools.cached_property
+    def location(self) -> NDArray[np.float64]:
+        """(columns,): the centre. It is reweighted, but raw for `"hardin-rocke"` and `"chi2"`."""
+        return self._read("location")
+
+    @functools.cached_property
+    def covariance(self) -> NDArray[np.float64]:
+        """(columns, columns): the covariance, likewise. It is consistent for normal data."""
+        return self._read("covariance")
+
+    @functools.cached_property
+    def support(self) -> NDArray[np.bool_]:
+        """(rows,): true for the `h` rows of the raw estimate."""
+        return self._read("support")
+
+    @functools.cached_property
+    def log_determinant(self) -> float:
+        """The log-determinant of the support's covariance, with divisor `h`."""
+        return self._read("log_determinant", float)
+
+    @functools.cached_property
+    def cutoff(self) -> float:
+        """The squared distance beyond which a new row is an outlier."""
+        return self._read("cutoff", float)
+
+    @functools.cached_property
+    def exact_fit(self) -> bool:
+        """Whether `h` or more rows lie on one hyperplane, as when most of a column is tied.
+
+        The rows off it are then outliers, with infinite distance and p-value 0. Those on it are
+        judged by their MCD without the `dependent_columns`.
+        """
+        return self._read("exact_fit", bool)
 
     @property
-    def hyperplane(self) -> np.ndarray | None:
-        """Of an exact fit: a unit normal and d, with `normal @ row + d = 0` on the plane."""
+    def hyperplane(self) -> NDArray[np.float64] | None:
+        """A unit normal and d, with `normal @ row + d == 0` on an exact fit's plane; else None."""
         if not self.exact_fit:
             return None
         group, index = self._computed(), self._index
@@ -78,13 +124,13 @@ class Mcd(Result[McdGroup]):
 
     @property
     def dependent_columns(self) -> list[int]:
-        """Those that, on an exact fit's plane, are constant or follow from earlier columns."""
+        """The columns that, on an exact fit's plane, are constant or follow from earlier ones."""
         group, index = self._computed(), self._index
         return np.flatnonzero(to_host(group.fits.flat[index])).tolist()
 
     @property
     def caveat(self) -> str | None:
-        """What a reader of `outliers` should know, if anything."""
+        """A caution about an exact fit, or about fewer than 5 rows a column; otherwise None."""
         group, index = self._computed(), self._index
         fits, notes = group.fits, []
         while isinstance(fits, WithinPlane):
@@ -108,12 +154,46 @@ class Mcd(Result[McdGroup]):
             notes.append(f"with only {n} rows for {p} columns, the false-alarm rate is uncertain")
         return "; ".join(notes) or None
 
-    def distances_to(self, rows: Any) -> Any:
-        """The squared distances of new rows."""
+    def distances_to(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """Measure new rows against the estimate.
+
+        Args:
+            rows: (rows, columns).
+
+        Returns:
+            Their squared distances.
+
+        Raises:
+            InputError: If the columns differ in number, or this table of a batch was not fitted.
+
+        Examples:
+            >>> import numpy as np
+            >>> import gpuoutlier as go
+            >>> fit = go.mcd(np.random.default_rng(0).normal(size=(200, 3)))
+            >>> (fit.distances_to([[0.0, 0, 0], [9, 9, 9]]) > fit.cutoff).tolist()
+            [False, True]
+        """
         return self._of_new_rows(rows, lambda fits, distances: distances)
 
-    def p_values_of(self, rows: Any) -> Any:
-        """The p-values of new rows."""
+    def p_values_of(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """Test new rows against the estimate.
+
+        Args:
+            rows: (rows, columns).
+
+        Returns:
+            Their p-values.
+
+        Raises:
+            InputError: If the columns differ in number, or this table of a batch was not fitted.
+
+        Examples:
+            >>> import numpy as np
+            >>> import gpuoutlier as go
+            >>> fit = go.mcd(np.random.default_rng(0).normal(size=(200, 3)))
+            >>> fit.p_values_of([[0.0, 0, 0], [9, 9, 9]]).round().tolist()
+            [1.0, 0.0]
+        """
         return self._of_new_rows(rows, lambda fits, distances: fits.p_values_of(distances))
 
     @follows_the_caller
@@ -133,7 +213,21 @@ class Mcd(Result[McdGroup]):
 
 
 class McdBatch(Batch[Mcd, McdGroup]):
-    """A list of `Mcd` that also offers their fields stacked, padded with NaN or false."""
+    """A sequence of [`Mcd`][gpuoutlier.Mcd] that also has their fields stacked.
+
+    Short or failed tables are padded with NaN or false. Tables of different widths do not stack.
+
+    Attributes:
+        outliers: (tables, rows).
+        p_values: (tables, rows).
+        distances: (tables, rows).
+        valid: (tables, rows).
+        location: (tables, columns).
+        covariance: (tables, columns, columns).
+        support: (tables, rows).
+        log_determinant: (tables,).
+        exact_fit: (tables,).
+    """
 
     _ITEM = Mcd
 
@@ -156,12 +250,12 @@ class McdBatch(Batch[Mcd, McdGroup]):
                     whole[positions] = values
             return groups[0].origin.restore(whole)
 
-    location = stacked_field("location")
-    covariance = stacked_field("covariance")
-    distances = stacked_field("distances")
-    outliers = stacked_field("outliers")
-    p_values = stacked_field("p_values")
-    support = stacked_field("support")
-    valid = stacked_field("valid")
-    log_determinant = stacked_field("log_determinant")
-    exact_fit = stacked_field("exact_fit")
+    location: NDArray[np.float64] = stacked_field("location")
+    covariance: NDArray[np.float64] = stacked_field("covariance")
+    distances: NDArray[np.float64] = stacked_field("distances")
+    outliers: NDArray[np.bool_] = stacked_field("outliers")
+    p_values: NDArray[np.float64] = stacked_field("p_values")
+    support: NDArray[np.bool_] = stacked_field("support")
+    valid: NDArray[np.bool_] = stacked_field("valid")
+    log_determinant: NDArray[np.float64] = stacked_field("log_determinant")
+    exact_fit: NDArray[np.bool_] = stacked_field("exact_fit")

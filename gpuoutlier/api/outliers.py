@@ -2,11 +2,13 @@
 
 import collections
 import warnings
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host, work
 from ..covariance.support import work_of
@@ -14,6 +16,11 @@ from ..errors import InputError, ReliabilityWarning
 from ..options import probability, seed_of
 from ..regression.observations import LARGEST
 from ..screening.estimator import Judged, fit, judge, sample_size
+from ..typing import (
+    ArrayLike,
+    DeviceName,
+    Seed,
+)
 from .foreign import is_data_frame
 from .results import count_true
 from .tables import as_table
@@ -23,14 +30,28 @@ LEAST_ROWS = 5
 
 @dataclass(frozen=True, repr=False)
 class Outliers:
-    """What `find_outliers` returns. A row that was not judged has false and NaN."""
+    """What [`find_outliers`][gpuoutlier.find_outliers] returns.
 
-    outliers: Any  # Boolean, for each row
-    score: Any  # standard normal for clean rows, and higher for odder ones
-    p_values: Any  # its upper tail
-    distances: Any  # squared and robust, after the transforms
-    contributions: Any  # (rows, columns): shares of the blame that add up to 1; NaN for a gap
-    columns: list[Any]  # a DataFrame's labels of those columns, or else their positions
+    A row that was not judged has false and NaN.
+
+    Attributes:
+        outliers: (rows,): true for an odd row.
+        score: (rows,): standard normal for clean rows, whatever their gaps, and higher if odder.
+        p_values: (rows,): the upper tail of the score.
+        distances: (rows,): squared and robust, after the columns were transformed.
+        contributions: (rows, columns): each cell's share of the blame. A row adds up to 1, and a
+            gap is NaN.
+        columns: A DataFrame's labels of those columns, or else their positions.
+        caveat: A caution if a group was too short to judge or to correlate; otherwise None.
+        device: Where it was computed: `"cpu"` or `"gpu:N"`.
+    """
+
+    outliers: NDArray[np.bool_]
+    score: NDArray[np.float64]
+    p_values: NDArray[np.float64]
+    distances: NDArray[np.float64]
+    contributions: NDArray[np.float64]
+    columns: list[Hashable]
     caveat: str | None
     device: str
 
@@ -40,30 +61,45 @@ class Outliers:
 
 @follows_the_caller
 def find_outliers(
-    table: Any,
+    table: ArrayLike,
     *,
-    by: Any = None,
+    by: ArrayLike | Sequence[Hashable] | str | None = None,
     level: float = 0.975,
-    valid: Any = None,
-    rng: Any = 0,
-    device: str = "auto",
+    valid: ArrayLike | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> Outliers:
     """Find the odd rows of a table whose columns may be skewed, tied, discrete or incomplete.
 
     Args:
-        table: (rows, columns), or (rows,). Of a DataFrame, the columns that hold numbers are used.
-        by: A label for each row, or the name of a DataFrame's column. Each group is judged alone.
-        level: A clean row is flagged with about probability 1 - level.
+        table: (rows, columns), or (rows,), with up to 512 columns. Of a DataFrame, the columns that
+            hold numbers are used. NaN, infinite and masked cells are gaps.
+        by: A label for each row, or the name of a DataFrame's column. Each group is judged alone,
+            and one with fewer than 5 rows is not judged.
+        level: A clean row is flagged with a probability of about `1 - level`. From 0.5 to below 1;
+            raise it for a long table.
         valid: Boolean, for each row: which to use.
-        rng: A seed or a NumPy generator, for the sample and the search.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> x = np.random.default_rng(0).lognormal(size=(500, 3))
-    >>> x[7] = np.nan, 1, 5000
-    >>> found = find_outliers(x)
-    >>> int(found.score.argmax()), int(np.nanargmax(found.contributions[7]))
-    (7, 2)
+    Returns:
+        The odd rows, and which of their cells are to blame.
+
+    Raises:
+        InputError: If the table or an option cannot be used, or no group has 5 rows with a value.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: With the result's `caveat`, if it has one.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> x = np.random.default_rng(0).lognormal(size=(500, 3))
+        >>> x[7] = np.nan, 1, 5000
+        >>> found = go.find_outliers(x)
+        >>> int(found.score.argmax()), int(np.nanargmax(found.contributions[7]))
+        (7, 2)
     """
     cut, seed, labels = NormalDist().inv_cdf(probability(level, "level")), seed_of(rng), None
     if is_data_frame(table):

@@ -4,33 +4,56 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import CPU, Array, Device, Origin, adopt, choose, follows_the_caller, to_host, work
 from ..backend.arrays import is_masked
 from ..errors import InputError
 from ..options import whole_number
 from ..regression.polyfit import fit_polynomials
+from ..typing import (
+    ArrayLike,
+    DeviceName,
+)
 
 HIGHEST_DEGREE = 30
 
 
 @follows_the_caller
-def polyfit(x: Any, y: Any, degree: int, *, weights: Any = None, device: str = "auto") -> Any:
-    """Fit y by a polynomial of x along the last axis, for every index of the axes before it.
+def polyfit(
+    x: ArrayLike,
+    y: ArrayLike,
+    degree: int,
+    *,
+    weights: ArrayLike | float | None = None,
+    device: DeviceName = "auto",
+) -> NDArray[np.float64]:
+    """Fit least-squares polynomials along the last axis, one for each index of the axes before it.
 
-    `x`, `y` and `weights` broadcast against each other. As in NumPy, a weight multiplies the
-    residual before it is squared, so use 1 / sigma. Points that are NaN, infinite or masked are
-    left out. With too few distinct x values the fit has a lower degree and the rest of the
-    coefficients are zero; a fit of a batch that has no points at all is NaN.
+    Points that are masked, NaN, or 3e38 or more in size are left out. With too few distinct x
+    values the degree is lowered, and the higher coefficients are zero.
 
-    Returns float64 coefficients of shape (..., degree + 1), lowest power first.
+    Args:
+        x: (..., points). For a high degree over a narrow range far from zero, subtract an offset.
+        y: (..., points). `x`, `y` and `weights` broadcast against each other.
+        degree: From 0 to 30.
+        weights: As in NumPy, each multiplies a residual before it is squared, so use 1 / sigma.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> polyfit([0, 1, 2, 3], [[1, 3, 5, 7], [4, 3, float("nan"), 1]], 1).round(9)
-    array([[ 1.,  2.],
-           [ 4., -1.]])
+    Returns:
+        Coefficients of shape (..., degree + 1), lowest power first; NaN for an item with no points.
+
+    Raises:
+        InputError: If the shapes do not match, a weight is negative, or a single fit has no points.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import gpuoutlier as go
+        >>> go.polyfit([0, 1, 2, 3], [[1, 3, 5, 7], [4, 3, float("nan"), 1]], 1).round(9).tolist()
+        [[1.0, 2.0], [4.0, -1.0]]
     """
     degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
-    given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
+    given: dict[str, Any] = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
     arrays = {name: adopt(value, name) for name, value in given.items()}
     shape = _common_shape(arrays)
     job = {work.POLYFIT: math.prod(shape) * (degree + 2) ** 2}

@@ -15,11 +15,20 @@ from ..consensus.search.samplers import SAMPLERS
 from ..consensus.state import TOO_FEW
 from ..errors import InputError
 from ..options import one_of, positive_number, probability, seed_of, whole_number
+from ..typing import (
+    ArrayLike,
+    ArrayPerItem,
+    DeviceName,
+    ModelName,
+    RansacCutoff,
+    Sampler,
+    Seed,
+)
 from .clouds import warn_if_rounded
 from .masks import listed
 from .points import Points, as_points, is_pair, joined
 from .ransac_results import Fit, FitBatch, FitGroup, origin_of
-from .shapes import resolve
+from .shapes import Shape, resolve
 
 # Problems that can be fitted together: their model, rows, positions and masks' shapes.
 _Job = tuple[Model, Stack, np.ndarray, list[tuple[int, ...]]]
@@ -27,49 +36,69 @@ _Job = tuple[Model, Stack, np.ndarray, list[tuple[int, ...]]]
 
 @follows_the_caller
 def ransac(
-    data: Any,
-    model: Any,
+    data: ArrayLike,
+    model: ModelName | Shape | Model,
     *,
-    scores: Any = None,
+    scores: ArrayLike | None = None,
     threshold: float | None = None,
     confidence: float = 0.999,
-    sampler: str = "auto",
-    valid: Any = None,
+    sampler: Sampler = "auto",
+    valid: ArrayLike | None = None,
     max_trials: int | None = None,
-    cutoff: str = "mixture",
+    cutoff: RansacCutoff = "mixture",
     level: float | None = None,
-    rng: Any = 0,
-    device: str = "auto",
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> Fit:
-    """Fit a shape to points, or a transform to matches, however many of them are outliers.
+    """Fit a shape to points, or a transform to matches, though most of them may be outliers.
 
-    RD-RANSAC (Ravi, 2017): the threshold comes from the MCD of the residuals.
+    It follows RD-RANSAC (Ravi, 2017) in finding the threshold from the residuals.
 
     Args:
-        data: Points of shape (..., 2) or (..., 3), or matches as (source, target). A cylinder may
-            take (points, normals). Rows that are NaN, infinite or masked are left out.
-        model: "line", "circle", "plane", "sphere", "cylinder", "rigid", "similarity", "affine",
-            "homography" or "fundamental"; `Essential(K1, K2)`, or `Pose(K)` for (points, pixels);
-            one with limits, such as `Plane(normal=(0, 0, 1))`; or your own `Model`.
-        scores: For each row, higher where it is likelier to be an inlier; only their order counts.
-            The best rows are tried first.
-        threshold: The greatest distance of an inlier, in the data's units. Found, unless given.
-        confidence: The search stops when it would have met a better model with this probability.
-        sampler: "auto", "uniform", "napsac" or "inapsac".
+        data: Points of shape (..., 2) or (..., 3); or matches, as `(source, target)` or side by
+            side in one array. A cylinder may take `(points, normals)`. Rows that are NaN, infinite
+            or masked are left out, and survey coordinates need no centring.
+        model: For points, `"line"`, `"circle"` (2-D), or `"plane"`, `"sphere"` or `"cylinder"`
+            (3-D). For matches, `"rigid"`, `"similarity"`, or `"affine"`, `"homography"` or
+            `"fundamental"` (2-D). Or a shape with limits, such as [`Plane`][gpuoutlier.Plane];
+            [`Essential`][gpuoutlier.Essential] or [`Pose`][gpuoutlier.Pose]; or your own
+            [`Model`][gpuoutlier.Model].
+        scores: For each row, higher where it is likelier to be an inlier. Only their order counts,
+            and NaN is the lowest. Half of the samples then come from the best rows.
+        threshold: The greatest distance of an inlier, in the data's units. By default it is found.
+        confidence: The search stops when it would have met a better model with this probability,
+            from 0.5 to below 1.
+        sampler: `"uniform"` draws from all the rows, `"napsac"` from around any one row, and
+            `"inapsac"` from around an inlier of the best model. `"auto"` is mostly uniform.
         valid: Boolean, for each row: which to use.
-        max_trials: The most minimal samples to draw: 100,000, or a million for 3-D matches.
-        cutoff: How the threshold is found: "mixture", or the paper's "hardin-rocke".
-        level: For "hardin-rocke", the share of true inliers to keep: 0.999 unless given.
+        max_trials: The most minimal samples to draw. The default is 100,000, or a million for 3-D
+            rigid motions and similarities.
+        cutoff: How the threshold is found: `"mixture"`, or the paper's `"hardin-rocke"`, which
+            cannot go with a `threshold`.
+        level: For `"hardin-rocke"` only, the share of normal inliers to keep: 0.999 by default.
         rng: A seed or a NumPy generator.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> points = rng.uniform(0, 10, (1000, 3))
-    >>> points[:300, 2] = rng.normal(2, 0.001, 300)
-    >>> fit = ransac(points, "plane")
-    >>> abs(fit.params).round(2).tolist(), bool(fit.inliers[:300].mean() > 0.99)
-    ([0.0, 0.0, 1.0, 2.0], True)
+    Returns:
+        The fit. Finding no model is not an error: the fit is then false, and has a `reason`.
+
+    Raises:
+        InputError: If the data or an option cannot be used, or there are fewer than 5 finite rows
+            (6 for a cylinder or an essential matrix, and 8 for a fundamental matrix).
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: If float32 coordinates lie so far from the origin that detail is lost.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> points = rng.uniform(0, 10, (1000, 3))
+        >>> points[:300, 2] = rng.normal(2, 0.001, 300)
+        >>> fit = go.ransac(points, "plane")
+        >>> abs(fit.params).round(2).tolist(), bool(fit.inliers[:300].mean() > 0.99)
+        ([0.0, 0.0, 1.0, 2.0], True)
     """
     settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
     models, limits = resolve(model)
@@ -84,25 +113,53 @@ def ransac(
 
 @follows_the_caller
 def ransac_batch(
-    problems: Any,
-    model: Any,
+    problems: ArrayLike,
+    model: ModelName | Shape | Model,
     *,
-    scores: Any = None,
+    scores: ArrayPerItem | None = None,
     threshold: float | None = None,
     confidence: float = 0.999,
-    sampler: str = "auto",
-    valid: Any = None,
+    sampler: Sampler = "auto",
+    valid: ArrayPerItem | None = None,
     max_trials: int | None = None,
-    cutoff: str = "mixture",
+    cutoff: RansacCutoff = "mixture",
     level: float | None = None,
-    rng: Any = 0,
-    device: str = "auto",
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> FitBatch:
-    """`ransac` for a list of problems of any sizes, or for a stack with problems on its first axis.
+    """Run [`ransac`][gpuoutlier.ransac] on many problems.
 
-    A stack of matches is (sources, targets). `valid` and `scores` are lists or stacks likewise.
-    Item i equals the single call on problem i. One that cannot be fitted spoils no other: see
-    `Fit.error` and `FitBatch.errors`.
+    Args:
+        problems: A list of problems of any sizes, or a stack with the problems on its first axis.
+            A stack of matches is `(sources, targets)`.
+        model: As for `ransac`. All the problems share it, and its cameras.
+        scores: A list or a stack, as the problems are.
+        threshold: As for `ransac`.
+        confidence: As for `ransac`.
+        sampler: As for `ransac`.
+        valid: A list or a stack, as the problems are.
+        max_trials: As for `ransac`.
+        cutoff: As for `ransac`.
+        level: As for `ransac`.
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A fit for each problem, equal to that of the single call.
+
+    Raises:
+        InputError: If an option or the stack cannot be used. A bad problem only gets an `error`.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> sources = rng.uniform(0, 500, (3, 200, 2))
+        >>> targets = sources + (20, 5) + rng.normal(0, 0.1, sources.shape)
+        >>> targets[:, :80] = rng.uniform(0, 500, (3, 80, 2))
+        >>> go.ransac_batch((sources, targets), "affine").params[:, :2, 2].round().tolist()
+        [[20.0, 5.0], [20.0, 5.0], [20.0, 5.0]]
     """
     settings = _settings(threshold, confidence, max_trials, sampler, cutoff, level, rng)
     (models, limits), origin = resolve(model), origin_of(problems)

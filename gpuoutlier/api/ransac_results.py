@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import Device, Origin, follows_the_caller
 from ..consensus import state as at
 from ..consensus.estimator import RansacFits
 from ..errors import InputError
+from ..typing import (
+    ArrayLike,
+)
 from .points import as_points
-from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
+from .results import Batch, Result, ResultGroup, count_true, stacked_field
 
 _REASONS = {
     at.DEGENERATE: "no sample of the rows determines one {name} within the limits: they may be "
@@ -82,39 +86,70 @@ class FitGroup(ResultGroup):
 
 
 class Fit(Result[FitGroup]):
-    """One model, or none; it is true if one was found. Arrays are of the caller's kind."""
+    """What [`ransac`][gpuoutlier.ransac] returns: one model, or none.
 
-    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+    It is true if a model was found. Arrays are of the caller's kind.
+    """
+
+    def _read(self, name: str, convert: Callable[[Any], Any] | None = None) -> Any:
         return self._group.fields[name][self._index].item() if self._group else _UNFITTED[name]
 
-    found = item_field("found", "Whether the data determine a model that chance cannot explain.")
-    threshold = item_field("threshold", "The distance within which a row is an inlier.")
-    sigma = item_field("sigma", "The inliers' deviation, in each direction of a residual.")
-    trials = item_field("trials", "How many minimal samples were drawn.")
-    capped = item_field("capped", "Whether `max_trials` came before the confidence asked for.")
+    @functools.cached_property
+    def found(self) -> bool:
+        """False if chance could explain the best model, or its inliers do not determine it."""
+        return self._read("found")
+
+    @functools.cached_property
+    def threshold(self) -> float:
+        """The distance within which a row is an inlier; NaN if there is no model."""
+        return self._read("threshold")
+
+    @functools.cached_property
+    def sigma(self) -> float:
+        """The inliers' standard deviation in each direction of a residual; NaN likewise."""
+        return self._read("sigma")
+
+    @functools.cached_property
+    def trials(self) -> int:
+        """How many minimal samples were drawn."""
+        return self._read("trials")
+
+    @functools.cached_property
+    def capped(self) -> bool:
+        """Whether `max_trials` came before the `confidence`, so that a better model may exist."""
+        return self._read("capped")
 
     @property
     def model(self) -> str:
-        """Its name, such as "plane"."""
+        """Its name, such as `"plane"`."""
         return self._computed().fits.model.name
 
     @property
     def reason(self) -> str | None:
-        """Why there is no model."""
+        """Why there is no model; None if there is one."""
         return self.error or self._computed().reason(self._index)
 
     @property
-    def params(self) -> Any:
-        """float64, laid out as docs/ransac.md says; None if there is no model."""
+    def params(self) -> NDArray[np.float64] | None:
+        """The model; None if there is none.
+
+        - A plane is (a, b, c, d) with a x + b y + c z + d = 0, and a 2-D line is (a, b, c).
+        - A 3-D line is a point and a direction. A cylinder is its axis, and then the radius.
+        - A circle or a sphere is its centre, and then the radius.
+        - A transform is a 3 x 3 or 4 x 4 matrix from source to target. A homography ends in 1.
+        - A fundamental matrix has rank 2 and norm 1, with `target @ F @ source == 0`.
+
+        A normal or a direction has length 1, and its largest component is positive.
+        """
         if not self.found:
             return None
         return self._computed().origin.restore(self._computed().params[self._index])
 
     @property
-    def pose(self) -> Any:
-        """4 x 4: source camera to target for `Essential`, with |t| = 1; world to camera for `Pose`.
+    def pose(self) -> NDArray[np.float64] | None:
+        """The 4 x 4 matrix of [`Essential`][gpuoutlier.Essential] or [`Pose`][gpuoutlier.Pose].
 
-        None if there is no model.
+        It is None if there is no model. Reading it for other models raises `InputError`.
         """
         if self._group is None:
             return None
@@ -122,15 +157,39 @@ class Fit(Result[FitGroup]):
         return self._group.origin.restore(poses[self._index]) if self.found else None
 
     @property
-    def inliers(self) -> Any:
-        """Boolean, in the points' shape and order; all false if there is no model."""
+    def inliers(self) -> NDArray[np.bool_]:
+        """In the points' shape and order; all false if there is no model.
+
+        These are the rows within `threshold`. With `"hardin-rocke"` they are those in the MCD's
+        ellipsoid, and `threshold` is the radius of a ball of the same volume.
+        """
         group = self._computed()
         start, stop = group.fits.starts[self._index : self._index + 2].tolist()
         return group.inliers[start:stop].reshape(group.shapes[self._index])
 
     @follows_the_caller
-    def residuals(self, data: Any) -> Any:
-        """The distances of any points or matches from the model; NaN for a missing one."""
+    def residuals(self, data: ArrayLike) -> NDArray[np.float64]:
+        """Measure how far any points or matches lie from the model.
+
+        For a transform the distance is in the target; for a homography, the root mean square of
+        both transfer errors; and for a fundamental or essential matrix, Sampson's.
+
+        Args:
+            data: As for [`ransac`][gpuoutlier.ransac].
+
+        Returns:
+            A distance for each row, or NaN for a missing one.
+
+        Raises:
+            InputError: If there is no model, or the data do not suit it.
+
+        Examples:
+            >>> import numpy as np
+            >>> import gpuoutlier as go
+            >>> floor = np.random.default_rng(0).random((100, 3)) * (1, 1, 0)
+            >>> go.ransac(floor, "plane").residuals([[0.5, 0.5, -2.0]]).round(3).tolist()
+            [2.0]
+        """
         if not self.found:
             raise InputError(f"there is no model to measure from: {self.reason}")
         fits = self._computed().fits
@@ -156,7 +215,18 @@ def origin_of(data: Any) -> Origin:
 
 
 class FitBatch(Batch[Fit, FitGroup]):
-    """A list of `Fit` that also offers their fields stacked."""
+    """A sequence of [`Fit`][gpuoutlier.Fit] that also has their fields stacked.
+
+    Attributes:
+        found: (problems,).
+        params: The models along a first axis, with NaN where there is none.
+        pose: (problems, 4, 4), for `Essential` and `Pose`, with NaN likewise.
+        inliers: In the shape of a stack. For a list, a row for each item, padded with false.
+        threshold: (problems,).
+        sigma: (problems,).
+        trials: (problems,).
+        capped: (problems,).
+    """
 
     _ITEM = Fit
 
@@ -172,20 +242,18 @@ class FitBatch(Batch[Fit, FitGroup]):
             whole[group.positions] = group.fields[name]
         return self._origin.restore(whole)
 
-    found = stacked_field("found")
-    threshold = stacked_field("threshold")
-    sigma = stacked_field("sigma")
-    trials = stacked_field("trials")
-    capped = stacked_field("capped")
+    found: NDArray[np.bool_] = stacked_field("found")
+    threshold: NDArray[np.float64] = stacked_field("threshold")
+    sigma: NDArray[np.float64] = stacked_field("sigma")
+    trials: NDArray[np.int64] = stacked_field("trials")
+    capped: NDArray[np.bool_] = stacked_field("capped")
 
     @functools.cached_property
-    def params(self) -> Any:
-        """NaN for an item with no model."""
+    def params(self) -> NDArray[np.float64]:
         return self._stack_matrices("params")
 
     @functools.cached_property
-    def pose(self) -> Any:
-        """For `Essential` and `Pose`. NaN for an item with no model."""
+    def pose(self) -> NDArray[np.float64]:
         return self._stack_matrices("pose")
 
     def _stack_matrices(self, name: str) -> Any:
@@ -197,8 +265,7 @@ class FitBatch(Batch[Fit, FitGroup]):
         return self._origin.restore(whole)
 
     @functools.cached_property
-    def inliers(self) -> Any:
-        """In the shape of a stack. For a list, a row an item, false past the item's end."""
+    def inliers(self) -> NDArray[np.bool_]:
         if not self.groups:
             return self._origin.restore(np.zeros((len(self), 0), bool))
         first = self.groups[0]

@@ -9,6 +9,11 @@ from ..change.detection import work_of
 from ..change.methods import Adaptive
 from ..errors import InputError, ReliabilityWarning
 from ..options import flag
+from ..typing import (
+    ArrayLike,
+    ArrayPerItem,
+    DeviceName,
+)
 from .images import ImageStack, refuse_one_image, usable_pixels, valid_stack
 from .masks import image_masks
 
@@ -18,44 +23,55 @@ _USUAL_FRAMES = 1000
 class Reference:
     """The empty scene before a fixed camera. Pass it wherever a reference image is taken.
 
-    It keeps a copy of the typical frame on its device, where every comparison with it then runs.
-    From several frames it also learns each pixel's own noise, so that foliage and screens raise
-    no alarms. Threads may share it.
+    It keeps its own copy of the typical frame, and threads may share it. From several frames it
+    also learns each pixel's noise, so that foliage and screens raise no alarms; it then works only
+    with `Adaptive`. With one frame it gives the plain result.
 
     Args:
-        frames: A list of images, or an array with the frames on its first axis. They must agree
-            in shape and type, but may differ in exposure, and something may pass through a few.
-        valid: One (height, width) mask for all the frames, or a list or stack of them.
+        frames: A list or a stack of images of one shape and dtype. Three to five work, and ten are
+            better; at most 128 are used, evenly spread. They may differ in exposure, and from five
+            frames on, something may pass through one.
+        valid: One (height, width) mask for all the frames, or a list or stack of them. A pixel is
+            valid if any frame shows it.
         channel_axis: Where the bands are within one frame.
         align: Align each frame with the first, and every image that is compared later.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`. Every comparison then runs there.
 
-    >>> import numpy as np
-    >>> from gpuoutlier import detect_changes
-    >>> rng = np.random.default_rng(0)
-    >>> frames = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (9, 100, 100))
-    >>> frames[:, :30] += rng.normal(0, 20, (9, 30, 100))
-    >>> bool(detect_changes(Reference(frames[:8]), frames[8]).mask.any())
-    False
+    Raises:
+        InputError: If there are no frames, or they or an option cannot be used.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: If a frame cannot be aligned.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> frames = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (9, 100, 100))
+        >>> frames[:, :30] += rng.normal(0, 20, (9, 30, 100))  # leaves in the wind
+        >>> go.detect_changes(go.Reference(frames[:8]), frames[8]).verdict
+        'unchanged'
     """
 
     @follows_the_caller
     def __init__(
         self,
-        frames: Any,
+        frames: ArrayLike,
         *,
-        valid: Any = None,
+        valid: ArrayPerItem | None = None,
         channel_axis: int = -1,
         align: bool = False,
-        device: str = "auto",
+        device: DeviceName = "auto",
     ) -> None:
         self._align, self._count = flag(align, "align"), _count(frames, channel_axis)
+        each: Any = frames  # `_count` has checked that it can be indexed.
         stacks = [
-            ImageStack.of(frames[k], f"frame {k}", channel_axis, batch=False)
+            ImageStack.of(each[k], f"frame {k}", channel_axis, batch=False)
             for k in range(self._count)
         ]
         first, bands = stacks[0], stacks[0].values.shape[3]
-        self._banded, self._origin = first.band_axis is not None, Origin.of(frames[0])
+        self._banded, self._origin = first.band_axis is not None, Origin.of(each[0])
         # The device that suits many comparisons, since those are what it is kept for.
         job = work_of(Adaptive(), 1, first.size[0] * first.size[1], (bands, bands), self._align)
         room = 4 * self._count
@@ -75,7 +91,7 @@ class Reference:
 
     @property
     def device(self) -> str:
-        """Where it lies: "cpu" or "gpu:N"."""
+        """Where it lies: `"cpu"` or `"gpu:N"`."""
         return self._background.device.name
 
     def __repr__(self) -> str:

@@ -1,11 +1,13 @@
 """Polynomial regression that ignores outliers."""
 
 import collections
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host, work
 from ..covariance.rows import count_rows
@@ -14,9 +16,14 @@ from ..covariance.trimmed import Trimmed, fit_trimmed
 from ..errors import InputError
 from ..options import positive_number, seed_of, whole_number
 from ..regression.observations import LARGEST
+from ..typing import (
+    ArrayLike,
+    DeviceName,
+    Seed,
+)
 from .foreign import numbers_of
 from .masks import row_mask
-from .results import Batch, Result, ResultGroup, count_true, item_field, stacked_field
+from .results import Batch, Result, ResultGroup, count_true, stacked_field
 
 _HIGHEST_DEGREE, _MOST_TERMS, _LEAST_TRIM = 12, 128, 2
 
@@ -38,23 +45,57 @@ class RegressionGroup(ResultGroup):
 
 
 class Regression(Result[RegressionGroup]):
-    """One robust fit. A row that was left out has false and NaN."""
+    """What [`regress`][gpuoutlier.regress] returns. Arrays are of the caller's kind."""
 
-    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+    def _read(self, name: str, convert: Callable[[Any], Any] | None = None) -> Any:
         values = self._computed().read(name)[self._index]
         return convert(values) if convert else self._computed().origin.restore(values)
 
-    coefficients = item_field(
-        "coefficients", "The constant, the columns, their squares, and so on."
-    )
-    sigma = item_field("sigma", "The deviation of the clean rows' residuals.", float)
-    outliers = item_field("outliers", "Boolean, for each row.")
-    support = item_field("support", "Boolean: the rows of the least trimmed squares.")
-    residuals = item_field("residuals", "y less its fitted value.")
+    @functools.cached_property
+    def coefficients(self) -> NDArray[np.float64]:
+        """The constant, then the factors of the predictors, of their squares, and so on."""
+        return self._read("coefficients")
+
+    @functools.cached_property
+    def sigma(self) -> float:
+        """The standard deviation of the clean rows' residuals."""
+        return self._read("sigma", float)
+
+    @functools.cached_property
+    def outliers(self) -> NDArray[np.bool_]:
+        """(rows,): true beyond `threshold`, and false for a row that was left out."""
+        return self._read("outliers")
+
+    @functools.cached_property
+    def support(self) -> NDArray[np.bool_]:
+        """(rows,): the `(rows + coefficients + 1) // 2` rows of the least trimmed squares."""
+        return self._read("support")
+
+    @functools.cached_property
+    def residuals(self) -> NDArray[np.float64]:
+        """(rows,): y less its fitted value; NaN for a row that was left out."""
+        return self._read("residuals")
 
     @follows_the_caller
-    def predict(self, x: Any) -> Any:
-        """The polynomial at new rows."""
+    def predict(self, x: ArrayLike) -> NDArray[np.float64]:
+        """Evaluate the polynomial at new rows.
+
+        Args:
+            x: (rows,) or (rows, predictors).
+
+        Returns:
+            A value for each row.
+
+        Raises:
+            InputError: If the predictors differ in number, or this item of a batch was not fitted.
+
+        Examples:
+            >>> import numpy as np
+            >>> import gpuoutlier as go
+            >>> x = np.arange(20.0)
+            >>> go.regress(x, 1 + 2 * x).predict([100]).round(6).tolist()
+            [201.0]
+        """
         group, given = self._computed(), numbers_of(x, "x")
         if (rows := given[:, None] if given.ndim == 1 else given).shape[1:] != (group.predictors,):
             raise InputError(f"x must have the shape (rows, {group.predictors}), not {given.shape}")
@@ -71,7 +112,17 @@ class Regression(Result[RegressionGroup]):
 
 
 class RegressionBatch(Batch[Regression, RegressionGroup]):
-    """A list of `Regression` that also offers their fields stacked. A failure has NaN or false."""
+    """A sequence of [`Regression`][gpuoutlier.Regression] that also has their fields stacked.
+
+    A problem that failed has NaN or false.
+
+    Attributes:
+        coefficients: (problems, coefficients).
+        sigma: (problems,).
+        outliers: (problems, rows).
+        support: (problems, rows).
+        residuals: (problems, rows).
+    """
 
     _ITEM = Regression
 
@@ -86,42 +137,53 @@ class RegressionBatch(Batch[Regression, RegressionGroup]):
                 whole[device.put(group.positions)] = group.read(name)
             return self.groups[0].origin.restore(whole)
 
-    coefficients = stacked_field("coefficients")
-    sigma = stacked_field("sigma")
-    outliers = stacked_field("outliers")
-    support = stacked_field("support")
-    residuals = stacked_field("residuals")
+    coefficients: NDArray[np.float64] = stacked_field("coefficients")
+    sigma: NDArray[np.float64] = stacked_field("sigma")
+    outliers: NDArray[np.bool_] = stacked_field("outliers")
+    support: NDArray[np.bool_] = stacked_field("support")
+    residuals: NDArray[np.float64] = stacked_field("residuals")
 
 
 @follows_the_caller
 def regress(
-    x: Any,
-    y: Any,
+    x: ArrayLike,
+    y: ArrayLike,
     degree: int = 1,
     *,
     trim: float = 2.5,
     threshold: float = 3.3,
-    valid: Any = None,
-    rng: Any = 0,
-    device: str = "auto",
+    valid: ArrayLike | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> Regression:
     """Fit y by a polynomial of x, though nearly half of the rows may be wrong in x or y.
 
     Args:
-        x: (rows,) or (rows, predictors). Each predictor gets its own powers, and no products.
+        x: (rows,) or (rows, predictors). Each predictor gets its own powers, up to 128 terms in
+            all. For a product, add it as a predictor.
         y: (rows,). A row with a NaN, infinite or masked value is left out.
         degree: From 1 to 12.
-        trim: Rows within so many deviations are fitted again. At least 2.
-        threshold: Rows beyond so many are outliers.
+        trim: Rows within this many standard deviations are fitted again. At least 2.
+        threshold: Rows beyond this many are outliers.
         valid: Boolean, for each row: which to use.
-        rng: A seed or a NumPy generator, for the search's starts.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> x = np.arange(20.0)
-    >>> fit = regress(x, np.where(x < 14, 1 + 2 * x, 0))
-    >>> fit.coefficients.round(6).tolist(), np.flatnonzero(fit.outliers).tolist()
-    ([1.0, 2.0], [14, 15, 16, 17, 18, 19])
+    Returns:
+        The polynomial, and the outliers.
+
+    Raises:
+        InputError: If a shape or an option is wrong, or the complete rows do not outnumber the
+            coefficients by two.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> x = np.arange(20.0)
+        >>> fit = go.regress(x, np.where(x < 14, 1 + 2 * x, 0))
+        >>> fit.coefficients.round(6).tolist(), np.flatnonzero(fit.outliers).tolist()
+        ([1.0, 2.0], [14, 15, 16, 17, 18, 19])
     """
     (result,) = _fit_all(x, y, degree, trim, threshold, valid, rng, device, batch=False)
     if result.error:
@@ -131,20 +193,41 @@ def regress(
 
 @follows_the_caller
 def regress_batch(
-    x: Any,
-    y: Any,
+    x: ArrayLike,
+    y: ArrayLike,
     degree: int = 1,
     *,
     trim: float = 2.5,
     threshold: float = 3.3,
-    valid: Any = None,
-    rng: Any = 0,
-    device: str = "auto",
+    valid: ArrayLike | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> RegressionBatch:
-    """`regress` with problems along a first axis of `x`, `y` and `valid`.
+    """Run [`regress`][gpuoutlier.regress] on many problems.
 
-    An `x` of shape (rows,) serves all. Pad shorter problems with NaN. Item i equals the single
-    call on problem i, and one that cannot be fitted spoils no other: see `errors`.
+    Args:
+        x: (problems, rows) or (problems, rows, predictors); or (rows,), which serves all.
+        y: (problems, rows). Pad shorter problems with NaN.
+        degree: As for `regress`.
+        trim: As for `regress`.
+        threshold: As for `regress`.
+        valid: Boolean, in the shape of `y`: which rows to use.
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A fit for each problem, equal to that of the single call.
+
+    Raises:
+        InputError: If a shape or an option is wrong. A problem of too few rows gets an `error`.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> x = np.arange(20.0)
+        >>> go.regress_batch(x, [1 + 2 * x, 5 - x]).coefficients.round(6).tolist()
+        [[1.0, 2.0], [5.0, -1.0]]
     """
     return _fit_all(x, y, degree, trim, threshold, valid, rng, device, batch=True)
 

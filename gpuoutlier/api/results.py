@@ -56,12 +56,12 @@ class Result[AnyGroup: "ResultGroup"](abc.ABC):
 
     @property
     def error(self) -> str | None:
-        """Why this item of a batch could not be used; None if it could."""
+        """Why this item of a batch could not be used, or None. Most other fields then raise."""
         return self._group.errors.get(self._index) if self._group else self._error
 
     @property
     def device(self) -> str | None:
-        """Where it was computed: "cpu" or "gpu:N"."""
+        """Where it was computed: `"cpu"` or `"gpu:N"`; None if it was refused."""
         return self._group.device.name if self._group else None
 
     def _computed(self, wanted: str = "result") -> AnyGroup:
@@ -70,28 +70,13 @@ class Result[AnyGroup: "ResultGroup"](abc.ABC):
         return self._group
 
     @abc.abstractmethod
-    def _read(self, name: str, convert: Callable[[Any], Any] | None) -> Any:
+    def _read(self, name: str, convert: Callable[[Any], Any] | None = None) -> Any:
         """Its own part of a field of the group."""
 
 
-def item_field(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Any:
-    """A field of one result, which its `_read` fetches when it is first asked for."""
-
-    def get(self: Any) -> Any:
-        return self._read(name, convert)
-
-    get.__doc__ = doc
-    return functools.cached_property(get)
-
-
 def stacked_field(name: str) -> Any:
-    """The same for a batch, by its `_stack`."""
-
-    def get(self: Any) -> Any:
-        return self._stack(name)
-
-    get.__doc__ = f"`{name}` of all the items, along a new first axis."
-    return functools.cached_property(get)
+    """A field of a batch, which its `_stack` joins when it is first asked for."""
+    return functools.cached_property(lambda self: self._stack(name))
 
 
 class Batch[Item: "Result[Any]", AnyGroup: "ResultGroup"](Sequence[Item]):
@@ -110,7 +95,7 @@ class Batch[Item: "Result[Any]", AnyGroup: "ResultGroup"](Sequence[Item]):
 
     @functools.cached_property
     def errors(self) -> dict[int, str]:
-        """The positions of the items that failed, and why."""
+        """The positions of the items that failed, and why. They spoil no other item."""
         errors = dict(self._refused)
         for group in self.groups:
             errors |= {int(group.positions[k]): text for k, text in group.errors.items()}

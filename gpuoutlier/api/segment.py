@@ -1,40 +1,48 @@
 """Several shapes or transforms at once."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import Array, choose, follows_the_caller, work
+from ..consensus.model import Model
 from ..consensus.multimodel.selection import largest_structures
 from ..errors import InputError
 from ..options import seed_of, whole_number
+from ..typing import (
+    ArrayLike,
+    DeviceName,
+    ModelName,
+    Seed,
+)
 from .clouds import warn_if_rounded
 from .points import Points, as_points, model_for
 from .ransac_results import Fit, FitGroup, origin_of
-from .shapes import resolve
+from .shapes import Shape, resolve
 
 
 class Structure(Fit):
-    """A `Fit` whose inliers are the rows with its label."""
+    """A [`Fit`][gpuoutlier.Fit] of [`segment`][gpuoutlier.segment], with its `extent`."""
 
     def __init__(self, group: FitGroup, points: Points, labels: Array, label: int) -> None:
         super().__init__(group)
         self._points, self._labels, self._label = points, labels, label
 
     @property
-    def inliers(self) -> Any:
-        """Boolean, in the points' shape and order."""
+    def inliers(self) -> NDArray[np.bool_]:
+        """The rows with its label. That depends on a row's neighbours as well as its distance."""
         group = self._computed()
         with group.fits.device.active():
             return group.origin.restore((self._labels == self._label).reshape(self._points.shape))
 
     @functools.cached_property
-    def extent(self) -> Any:
-        """The two ends of a line or of a cylinder's axis; a plane's four corners, in order.
+    def extent(self) -> NDArray[np.float64]:
+        """The two ends of a line or of a cylinder's axis, or the four corners around a plane.
 
-        For other models, the least and greatest coordinates of the points, or of the sources.
+        For other models, it is the least and greatest coordinates of the points or the sources.
         """
         group = self._computed()
         with (device := group.fits.device).active():
@@ -44,36 +52,60 @@ class Structure(Fit):
 
 @dataclass(frozen=True)
 class Segments:
-    labels: Any  # int32, in the points' shape: 0 for the largest structure, and -1 for clutter
-    fits: list[Structure]  # by label
-    device: str  # where they were found: "cpu" or "gpu:N"
+    """What [`segment`][gpuoutlier.segment] returns.
+
+    Attributes:
+        labels: In the points' shape: 0 for the largest structure, and -1 for clutter or a missing
+            point.
+        fits: One for each label, with its own `model`, `threshold` and `sigma`.
+        device: Where it was computed: `"cpu"` or `"gpu:N"`.
+    """
+
+    labels: NDArray[np.int32]
+    fits: list[Structure]
+    device: str
 
 
 @follows_the_caller
 def segment(
-    data: Any,
-    model: Any,
+    data: ArrayLike,
+    model: ModelName | Shape | Model | Sequence[ModelName | Shape | Model],
     *,
     max_structures: int | None = None,
     min_size: int = 0,
-    valid: Any = None,
-    rng: Any = 0,
-    device: str = "auto",
+    valid: ArrayLike | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> Segments:
     """Find every shape or transform in the data, with neither a threshold nor a count.
 
     Args:
-        data, valid, rng, device: As for `ransac`.
+        data: As for [`ransac`][gpuoutlier.ransac].
         model: As for `ransac`; or a list of shapes, which compete for the points.
         max_structures: Keep only this many, the largest.
-        min_size: Keep only those with this many rows.
+        min_size: Keep only those with at least this many rows.
+        valid: Boolean, for each row: which to use.
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> points = rng.uniform(0, 1, (600, 2))
-    >>> points[:200, 0], points[200:350, 1] = rng.normal(0.3, 0.002, 200), 0.6
-    >>> [abs(fit.params).round(2).tolist() for fit in segment(points, "line").fits]
-    [[1.0, 0.0, 0.3], [0.0, 1.0, 0.6]]
+    Returns:
+        A label for each row, and a fit for each label. Pure noise gives no structures.
+
+    Raises:
+        InputError: If the data or an option cannot be used, or a list of models has a transform.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: If float32 coordinates lie so far from the origin that detail is lost.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> points = rng.uniform(0, 1, (600, 2))
+        >>> points[:200, 0], points[200:350, 1] = rng.normal(0.3, 0.002, 200), 0.6
+        >>> [abs(fit.params).round(2).tolist() for fit in go.segment(points, "line").fits]
+        [[1.0, 0.0, 0.3], [0.0, 1.0, 0.6]]
     """
     least, most = whole_number(min_size, "min_size", 0), max_structures
     most = None if most is None else whole_number(most, "max_structures", 1)

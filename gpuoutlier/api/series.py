@@ -2,44 +2,55 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import CPU, Origin, choose, follows_the_caller, to_host
 from ..change.detection import Method, work_of
-from ..change.methods import Adaptive
+from ..change.methods import Adaptive, Rerun
 from ..change.series.storage import Storage, strip_rows
 from ..change.series.tracking import NO_DATA, Tracker
 from ..errors import InputError, ReliabilityWarning
 from ..options import byte_count
+from ..typing import (
+    ArrayLike,
+    ArrayPerItem,
+    DeviceName,
+)
 from .change import STREAMING_BYTES, check_method
 from .foreign import is_labelled, pixels_of, stand_in
 from .images import ImageStack, refuse_one_image, usable_pixels
 from .masks import as_mask, image_masks
 from .results import count_true
 
+if TYPE_CHECKING:
+    from xarray import DataArray
+
 _DEFAULT = Adaptive()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Series:
-    """The lasting changes of a series. Arrays are (height, width), and of the caller's kind.
+    """What [`detect_series`][gpuoutlier.detect_series] returns.
+
+    Arrays are (height, width), and of the caller's kind.
 
     Attributes:
-        first: Int32: the index of the first clear view of a lasting change, or -1.
+        first: The index of the first clear view of a lasting change, or -1.
         confirmed: Whether a later view showed that change too. If not, it may yet pass.
         valid: Whether the pixel had two clear views to compare.
         skipped: The dates that were passed over, by index, and why.
-        dates: For a DataArray with times: `first` as those, with NaT for no change. Else None.
-        device: Where it was computed: "cpu" or "gpu:N".
+        dates: For a DataArray with times, `first` as times, with NaT for no change. Otherwise None.
+        device: Where it was computed: `"cpu"` or `"gpu:N"`.
     """
 
-    first: Any
-    confirmed: Any
-    valid: Any
+    first: NDArray[np.int32]
+    confirmed: NDArray[np.bool_]
+    valid: NDArray[np.bool_]
     skipped: dict[int, str]
-    dates: Any
+    dates: "DataArray | None"
     device: str
 
     def __repr__(self) -> str:
@@ -48,38 +59,51 @@ class Series:
 
 @follows_the_caller
 def detect_series(
-    images: Any,
-    method: Method = _DEFAULT,
+    images: ArrayLike,
+    method: Adaptive | Rerun = _DEFAULT,
     *,
-    valid: Any = None,
+    valid: ArrayPerItem | None = None,
     channel_axis: int = -1,
     memory: int | str | None = None,
-    device: str = "auto",
+    device: DeviceName = "auto",
 ) -> Series:
     """Date the lasting changes in a series of registered images.
 
-    Each pixel is compared with its last clear view. A change that later reverts is ignored, and a
-    date with no data, or one that is incomparable, is passed over.
+    Each pixel is compared with its last clear view, and a change that later reverts is ignored.
+    A date is passed over if it has no valid pixel, if fewer than 1,024 of its pixels were seen
+    before, or if it is incomparable.
 
     Args:
-        images: In the order of time: a list, an array with the dates on its first axis, or a
-            DataArray with a time axis. Each date is as for `detect_changes`. Dask, Zarr and
+        images: Two or more, in the order of time: a list, a stack, or a DataArray with a time axis.
+            Each is as for [`detect_changes`][gpuoutlier.detect_changes]. Dask, Zarr and
             memory-mapped arrays are read a strip at a time.
-        method: `Adaptive(...)` or `Rerun(...)`.
+        method: [`Adaptive`][gpuoutlier.Adaptive] or [`Rerun`][gpuoutlier.Rerun].
         valid: False under clouds: a (height, width) mask or None for each date, or one for all.
         channel_axis: Where the bands are within one image.
-        memory: For pixels, in bytes or as text such as "2GB". Larger dates go through temporary
-            files. Unless given, 512 MB for images that are not in memory, and else no limit.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        memory: For pixels, in bytes or as text such as `"2GB"`. Larger dates go through temporary
+            files. The default is 512 MB for images that are not in memory, and otherwise no limit.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> dates = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (6, 100, 100))
-    >>> dates[2:, 20:40, 30:50] += 30
-    >>> dates[2, :50] = np.nan  # a cloud
-    >>> first = detect_series(dates).first
-    >>> int(first[30, 40]), int(first[70, 70])
-    (3, -1)
+    Returns:
+        When each pixel changed.
+
+    Raises:
+        InputError: If an image or an option cannot be used, or no two dates can be compared.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: If a date that has data is passed over.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> dates = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (6, 100, 100))
+        >>> dates[2:, 20:40, 30:50] += 30
+        >>> dates[2, :50] = np.nan  # a cloud
+        >>> first = go.detect_series(dates).first
+        >>> int(first[30, 40]), int(first[70, 70])
+        (3, -1)
     """
     check_method(method)
     if not hasattr(images, "shape") and not isinstance(images, list | tuple):

@@ -3,9 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..backend import Origin, choose, follows_the_caller, work
 from ..consensus.terrain.surface import Site, find_terrain
 from ..options import positive_number, seed_of
+from ..typing import (
+    ArrayLike,
+    DeviceName,
+    Seed,
+)
 from .clouds import Scan, scan_array
 
 _LEAST_POINTS = 10
@@ -13,35 +21,66 @@ _LEAST_POINTS = 10
 
 @dataclass(frozen=True)
 class Ground:
-    """What `find_ground` returns."""
+    """What [`find_ground`][gpuoutlier.find_ground] returns.
 
-    ground: Any  # Boolean, in the points' shape
-    height: Any  # above the surface, along z; NaN for a missing point
+    Attributes:
+        ground: True for the points of the ground, in the points' shape.
+        height: Above the surface, along z. NaN for a point that is missing or not `valid`.
+        cell: The distance between planes, as used.
+        tolerance: How far from the surface a point of level ground may lie. Slopes get more.
+        nodes: (n, 3): the surface at the corners of the occupied cells.
+        slopes: (n, 2): dz/dx and dz/dy of the plane at each.
+        device: Where it was computed: `"cpu"` or `"gpu:N"`.
+    """
+
+    ground: NDArray[np.bool_]
+    height: NDArray[np.floating]
     cell: float
-    tolerance: float  # how far from level ground a point of it may lie
-    nodes: Any  # (n, 3): the surface at the corners of the occupied cells
-    slopes: Any  # (n, 2): dz/dx and dz/dy of the plane at each
-    device: str  # where it was found: "cpu" or "gpu:N"
+    tolerance: float
+    nodes: NDArray[np.float64]
+    slopes: NDArray[np.float64]
+    device: str
 
 
 @follows_the_caller
 def find_ground(
-    points: Any, *, cell: float | None = None, valid: Any = None, rng: Any = 0, device: str = "auto"
+    points: ArrayLike,
+    *,
+    cell: float | None = None,
+    valid: ArrayLike | None = None,
+    rng: Seed = 0,
+    device: DeviceName = "auto",
 ) -> Ground:
-    """Label the ground by local planes through the lowest surface.
+    """Label the ground of a scan, by local planes through its lowest surface.
 
     Args:
-        points: (..., 3), with z up and one unit on all axes.
-        cell: The distance between planes. About four point spacings, unless given.
-        valid, rng, device: As for `ransac`.
+        points: (..., 3), with z up and one unit on all axes. At least 10 must be finite.
+        cell: The distance between planes: about four point spacings by default. Larger is
+            smoother, and it need not exceed the buildings.
+        valid: Boolean, for each point: which to use.
+        rng: A seed or a NumPy generator.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
 
-    >>> import numpy as np
-    >>> points = np.random.default_rng(0).uniform(0, 60, (4000, 3))
-    >>> roof = (abs(points[:, :2] - 30) < 8).all(axis=1)
-    >>> points[:, 2] = np.sin(points[:, 0] / 15) + 6 * roof
-    >>> found = find_ground(points)
-    >>> np.array_equal(found.ground, ~roof), round(float(found.height[roof].mean()))
-    (True, 6)
+    Returns:
+        The ground, and each point's height above it.
+
+    Raises:
+        InputError: If the points cannot be used, or `cell` is under 1.5 spacings or over twice the
+            cloud's width.
+        DeviceError: If the device cannot be used.
+
+    Warns:
+        ReliabilityWarning: If float32 coordinates lie so far from the origin that detail is lost.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> points = np.random.default_rng(0).uniform(0, 60, (4000, 3))
+        >>> roof = (abs(points[:, :2] - 30) < 8).all(axis=1)
+        >>> points[:, 2] = np.sin(points[:, 0] / 15) + 6 * roof
+        >>> found = go.find_ground(points)
+        >>> np.array_equal(found.ground, ~roof), round(float(found.height[roof].mean()))
+        (True, 6)
     """
     return ground_of(points, cell, valid, rng, device)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import language as kl
 from ..backend.language.markers import ELEMENTS, KernelError
@@ -36,31 +36,35 @@ def _any_thickness(params: kl.Pointer) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """The definition of a model. docs/adding-a-model.md has an example.
+    """A model of your own for [`ransac`][gpuoutlier.ransac]: a minimal solver and a residual.
 
-    The element functions see rows in a frame: less a centre, and divided by one scale. They work
-    on 32 rows or hypotheses at once, so they cannot branch on them. NaN rejects a hypothesis.
+    `solve`, `residual`, `tidy` and `thickest` are [`element`][gpuoutlier.element] functions. They
+    see rows in a frame: less a centre, and divided by one scale. A parameter that is NaN or
+    infinite rejects a hypothesis, so a division by zero is safe.
 
-    Attributes:
-        name: For messages.
-        dimension: Of the points.
+    Args:
+        name: For messages, and the fit's `model`.
+        dimension: Of the points: 2 or 3.
         matches: Whether a row is a source point and then a target point.
-        target_dimension: Of the target, if it is not the source's.
-        own_unit: Whether the source is divided by a scale of its own. It needs `in_target`.
-        cameras: How many pairs of columns, at a row's end, are pixels of known cameras. `solve`
-            sees them calibrated, and `tidy` finds the cameras among the limits. Built-in only.
+        target_dimension: Of the target, if it is not the source's. It needs `in_target`.
+        own_unit: Whether the source is divided by a scale of its own, as metres beside pixels
+            need. It needs `in_target`.
+        cameras: For built-in models only: how many pairs of columns, at a row's end, are pixels of
+            known cameras. `solve` sees them calibrated, and `tidy` finds the cameras in the limits.
         normals: Whether the rows that `solve` sees end with a unit normal.
-        sample_size: The fewest rows that determine the model.
-        solutions: How many models `solve` writes, one after another.
-        parameters: How many numbers a refit may change.
-        derived: How many more follow them, for `tidy` to keep up to date.
+        sample_size: The fewest rows that determine the model, at most 16.
+        solutions: How many models `solve` writes, one after another, at most 16.
+        parameters: How many numbers a refit may change, at most 31.
+        derived: How many more follow them, for `tidy` to keep up to date, at most 32.
         freedom: The degrees of freedom, if fewer than `parameters`.
         residuals: The length of a residual: 1, 2 or 3.
-        in_target: Whether a residual is a step in the target's space alone.
-        collapses: Whether it can send many sources to one target, which then count once.
+        in_target: Whether a residual of matches is a step in the target's space alone.
+        collapses: Whether it can send many sources to one target, so that matches that share a
+            target count once. If not, only repeated matches do.
         loose: Whether compact inliers leave it free to bend towards distant clutter.
         curved: Whether it is a shape that grows flat as it grows large, and must not be flat.
-        simpler: A model of the rows, or of their sources, whose inliers leave this one free.
+        simpler: A lesser model of the rows or their sources, as a line is to a plane. If that
+            explains the inliers as well, the fit is not `found`.
         max_trials: The default of that option.
         solve: `(sample, params)`: fit the rows of a minimal sample, which lie end to end.
         residual: `(params, row, out)`: a signed vector as long as the row is far from the model.
@@ -68,11 +72,33 @@ class Model:
         thickest: `(params)`: the noise beyond which this is no longer such a shape.
         publish: `(params, centres, scales)`: NumPy code that takes fits, one a row, out of their
             frames. `scales` is one column; with `own_unit` two, the source's and the target's.
-        pose: The same, for a camera's 4 x 4 matrix.
+        pose: The same, for the 4 x 4 matrix that becomes the fit's `pose`.
         parts: Names for places or slices of the published parameters, in a file's summary.
         extent: `(params, points)`: where a structure begins and ends. By default, a box. The
             points are its own, in NumPy or CuPy.
         curve: `(params, points)`: the vertices to draw for a 2-D shape through its inliers.
+
+    Raises:
+        InputError: If a value is out of range, or an element function cannot run on both devices.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gpuoutlier as go
+        >>> @go.element
+        ... def solve(sample, params):  # y = c, through one point
+        ...     params[0] = sample[1]
+        >>> @go.element
+        ... def residual(params, row, out):
+        ...     out[0] = row[1] - params[0]
+        >>> level = go.Model(
+        ...     name="level", dimension=2, sample_size=1, parameters=1,
+        ...     solve=solve, residual=residual,
+        ...     publish=lambda params, centres, scales: params * scales + centres[:, 1:],
+        ... )
+        >>> points = np.random.default_rng(0).uniform(0, 10, (300, 2))
+        >>> points[:100, 1] = 4
+        >>> go.ransac(points, level).params.round(3).tolist()
+        [4.0]
     """
 
     name: str
@@ -97,12 +123,12 @@ class Model:
     solve: Callable[..., None]
     residual: Callable[..., None]
     tidy: Callable[..., None] = _as_they_are
-    thickest: Callable[..., Any] = _any_thickness
-    publish: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-    pose: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None
+    thickest: Callable[..., float] = _any_thickness
+    publish: Callable[[NDArray, NDArray, NDArray], NDArray]
+    pose: Callable[[NDArray, NDArray, NDArray], NDArray] | None = None
     parts: Mapping[str, int | slice] | None = field(default=None, hash=False)
-    extent: Callable[[np.ndarray, Any], np.ndarray] = box
-    curve: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    extent: Callable[[NDArray, NDArray], NDArray] = box
+    curve: Callable[[NDArray, NDArray], NDArray] | None = None
 
     def __post_init__(self) -> None:
         for name, least, most in (
@@ -134,7 +160,7 @@ class Model:
         return all(_is_ours(getattr(self, role)) for role in _ROLES)
 
     def current(self) -> "Model":
-        """With what its functions compute now: they may read variables that have changed."""
+        # With what its functions compute now: they may read variables that have changed.
         return self if self._is_built_in else replace(self)
 
     def _function(self, role: str, width: int, columns: int, size: int) -> Any:
@@ -157,17 +183,17 @@ class Model:
 
     @property
     def width(self) -> int:
-        """The coordinates of a row."""
+        # The coordinates of a row.
         return self.dimension + self.matches * (self.target_dimension or self.dimension)
 
     @property
     def absorbed(self) -> int:
-        """How many rows of anything it can pass through."""
+        # How many rows of anything it can pass through.
         return max(self.sample_size, -(-(self.freedom or self.parameters) // self.residuals))
 
     @property
     def least_rows(self) -> int:
-        """With fewer, nothing can tell a model from chance."""
+        # With fewer, nothing can tell a model from chance.
         return max(5, self.absorbed + 1)
 
     def shortage(self, rows: int) -> str:

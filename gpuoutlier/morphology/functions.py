@@ -6,10 +6,16 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backend import Array, Device, Origin, adopt, choose, follows_the_caller, to_host, work
 from ..backend.arrays import is_masked
 from ..errors import InputError
+from ..typing import (
+    ArrayLike,
+    DeviceName,
+    FootprintLike,
+)
 from . import packed, strips
 from .bits import Canvas, pack
 from .footprint import Footprint
@@ -24,28 +30,128 @@ _STAGES: dict[Operation, tuple[bool, ...]] = {
 }
 
 
-def erosion(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
-    """True where every pixel under the footprint is."""
+def erosion(
+    mask: ArrayLike, footprint: FootprintLike, *, device: DeviceName = "auto"
+) -> NDArray[np.bool_]:
+    """Keep the pixels where the mask is true all over the footprint.
+
+    Args:
+        mask: (..., height, width).
+        footprint: A size, a (rows, columns) shape or a 2-D array.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A mask of the same shape.
+
+    Raises:
+        InputError: If the mask or the footprint cannot be used.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> from gpuoutlier import morphology
+        >>> morphology.erosion([[0, 1, 1, 1, 0]], (1, 3)).astype(int).tolist()
+        [[0, 0, 1, 0, 0]]
+    """
     return _apply(packed.erosion, mask, footprint, device)
 
 
-def dilation(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
-    """The union of the footprint placed on every true pixel."""
+def dilation(
+    mask: ArrayLike, footprint: FootprintLike, *, device: DeviceName = "auto"
+) -> NDArray[np.bool_]:
+    """Place the footprint on every true pixel. It is reflected as in SciPy, unlike OpenCV.
+
+    Args:
+        mask: (..., height, width).
+        footprint: A size, a (rows, columns) shape or a 2-D array.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A mask of the same shape.
+
+    Raises:
+        InputError: If the mask or the footprint cannot be used.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> from gpuoutlier import morphology
+        >>> morphology.dilation([[0, 0, 1, 0, 0]], (1, 3)).astype(int).tolist()
+        [[0, 1, 1, 1, 0]]
+    """
     return _apply(packed.dilation, mask, footprint, device)
 
 
-def opening(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
-    """Erosion, then dilation: removes what the footprint does not fit in. Never adds a pixel."""
+def opening(
+    mask: ArrayLike, footprint: FootprintLike, *, device: DeviceName = "auto"
+) -> NDArray[np.bool_]:
+    """Erode, then dilate, to remove what the footprint does not fit in. No pixel is added.
+
+    Args:
+        mask: (..., height, width).
+        footprint: A size, a (rows, columns) shape or a 2-D array.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A mask of the same shape.
+
+    Raises:
+        InputError: If the mask or the footprint cannot be used.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> from gpuoutlier import morphology
+        >>> morphology.opening([[1, 0, 1, 1, 1]], (1, 3)).astype(int).tolist()
+        [[0, 0, 1, 1, 1]]
+    """
     return _apply(packed.opening, mask, footprint, device)
 
 
-def closing(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
-    """Dilation, then erosion: fills gaps the footprint does not fit in. Never removes a pixel."""
+def closing(
+    mask: ArrayLike, footprint: FootprintLike, *, device: DeviceName = "auto"
+) -> NDArray[np.bool_]:
+    """Dilate, then erode, to fill gaps that the footprint does not fit in. No pixel is removed.
+
+    Args:
+        mask: (..., height, width).
+        footprint: A size, a (rows, columns) shape or a 2-D array.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A mask of the same shape.
+
+    Raises:
+        InputError: If the mask or the footprint cannot be used.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> from gpuoutlier import morphology
+        >>> morphology.closing([[1, 0, 1, 0, 0]], (1, 3)).astype(int).tolist()
+        [[1, 1, 1, 0, 0]]
+    """
     return _apply(packed.closing, mask, footprint, device)
 
 
-def majority(mask: Any, footprint: Any, *, device: str = "auto") -> Any:
-    """The commoner value under the footprint. A tie leaves the pixel as it is."""
+def majority(
+    mask: ArrayLike, footprint: FootprintLike, *, device: DeviceName = "auto"
+) -> NDArray[np.bool_]:
+    """Take the commoner value under the footprint. A tie leaves the pixel as it is.
+
+    Args:
+        mask: (..., height, width).
+        footprint: A size, a (rows, columns) shape or a 2-D array.
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A mask of the same shape.
+
+    Raises:
+        InputError: If the mask or the footprint cannot be used.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> from gpuoutlier import morphology
+        >>> morphology.majority([[1, 0, 1, 1, 0]], (1, 3)).astype(int).tolist()
+        [[1, 1, 1, 1, 0]]
+    """
     return _apply(packed.majority, mask, footprint, device)
 
 

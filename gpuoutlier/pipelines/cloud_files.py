@@ -83,15 +83,16 @@ def _labels(cloud: Cloud, fit: Fit) -> dict[str, np.ndarray]:
 
 
 def _curve(cloud: Cloud, model: Model, fit: Fit) -> np.ndarray | None:
-    if not (model.curve and fit.inliers.any()):
+    if fit.params is None or not (model.curve and fit.inliers.any()):
         return None
     return model.curve(fit.params, cloud.points[fit.inliers].astype(np.float64))
 
 
 def _describe(model: Model, fit: Fit) -> dict[str, Any]:
     parts = model.parts or {"matrix" if model.matches else "values": slice(None)}
-    named = {name: fit.params[at].tolist() for name, at in parts.items()} if fit else None
-    if named and model.pose:
+    params = fit.params
+    named = None if params is None else {name: params[at].tolist() for name, at in parts.items()}
+    if named and model.pose and fit.pose is not None:
         named = ({} if model.pose is model.publish else named) | {"pose": fit.pose.tolist()}
     return {
         "parameters": named,

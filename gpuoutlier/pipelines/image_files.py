@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,57 +15,98 @@ from ..backend.cpu.threads import at_most, thread_count
 from ..change.camera.background import MOST_FRAMES, prepare_scene
 from ..change.camera.transforms import shifts_of
 from ..change.comparability import verdict_of
-from ..change.detection import Detector, Method, work_of
+from ..change.detection import Detector, work_of
 from ..change.methods import Adaptive, Rerun
 from ..change.scene import Scene, Whole
 from ..errors import InputError
 from ..options import byte_count, non_negative_number, spelled, whole_number
+from ..typing import (
+    DeviceName,
+    FilePath,
+    FilePaths,
+)
+from .summaries import ChangesSummary
 
 _DEFAULT = Adaptive()
-Name = str | os.PathLike[str]
 
 
 def detect_changes_in_files(
-    reference: Any,
-    image: Any,
-    method: Method = _DEFAULT,
+    reference: FilePaths,
+    image: FilePaths,
+    method: Adaptive | Rerun = _DEFAULT,
     *,
-    mask: Name | None = None,
-    overlay: Name | None = None,
-    score: Name | None = None,
-    difference: Name | None = None,
-    thumbnail: Name | None = None,
-    flip: Name | None = None,
-    regions: Name | None = None,
+    mask: FilePath | None = None,
+    overlay: FilePath | None = None,
+    score: FilePath | None = None,
+    difference: FilePath | None = None,
+    thumbnail: FilePath | None = None,
+    flip: FilePath | None = None,
+    regions: FilePath | None = None,
     min_area: float = 0.0,
     bands: Sequence[int | str] | None = None,
     nodata: float | None = None,
-    ignore: Name | Sequence[Name] = (),
+    ignore: FilePaths = (),
     buffer: float = 0.0,
     align: bool = False,
-    background: Name | Sequence[Name] = (),
+    background: FilePaths = (),
     memory: int | str | None = None,
     tile: int | None = None,
     overwrite: bool = False,
-    device: str = "auto",
-) -> dict[str, Any]:
-    """`detect_changes` for rasters in files, which are streamed if they are large.
+    device: DeviceName = "auto",
+) -> ChangesSummary:
+    """Run [`detect_changes`][gpuoutlier.detect_changes] on raster files of any size.
 
-    The mask is that of the same pixels in memory, bit for bit. The outputs appear whole or not at
-    all, on the reference's grid. Returns a summary fit for JSON.
+    Large scenes are streamed, and the mask is that of the same pixels in memory, bit for bit. The
+    outputs lie on the reference's grid, and appear whole or not at all.
 
     Args:
-        reference, image: A path; or, for one file a band, a pattern or a list.
-        method: `Adaptive(...)` or `Rerun(...)`.
-        mask, overlay, score, difference, thumbnail, flip, regions: See docs/large-scenes.md.
-        min_area: Of a region, in map units.
-        bands, nodata, ignore, buffer: What to read; see docs/products.md.
-        align, background: Align them; further frames of the empty scene. See docs/cameras.md.
-        memory: For pixels, in bytes or as text such as "2GB". 512 MB unless given; with
-            `align` or `background`, which hold whole frames, half of the machine's or container's.
+        reference: A local raster that GDAL reads; or, for one file a band, a pattern or a list.
+        image: Likewise. It is resampled if it lies on another grid.
+        method: [`Adaptive`][gpuoutlier.Adaptive] or [`Rerun`][gpuoutlier.Rerun].
+        mask: A PNG or TIFF to write: 255 for changed, 0 for unchanged and 128 for no data.
+        overlay: A PNG, JPEG or TIFF of the image with its changes tinted, up to 4,096 a side.
+        score: A float32 TIFF of the score, with NaN for no data.
+        difference: A float32 TIFF of the signed difference, with the reference's bands.
+        thumbnail: An overlay of up to 320 pixels a side.
+        flip: A picture of the reference above the image, each at a thumbnail's size.
+        regions: A GeoJSON or CSV file of the [regions][gpuoutlier.Region].
+        min_area: The smallest region to write, in the summary's `area_unit`.
+        bands: Which to compare: positions from 1, descriptions, or words of the files' names.
+        nodata: The value that means no data, in bands that declare none.
+        ignore: Areas to leave out: a GeoJSON file, a raster that is not zero there,
+            `"SCL.jp2:classes=3,8,9"` or `"QA.tif:bits=1,3"`.
+        buffer: Widen the ignored areas by this many pixels, at most 1,000.
+        align: As for `detect_changes`.
+        background: Further frames of the empty scene, as for a [`Reference`][gpuoutlier.Reference].
+        memory: For pixels, in bytes or as text such as `"2GB"`. The default is 512 MB. `align` and
+            `background` hold whole frames, and default to half of the machine's or container's.
         tile: Stream in squares of this side, whatever the files' blocks and the memory.
         overwrite: Replace existing outputs. An input is never replaced.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A summary, as a dictionary that is ready for JSON.
+
+    Raises:
+        FileError: If a file cannot be read or written, or an output exists already.
+        InputError: If an option is wrong, the grids do not overlap, or no pixel is valid in both.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> import numpy as np
+        >>> from PIL import Image
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> frames = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (2, 100, 100))
+        >>> frames[1:, 20:40, 30:50] += 30
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     files = [pathlib.Path(folder, f"{k}.png") for k in range(len(frames))]
+        ...     for file, frame in zip(files, frames):
+        ...         Image.fromarray(frame.astype(np.uint8)).save(file)
+        ...     summary = go.detect_changes_in_files(*files, mask=f"{folder}/mask.png")
+        >>> summary["verdict"], round(summary["changed_share"], 2)
+        ('changed', 0.04)
     """
     # These import rasterio, which is slow.
     from ..io.outputs import staged
@@ -123,7 +164,7 @@ def detect_changes_in_files(
         with outputs.opened(streamed=not tiles.fits):
             detector.scan_all(scene, outputs.add)
         reason = detector.reasons.get(0)
-        return {
+        summary = {
             "verdict": verdict_of(reason, outputs.changed > 0),
             "reason": reason,
             "width": pair.grid.width,
@@ -134,6 +175,7 @@ def detect_changes_in_files(
             "notes": pair.notes + notes + detector.fitted.notes(),
             "outputs": {kind: str(path) for kind, path in paths.items()},
         }
+        return cast(ChangesSummary, summary)
 
 
 def usable_memory() -> int:

@@ -12,14 +12,19 @@ import numpy as np
 from ..api.change import STREAMING_BYTES, check_method
 from ..api.series import require_dates
 from ..backend import choose, to_host
-from ..change.detection import Method, work_of
-from ..change.methods import Adaptive
+from ..change.detection import work_of
+from ..change.methods import Adaptive, Rerun
 from ..change.series.storage import Storage, strip_rows
 from ..change.series.tracking import Tracker
 from ..errors import InputError
 from ..io.names import date_in
 from ..options import byte_count, spelled
-from .image_files import Name
+from ..typing import (
+    DeviceName,
+    FilePath,
+    FilePaths,
+)
+from .summaries import SeriesSummary
 
 if TYPE_CHECKING:
     from ..io.rasters.grid import Grid
@@ -29,35 +34,65 @@ _NEVER_COMPARED = -2
 
 
 def detect_series_in_files(
-    images: Sequence[Any],
-    method: Method = _DEFAULT,
+    images: Sequence[FilePaths],
+    method: Adaptive | Rerun = _DEFAULT,
     *,
-    clouds: Sequence[Any] | None = None,
-    first: Name | None = None,
-    dates: Name | None = None,
-    confirmed: Name | None = None,
+    clouds: Sequence[FilePaths | None] | None = None,
+    first: FilePath | None = None,
+    dates: FilePath | None = None,
+    confirmed: FilePath | None = None,
     bands: Sequence[int | str] | None = None,
     nodata: float | None = None,
-    ignore: Name | Sequence[Name] = (),
+    ignore: FilePaths = (),
     buffer: float = 0.0,
     memory: int | str | None = None,
     overwrite: bool = False,
-    device: str = "auto",
-) -> dict[str, Any]:
-    """`detect_series` for rasters in files. Returns a summary fit for JSON.
+    device: DeviceName = "auto",
+) -> SeriesSummary:
+    """Run [`detect_series`][gpuoutlier.detect_series] on raster files of any size.
 
-    The outputs appear whole or not at all, on the grid of the first date.
+    The outputs lie on the grid of the first date, and appear whole or not at all.
 
     Args:
         images: In the order of time. Each is a path; or, for one file a band, a pattern or a list.
-        method: `Adaptive(...)` or `Rerun(...)`.
+        method: [`Adaptive`][gpuoutlier.Adaptive] or [`Rerun`][gpuoutlier.Rerun].
         clouds: For each date, None or what to leave out of it, written as for `ignore`.
-        first, dates, confirmed: The outputs to write; see docs/series.md.
-        bands, nodata, ignore, buffer: What to read; see docs/products.md.
-        memory: For pixels: 512 MB unless given. Larger dates go through scratch files, which lie
+        first: An int32 TIFF to write: the index of the date of change, -1 for no change, and -2
+            where nothing was compared.
+        dates: The same with numbers such as 20240331. Every name must then hold a date.
+        confirmed: A mask of the confirmed changes, as a PNG or TIFF.
+        bands: As for [`detect_changes_in_files`][gpuoutlier.detect_changes_in_files].
+        nodata: As for `detect_changes_in_files`.
+        ignore: As for `detect_changes_in_files`.
+        buffer: As for `detect_changes_in_files`.
+        memory: For pixels: 512 MB by default. Larger dates go through scratch files, which lie
             beside the outputs.
         overwrite: Replace existing outputs. An input is never replaced.
-        device: "auto", "cpu", "gpu" or "gpu:N".
+        device: `"auto"`, `"cpu"`, `"gpu"` or `"gpu:N"`.
+
+    Returns:
+        A summary, as a dictionary that is ready for JSON.
+
+    Raises:
+        FileError: If a file cannot be read or written, or an output exists already.
+        InputError: If an option is wrong, or no two dates can be compared.
+        DeviceError: If the device cannot be used.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> import numpy as np
+        >>> from PIL import Image
+        >>> import gpuoutlier as go
+        >>> rng = np.random.default_rng(0)
+        >>> frames = rng.uniform(50, 200, (100, 100)) + rng.normal(0, 1, (3, 100, 100))
+        >>> frames[1:, 20:40, 30:50] += 30
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     files = [pathlib.Path(folder, f"{k}.png") for k in range(len(frames))]
+        ...     for file, frame in zip(files, frames):
+        ...         Image.fromarray(frame.astype(np.uint8)).save(file)
+        ...     summary = go.detect_series_in_files(files, first=f"{folder}/first.tif")
+        >>> [date["changed_pixels"] > 0 for date in summary["dates"]]
+        [False, True, False]
     """
     # These import rasterio, which is slow.
     from ..io.outputs import staged

@@ -105,7 +105,7 @@ def _everyday(x: np.ndarray, groups: np.ndarray | None, options: dict[str, Any])
 
 
 def _textbook(
-    x: np.ndarray, groups: np.ndarray | None, cutoff: str, options: dict[str, Any]
+    x: np.ndarray, groups: np.ndarray | None, cutoff: Any, options: dict[str, Any]
 ) -> Flags:
     members = [np.arange(len(x))] if groups is None else groups_of(groups, len(x))
     fits = mcd_batch([x[rows] for rows in members], cutoff=cutoff, **options)

@@ -1,9 +1,12 @@
 """What is reported of one changed area."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
+
+Direction = Literal["brighter", "darker", "mixed"]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -20,12 +23,12 @@ class Outline:
         return cls(vertices.tobytes(), tuple(tuple(map(len, rings)) for rings in polygons))
 
     @property
-    def vertices(self) -> np.ndarray:
+    def vertices(self) -> NDArray[np.float64]:
         """The (x, y) of all the rings, one after another. Each ring ends where it began."""
         return np.frombuffer(self.packed).reshape(-1, 2)
 
     @property
-    def polygons(self) -> list[list[np.ndarray]]:
+    def polygons(self) -> list[list[NDArray[np.float64]]]:
         """For each polygon, its rings as read-only arrays of shape (vertices, 2)."""
         vertices, end = self.vertices, 0
         return [[vertices[end : (end := end + n)] for n in sizes] for sizes in self.ring_sizes]
@@ -45,16 +48,32 @@ class Outline:
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """Changed pixels that are joined by sides or corners. Places are (x, y) in map units."""
+    """Changed pixels that are joined by sides or corners. Places are (x, y) in map units.
+
+    A region and its outline have `__geo_interface__`, so `shapely.geometry.shape` takes them.
+
+    Attributes:
+        pixels: How many it has.
+        area: In map units squared; for a geographic CRS, in square metres on its ellipsoid.
+        centroid: The mean of the pixels' centres.
+        bounds: The least x and y, then the greatest.
+        mean_score: The mean of `score`.
+        mean_residual: The mean of `difference`, for each band of the reference.
+        direction: `"brighter"` or `"darker"` if the bands agree, otherwise `"mixed"`. A band whose
+            mean residual is at most a tenth of the largest has no say.
+        first_pixel: The (row, column) that comes first in reading order.
+        outline: It follows the pixels' edges. Its `polygons` are lists of (vertices, 2) arrays:
+            the shell, anticlockwise, and then the holes.
+    """
 
     pixels: int
-    area: float  # in map units squared; in square metres if the map is in degrees
+    area: float
     centroid: tuple[float, float]
-    bounds: tuple[float, float, float, float]  # the least x and y, then the greatest
+    bounds: tuple[float, float, float, float]
     mean_score: float
-    mean_residual: tuple[float, ...]  # compensated - reference, for each band
-    direction: str  # "brighter", "darker" or "mixed"
-    first_pixel: tuple[int, int]  # the (row, column) that comes first in reading order
+    mean_residual: tuple[float, ...]
+    direction: Direction
+    first_pixel: tuple[int, int]
     outline: Outline = field(repr=False)
 
     @property

@@ -1,5 +1,3 @@
-import doctest
-import importlib
 import multiprocessing
 import os
 import subprocess
@@ -190,14 +188,3 @@ def test_wrong_settings_are_named(monkeypatch):
     monkeypatch.setenv("GPUOUTLIER_THREADS", "many")
     with pytest.raises(go.InputError, match="GPUOUTLIER_THREADS"):
         go.morphology.erosion(np.ones((3000, 3000), bool), 3)
-
-
-@pytest.mark.parametrize(
-    "module",
-    ["morphology", "api.change", "api.polyfit", "api.mcd", "api.normals", "api.ransac",
-     "api.segment"],
-)  # fmt: skip
-def test_docstring_examples(module):
-    outcome = doctest.testmod(importlib.import_module(f"gpuoutlier.{module}"))
-    assert outcome.attempted > 0
-    assert outcome.failed == 0

@@ -17,7 +17,7 @@ from ..scenes import pair
 ROOT = Path(__file__).parents[2]
 # Each may import only those before it.
 ORDER = [
-    "version", "errors", "options", "windows", "backend", "regression", "morphology",
+    "version", "errors", "typing", "options", "windows", "backend", "regression", "morphology",
     "covariance", "screening", "neighbours", "consensus", "change", "regions", "io", "api",
     "sklearn", "pipelines", "batch", "selfcheck", "__init__", "cli", "__main__",
 ]  # fmt: skip
