@@ -1,4 +1,4 @@
-"""The report: one JSON line an item. Later releases must read it; see docs/batch.md."""
+"""The report: one JSON line an item. Later releases must read it."""
 
 import json
 import re

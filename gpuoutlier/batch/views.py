@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..io.wording import area, counted, percent, significant, with_unit
 from .report import DONE, Record
 
 NOT_JUDGED = "not judged"  # by a release that gave no verdicts
@@ -26,11 +27,9 @@ def verdict_of(record: Record) -> str:
 def _changes(summary: Record) -> str:
     if summary.get("reason"):
         return summary["reason"]
-    area, unit = summary["changed_area"], summary["area_unit"]
-    size = f"{area:,.0f}" if area >= 100 else f"{area:.3g}"
-    regions = summary.get("region_count")
-    parts = "" if regions is None else f" in {regions:,} region{'s' * (regions != 1)}"
-    return f"{size} {'pixels' if unit == 'pixel' else unit} ({summary['changed_share']:.2%}){parts}"
+    size, regions = area(summary["changed_area"], summary["area_unit"]), summary.get("region_count")
+    parts = "" if regions is None else f" in {counted(regions, 'region')}"
+    return f"{size} ({percent(summary['changed_share'])}){parts}"
 
 
 def _inlier_share(summary: Record) -> float:
@@ -40,14 +39,22 @@ def _inlier_share(summary: Record) -> float:
 def _fit(summary: Record) -> str:
     if not summary["found"]:
         return summary["reason"]
-    return (
-        f"{summary['model']}, {summary['inlier_count']:,} inliers ({_inlier_share(summary):.1%}), "
-        f"threshold {summary['threshold']:.3g}"
-    )
+    inliers = f"{counted(summary['inlier_count'], 'inlier')} ({percent(_inlier_share(summary))})"
+    threshold = with_unit(significant(summary["threshold"]), summary.get("unit"))
+    return f"{summary['model']}, {inliers}, threshold {threshold}"
 
 
 def _stray_share(summary: Record) -> float:
     return summary["stray_count"] / max(summary["rows"] - summary["missing_count"], 1)
+
+
+def _strays(summary: Record) -> str:
+    return f"{counted(summary['stray_count'], 'stray')} ({percent(_stray_share(summary))})"
+
+
+def _scan_changes(summary: Record) -> str:
+    appeared = counted(summary["appeared_count"], "point")
+    return f"{appeared} appeared, and {summary['vanished_count']:,} vanished"
 
 
 def _largest(key: str) -> Callable[[Any], float]:
@@ -81,7 +88,7 @@ VIEWS = {
     "clean": View(
         ("cleaned",),
         lambda summary: "cleaned",
-        lambda summary: f"{summary['stray_count']:,} strays ({_stray_share(summary):.2%})",
+        _strays,
         {"Most strays": lambda summary: -_stray_share(summary)},
         ("path",),
         ("rows", "missing_count", "stray_count"),
@@ -89,7 +96,7 @@ VIEWS = {
     "changes, of scans": View(
         ("compared",),
         lambda summary: "compared",
-        "{0[appeared_count]:,} points appeared, and {0[vanished_count]:,} vanished".format,
+        _scan_changes,
         {"Most appeared": _largest("appeared_count"), "Most vanished": _largest("vanished_count")},
         ("reference", "image"),
         ("rows", "compared_count", "appeared_count", "vanished_count"),

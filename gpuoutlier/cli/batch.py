@@ -1,17 +1,19 @@
 """`gpuoutlier batch`."""
 
 import signal
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..io.wording import counted
 from ..options import one_of
 from . import scan_changes
 from .changes import CHECK_STATUS, CheckOption, change_options
 from .clean import clean_options
 from .fit import NO_MODEL, FitCall, fit_options
-from .shared import JsonOption, taking
+from .shared import JsonOption, file_option, refuse, taking
 from .words import Lines, printable, show
 
 if TYPE_CHECKING:
@@ -19,9 +21,16 @@ if TYPE_CHECKING:
     from ..batch.items import Item, Job
 
 SOME_FAILED, INTERRUPTED = 4, 130  # exit statuses
-FormatOption = Annotated[
-    str | None, typer.Option("--format", help="Of the clouds written; by default the input's.")
+InputsArgument = Annotated[
+    list[str], typer.Argument(help="Folders, quoted patterns or files. Subfolders are searched.")
 ]
+FormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--format", metavar="SUFFIX",
+        help="The format of the clouds written, such as ply. By default it is the input's.",
+    ),
+]  # fmt: skip
 
 batch = typer.Typer(
     help="Work through many files. The same command resumes a job that was stopped.",
@@ -31,16 +40,32 @@ batch = typer.Typer(
 
 def _job_options(
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the outputs and the report.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FOLDER",
+            help="Where to write the outputs, report.html, report.jsonl and summary.csv.",
+        ),
     ],
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Also replace files that no batch made there.")
+        bool,
+        typer.Option(
+            "--overwrite",
+            help="Also replace files that no batch wrote. Finished items are still kept.",
+        ),
     ] = False,
     workers: Annotated[
-        int | None, typer.Option(help="Processes; by default one a core, if memory allows.", min=1)
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The number of processes: by default one per core, if memory allows.",
+            min=1,
+        ),
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
     ] = None,
     as_json: JsonOption = False,
 ) -> dict[str, Any]:
@@ -56,26 +81,44 @@ def _job_options(
 @taking(running=_job_options, options=change_options, of_scans=scan_changes.scan_options)
 def changes(
     before: Annotated[
-        str | None, typer.Argument(help="A folder or pattern to match by name, or one reference.")
+        str | None,
+        typer.Argument(
+            help="A folder or quoted pattern whose files are paired with AFTER's by name, "
+            "or one reference for them all."
+        ),
     ] = None,
-    after: Annotated[list[str] | None, typer.Argument(help="Folders, patterns or files.")] = None,
+    after: Annotated[
+        list[str] | None, typer.Argument(help="The later folders, quoted patterns or files.")
+    ] = None,
     series: Annotated[
         str | None,
         typer.Option(
             metavar="FOLDER",
-            help="Compare each date with the one before. See also the series command.",
+            help="Compare each date in a folder or pattern with the one before. "
+            "To date lasting changes, use the series command.",
         ),
     ] = None,
     pair_list: Annotated[
-        Path | None, typer.Option("--list", help="A CSV file with columns reference and image.")
+        Path | None,
+        file_option(
+            "Take the pairs from a CSV file with the columns reference and image, "
+            "and optionally ignore and name.",
+            "--list",
+        ),
     ] = None,
-    overlay: Annotated[bool, typer.Option("--overlay", help="Write large pictures too.")] = False,
-    score: Annotated[bool, typer.Option("--score", help="Write each pixel's score too.")] = False,
+    overlay: Annotated[
+        bool,
+        typer.Option(
+            "--overlay", help="Also draw the changes at full size, up to 4096 pixels a side."
+        ),
+    ] = False,
+    score: Annotated[bool, typer.Option("--score", help="Also write each pixel's score.")] = False,
     difference: Annotated[
-        bool, typer.Option("--difference", help="Write the signed differences too.")
+        bool, typer.Option("--difference", help="Also write the signed differences.")
     ] = False,
     regions: Annotated[
-        str | None, typer.Option(metavar="geojson|csv", help="Write the changed regions too.")
+        str | None,
+        typer.Option(metavar="geojson|csv", help="Also write the changed regions, in this format."),
     ] = None,
     check: CheckOption = False,
     *,
@@ -83,7 +126,11 @@ def changes(
     options: dict[str, Any],
     of_scans: dict[str, Any],
 ) -> None:
-    """Find what changed in many pairs of images, or of scans."""
+    """Find what changed in many pairs of images, or of scans.
+
+    Give BEFORE and AFTER, or --series, or --list. The same command resumes a job that was stopped.
+    The exit status is 4 if some pairs failed; otherwise --check gives the highest of any pair.
+    """
     if sum(form is not None for form in (before, series, pair_list)) != 1 or (before and not after):
         raise typer.BadParameter("give either BEFORE and AFTER, or --series, or --list")
     from ..batch import jobs as batch_files, scan_jobs  # rasterio is slow to import.
@@ -109,7 +156,7 @@ def changes(
         own = scan_changes.for_scans(options, **flags, check=check) | of_scans
         _run(scan_jobs.changes_job(items, own, pair_list), finder, **running)
         return
-    scan_changes.refuse(of_scans, "images")
+    refuse("does not apply to images", **of_scans)
     job = batch_files.changes_job(items, extras, options, pair_list)
     verdicts = _run(job._replace(needs=("verdict",) * check), finder, **running)["verdicts"]
     if check:
@@ -120,48 +167,60 @@ def changes(
 @taking(task=fit_options, running=_job_options)
 def fit(
     task: FitCall,
-    inputs: Annotated[list[str], typer.Argument(help="Folders, patterns or files.")],
-    labelled: Annotated[bool, typer.Option(help="Copies with the labels added.")] = True,
-    inliers: Annotated[bool, typer.Option("--inliers", help="Write the inliers too.")] = False,
-    outliers: Annotated[bool, typer.Option("--outliers", help="Write the outliers too.")] = False,
+    inputs: InputsArgument,
+    labelled: Annotated[bool, typer.Option(help="Write copies with the labels added.")] = True,
+    inliers: Annotated[bool, typer.Option("--inliers", help="Also write the inliers.")] = False,
+    outliers: Annotated[bool, typer.Option("--outliers", help="Also write the outliers.")] = False,
     suffix: FormatOption = None,
     *,
     running: dict[str, Any],
 ) -> None:
-    """Fit a model to each of many point clouds or files of matches."""
-    from ..batch.finding import Finder
+    """Fit a model to each of many point clouds or files of matches.
+
+    The same command resumes a job that was stopped. The exit status is 4 if some files failed, or
+    else 3 if some hold no such model.
+    """
     from ..batch.scan_jobs import fit_job
-    from ..io.clouds import CLOUD_SUFFIXES
 
     wanted = {"labelled": labelled, "inliers": inliers, "outliers": outliers}
-    kinds = [kind for kind, written in wanted.items() if written]
-    suffix = suffix and _suffix(suffix, "--format", CLOUD_SUFFIXES)
-    finder = Finder(CLOUD_SUFFIXES, running["path"])
-    _run(fit_job(finder, inputs, kinds, suffix, *task), finder, **running)
+    _run_on_clouds(fit_job, inputs, wanted, suffix, running, *task)
 
 
 @batch.command()
 @taking(options=clean_options, running=_job_options)
 def clean(
-    inputs: Annotated[list[str], typer.Argument(help="Folders, patterns or files.")],
-    cleaned: Annotated[bool, typer.Option(help="Copies without the strays.")] = True,
-    strays: Annotated[bool, typer.Option("--strays", help="Write the strays too.")] = False,
-    labelled: Annotated[bool, typer.Option("--labelled", help="Write marked copies too.")] = False,
+    inputs: InputsArgument,
+    cleaned: Annotated[bool, typer.Option(help="Write copies without the strays.")] = True,
+    strays: Annotated[bool, typer.Option("--strays", help="Also write the strays.")] = False,
+    labelled: Annotated[
+        bool, typer.Option("--labelled", help="Also write copies with the strays marked.")
+    ] = False,
     suffix: FormatOption = None,
     *,
     options: dict[str, Any],
     running: dict[str, Any],
 ) -> None:
-    """Drop the stray points of each of many scans."""
-    from ..batch.finding import Finder
+    """Drop the stray points of each of many scans.
+
+    The same command resumes a job that was stopped. The exit status is 4 if some files failed.
+    """
     from ..batch.scan_jobs import clean_job
-    from ..io.clouds import CLOUD_SUFFIXES
 
     wanted = {"cleaned": cleaned, "strays": strays, "labelled": labelled}
+    _run_on_clouds(clean_job, inputs, wanted, suffix, running, options)
+
+
+def _run_on_clouds(
+    job_of: Callable[..., "Job"], inputs: list[str], wanted: dict[str, bool], suffix: str | None,
+    running: dict[str, Any], *details: Any,
+) -> None:  # fmt: skip
+    from ..batch.finding import Finder
+    from ..io.clouds import CLOUD_SUFFIXES
+
     kinds = [kind for kind, written in wanted.items() if written]
     suffix = suffix and _suffix(suffix, "--format", CLOUD_SUFFIXES)
     finder = Finder(CLOUD_SUFFIXES, running["path"])
-    _run(clean_job(finder, inputs, kinds, suffix, options), finder, **running)
+    _run(job_of(finder, inputs, kinds, suffix, *details), finder, **running)
 
 
 def _suffix(typed: str, option: str, allowed: tuple[str, ...]) -> str:
@@ -174,8 +233,8 @@ def _run(job: "Job", finder: "Finder", path: Path, as_json: bool, **running: Any
     from .progress import Progress
 
     if others := list(finder.passed_over):
-        example = printable(others[0])
-        typer.echo(f"Passing over {len(others):,} of another kind, such as {example}", err=True)
+        files, example = counted(len(others), "file"), printable(others[0])
+        typer.echo(f"Passing over {files} of another kind, such as {example}", err=True)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as at a queue's limit
     try:
         with Progress() as progress:
@@ -199,8 +258,8 @@ def _in_words(tally: dict[str, Any]) -> Lines:
         lines.append(("Verdicts", ", ".join(counts)))
     for key, label, remark in (
         ("no_model", "No model", ""),
-        ("failed", "Failed", "; the same command tries them again"),
-        ("outdated", "Outdated", ", which this command does not name; their outputs remain"),
+        ("failed", "Failed", "; run the same command to try again"),
+        ("outdated", "Outdated", ", which this command does not name; the outputs remain"),
     ):
         lines += [(label, f"{tally[key]:,}{remark}")] * bool(tally[key])
     return lines + [(key.title(), tally[key]) for key in ("report", "summary", "page")]

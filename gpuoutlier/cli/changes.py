@@ -11,43 +11,54 @@ from ..change.camera.transforms import centre_of, is_shift
 from ..change.methods import Adaptive, Rerun
 from ..errors import InputError
 from ..io.names import is_scan
+from ..io.wording import area, share_of, significant
 from ..options import one_of
 from . import scan_changes
-from .shared import DeviceOption, JsonOption, OverwriteOption, given, taking
+from .shared import DeviceOption, JsonOption, OverwriteOption, file_option, given, refuse, taking
 from .words import Lines, show
 
 _METHODS = {"adaptive": Adaptive, "rerun": Rerun}
 CHECK_STATUS = {"unchanged": 0, "changed": 5, "incomparable": 6}
 CheckOption = Annotated[
-    bool, typer.Option("--check", help="Exit with 5 for a change, and 6 if incomparable.")
+    bool,
+    typer.Option(
+        "--check",
+        help="Give the images' verdict as the exit status: 0 unchanged, 5 changed, 6 incomparable.",
+    ),
 ]
 
 
-def _tuning(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Method")
+def _tuning(form: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=form, help=text, rich_help_panel="Method")
 
 
 def _reading(form: str, text: str) -> Any:
     return typer.Option(metavar=form, help=text, rich_help_panel="What to compare")
 
 
-def _scans(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Scans")
-
-
 def reading_options(
     device: DeviceOption = "auto",
     memory: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help="For pixels: 512MB by default. For scans: 1GB."),
+        typer.Option(
+            metavar="SIZE",
+            help="The budget: by default 512MB for images, and 1GB for scans. "
+            "Larger inputs go by tiles.",
+        ),
     ] = None,
-    bands: Annotated[str | None, _reading("1,2,3|B04,B08", "Only these bands.")] = None,
+    bands: Annotated[
+        str | None, _reading("1,2,3|B04,B08", "Compare only these bands, by number or name.")
+    ] = None,
     nodata: Annotated[float | None, _reading("VALUE", "The value that means no data.")] = None,
     ignore: Annotated[
         list[str] | None,
-        _reading("FILE", "GeoJSON, a mask, FILE:classes=3,8 or FILE:bits=1,3; repeat it for more."),
+        _reading(
+            "FILE",
+            "Leave out the areas in a GeoJSON file, a mask, FILE:classes=3,8 or FILE:bits=1,3. "
+            "Repeat it for more.",
+        ),
     ] = None,
-    buffer: Annotated[float | None, _reading("PIXELS", "Widen what is ignored by this.")] = None,
+    buffer: Annotated[float | None, _reading("PIXELS", "Widen the ignored areas by this.")] = None,
 ) -> dict[str, Any]:
     """The keywords that the user has set, of those that pairs and series share."""
     chosen = None if bands is None else [band.strip() for band in bands.split(",")]
@@ -58,14 +69,39 @@ def reading_options(
 
 
 def method_options(
-    method: Annotated[str, _tuning("adaptive, or rerun for Kim's algorithm.")] = "adaptive",
-    threshold: Annotated[float | None, _tuning("Flag scores above this.")] = None,
-    footprint: Annotated[int | None, _tuning("The side of the clean-up's square.")] = None,
-    cleanup: Annotated[str | None, _tuning("Adaptive: majority, open-close or none.")] = None,
-    degree: Annotated[int | None, _tuning("Rerun: of the polynomial.")] = None,
-    trim: Annotated[float | None, _tuning("Rerun: deviations within which to refit.")] = None,
-    compensation: Annotated[str | None, _tuning("Rerun: normal, empirical or none.")] = None,
-    monotone: Annotated[bool, _tuning("Rerun: make the polynomial rise.", "--monotone")] = False,
+    method: Annotated[str, _tuning("NAME", "adaptive, or rerun for Kim's algorithm.")] = "adaptive",
+    threshold: Annotated[
+        float | None,
+        _tuning(
+            "SCORE", "Flag scores above this. By default adaptive decides, and rerun uses 3.3."
+        ),
+    ] = None,
+    footprint: Annotated[
+        int | None,
+        _tuning("PIXELS", "The side of the square that cleans the mask: 3, or 5 for rerun."),
+    ] = None,
+    cleanup: Annotated[
+        str | None,
+        _tuning("NAME", "Adaptive: clean the mask by majority (the default), open-close or none."),
+    ] = None,
+    degree: Annotated[
+        int | None, _tuning("N", "Rerun: the degree of the polynomial, 2 by default.")
+    ] = None,
+    trim: Annotated[
+        float | None,
+        _tuning("N", "Rerun: refit the pixels within N standard deviations, 2.5 by default."),
+    ] = None,
+    compensation: Annotated[
+        str | None,
+        _tuning(
+            "NAME",
+            "Rerun: how to correct the standard deviation for trimming: "
+            "normal (the default), empirical or none.",
+        ),
+    ] = None,
+    monotone: Annotated[
+        bool, _tuning(None, "Rerun: keep the polynomial from falling.", "--monotone")
+    ] = False,
 ) -> Adaptive | Rerun:
     kind = _METHODS[one_of(method, "--method", _METHODS)]
     typed = given(
@@ -82,20 +118,27 @@ def change_options(
     min_area: Annotated[
         float | None,
         typer.Option(
-            help="The smallest region to report: "
-            "map units squared, or square metres in a geographic CRS."
+            metavar="AREA",
+            help="The smallest region to report, in pixels, "
+            "map units squared, or square metres in a geographic CRS.",
         ),
     ] = None,
     tile: Annotated[
-        int | None, typer.Option(metavar="PIXELS", help="Stream in such squares; rarely needed.")
+        int | None,
+        typer.Option(metavar="PIXELS", help="Work in tiles of this side. It is rarely needed."),
     ] = None,
     background: Annotated[
-        list[str] | None, _reading("FILE", "More frames of the empty scene; repeat it for more.")
+        list[str] | None,
+        _reading(
+            "FILE", "A file or pattern of more frames of the empty scene. Repeat it for more."
+        ),
     ] = None,
     align: Annotated[
         bool,
         typer.Option(
-            "--align", help="Remove a shift, turn, zoom or tilt.", rich_help_panel="What to compare"
+            "--align",
+            help="First remove any translation, rotation, scaling or perspective.",
+            rich_help_panel="What to compare",
         ),
     ] = False,
     *,
@@ -113,25 +156,30 @@ def changes(
     image: Annotated[str, typer.Argument(help="The later image or scan.")],
     output: Annotated[
         Path | None,
-        typer.Option(
+        file_option(
+            "Write the mask (.png, .tif): 255 changed, 0 unchanged, 128 no data. "
+            "For scans, write the later one with the fields changed and distance added.",
             "--output",
             "-o",
-            help="The mask (.png, .tif): 255 changed, 0 not, 128 no data. "
-            "For scans, the later one with labels.",
         ),
     ] = None,
     overlay: Annotated[
-        Path | None, typer.Option("--overlay", "--plot", help="A picture of the changes.")
+        Path | None, file_option("Draw the changes (.png, .jpg, .tif).", "--overlay", "--plot")
     ] = None,
-    score: Annotated[Path | None, typer.Option(help="The score of each pixel (.tif).")] = None,
+    score: Annotated[Path | None, file_option("Write each pixel's score (.tif).")] = None,
     difference: Annotated[
-        Path | None, typer.Option(help="The image less the reference, in its units (.tif).")
+        Path | None,
+        file_option("Write the image minus the reference, in the reference's values (.tif)."),
     ] = None,
     regions: Annotated[
-        Path | None, typer.Option(help="The changed regions (.geojson, .csv).")
+        Path | None, file_option("Write the changed regions (.geojson, .csv).")
     ] = None,
-    appeared: Annotated[Path | None, _scans("The later scan's changed points.")] = None,
-    vanished: Annotated[Path | None, _scans("The earlier scan's changed points.")] = None,
+    appeared: Annotated[
+        Path | None, file_option("Write the later scan's changed points.", panel="Scans")
+    ] = None,
+    vanished: Annotated[
+        Path | None, file_option("Write the earlier scan's changed points.", panel="Scans")
+    ] = None,
     check: CheckOption = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
@@ -141,7 +189,8 @@ def changes(
 ) -> None:
     """Find what changed between two images, or two registered scans.
 
-    For one file a band, give a quoted pattern, or names joined by commas.
+    If each band has its own file, give a quoted pattern, or names joined by commas. Scans take
+    none of the options that concern pixels or the method.
     """
     # GDAL reads a regular grid of text as an image.
     is_grid = image.lower().endswith(".xyz") and str(output).lower().endswith(
@@ -153,13 +202,13 @@ def changes(
         own = scan_changes.for_scans(
             options, score=score, difference=difference, regions=regions, check=check
         )
-        summary = compare_cloud_files(
+        summary: Any = compare_cloud_files(
             reference, image, output=output, appeared=appeared, vanished=vanished, plot=overlay,
             overwrite=overwrite, **own, **of_scans,
         )  # fmt: skip
         show(summary, as_json, scan_changes.in_words, 12)
         return
-    scan_changes.refuse(of_scans | {"appeared": appeared, "vanished": vanished}, "images")
+    refuse("does not apply to images", **of_scans, appeared=appeared, vanished=vanished)
     from ..batch.finding import source_of
     from ..pipelines.image_files import detect_changes_in_files
 
@@ -173,21 +222,20 @@ def changes(
 
 
 def _in_words(summary: dict[str, Any]) -> Lines:
-    counts = f"{summary['changed_pixels']:,} of {summary['valid_pixels']:,} valid pixels"
     lines = [
         ("Verdict", ": ".join(filter(None, [summary["verdict"], summary["reason"]]))),
-        ("Changed", f"{counts} ({summary['changed_share']:.2%})"),
+        ("Changed", share_of(summary["changed_pixels"], summary["valid_pixels"], "valid pixel")),
     ]
     if summary["area_unit"] != "pixel":
-        lines.append(("Area", f"{summary['changed_area']:,.12g} {summary['area_unit']}"))
+        lines.append(("Area", area(summary["changed_area"], summary["area_unit"])))
     if summary["region_count"] is not None:
         lines.append(("Regions", f"{summary['region_count']:,}"))
-    method = f"{summary['method']}, threshold {summary['threshold']:.3g}"
+    method = f"{summary['method']}, threshold {significant(summary['threshold'])}"
     lines.append(("Method", f"{method}, on {summary['device']}"))
     if shift := summary["shift"]:
-        lines.append(("Shift", f"{shift[0]:.2f} rows, {shift[1]:.2f} columns"))
+        lines.append(("Shift", f"{shift[0]:z.2f} rows, {shift[1]:z.2f} columns"))
         if motion := _motion(summary):
-            lines.append(("Turn", motion))
+            lines.append(("Rotation", motion))
     return lines
 
 
@@ -200,4 +248,5 @@ def _motion(summary: dict[str, Any]) -> str:
     (a, b), (c, d) = (matrix[:2, :2] - np.outer(there[:2] / there[2], matrix[2, :2])) / there[2]
     turn = complex(a + d, c - b) / 2
     tilt = ", in perspective" * bool(matrix[2, :2].any())
-    return f"{np.angle(turn, deg=True):.2f} degrees clockwise, zoom {abs(turn):.3f}{tilt}"
+    angle = round(float(np.angle(turn, deg=True)), 2)
+    return f"{abs(angle):.2f}° {'anti' * (angle < 0)}clockwise, scale {abs(turn):.3f}{tilt}"

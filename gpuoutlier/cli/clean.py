@@ -5,23 +5,28 @@ from typing import Annotated, Any
 
 import typer
 
+from ..io.wording import share_of
 from .shared import (
+    CloudArgument,
     ColumnOption,
     DecimalOption,
     DeviceOption,
     JsonOption,
-    MemoryOption,
     OverwriteOption,
+    file_option,
     given,
     taking,
 )
-from .words import Lines, share_of, show
+from .words import Lines, show
 
 
 def clean_options(
     column: ColumnOption = None,
     decimal: DecimalOption = None,
-    memory: MemoryOption = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="The budget, 1GB by default. Larger scans go by tiles."),
+    ] = None,
     device: DeviceOption = "auto",
 ) -> dict[str, Any]:
     return given(columns=column, decimal=decimal, memory=memory, device=device)
@@ -29,13 +34,19 @@ def clean_options(
 
 @taking(options=clean_options)
 def clean(
-    file: Annotated[Path, typer.Argument(help="LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin.")],
+    file: CloudArgument,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A copy without the strays.")
+        Path | None, file_option("Write a copy without the strays.", "--output", "-o")
     ] = None,
-    strays: Annotated[Path | None, typer.Option(help="A file of the strays alone.")] = None,
-    labelled: Annotated[Path | None, typer.Option(help="A copy with the strays marked.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="A picture of the strays.")] = None,
+    strays: Annotated[Path | None, file_option("Write the strays alone.")] = None,
+    labelled: Annotated[
+        Path | None,
+        file_option(
+            "Write a copy with the fields stray and score added. "
+            "In LAS, strays of class 0, 1 or 2 get class 7."
+        ),
+    ] = None,
+    plot: Annotated[Path | None, file_option("Draw the strays (.png, .jpg, .tif).")] = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     *,
@@ -52,7 +63,8 @@ def clean(
 
 
 def _in_words(summary: dict[str, Any]) -> Lines:
+    present = summary["rows"] - summary["missing_count"]
     return [
-        ("Strays", share_of(summary["stray_count"], summary["rows"] - summary["missing_count"])),
+        ("Strays", share_of(summary["stray_count"], present, "point")),
         ("Columns", ", ".join(map(repr, summary["columns"]))),
     ]

@@ -8,17 +8,19 @@ import numpy as np
 import typer
 
 from ..api.change import detect_changes
-from .shared import DeviceOption, OverwriteOption
+from ..io.wording import percent
+from .shared import DeviceOption, OverwriteOption, file_option
 
 
 def demo(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The picture; by default a new demo.png.")
+        Path | None,
+        file_option("The picture. By default, demo.png or the next free name.", "--output", "-o"),
     ] = None,
     overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Detect changes in a generated scene, and write a picture of the result."""
+    """Detect changes in a synthetic scene, and write a picture of the result."""
     from ..io import outputs
     from ..io.plots import pictures
 
@@ -33,8 +35,8 @@ def demo(
         panels = {"Reference": reference, "Image, in other light": image, "Changes found": found}
         pictures.write_picture(drafts[output], pictures.side_by_side(panels))
     typer.echo(
-        f"Found {result.mask[truth].mean():.1%} of the changed pixels, and flagged "
-        f"{result.mask[~truth].mean():.2%} of the others.\nWrote {output}"
+        f"Found {percent(result.mask[truth].mean())} of the changed pixels, and flagged "
+        f"{percent(result.mask[~truth].mean())} of the others.\nWrote {output}"
     )
 
 

@@ -8,16 +8,19 @@ import typer
 
 from ..consensus.models import MODELS
 from ..errors import InputError
-from ..options import positive_number, spelled
+from ..options import positive_number
 from .fit_words import in_words
 from .limits import CAMERA_FORM, limited_models
 from .shared import (
+    CloudArgument,
     ColumnOption,
     DecimalOption,
     DeviceOption,
     JsonOption,
     OverwriteOption,
+    file_option,
     given,
+    refuse,
     taking,
 )
 from .words import show
@@ -34,8 +37,8 @@ def _several(*names: str, **details: Any) -> Any:
     return typer.Option(*names, rich_help_panel="More than one model", **details)
 
 
-def _search(text: str, **checks: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Search", **checks)
+def _search(form: str, text: str, **checks: Any) -> Any:
+    return typer.Option(metavar=form, help=text, rich_help_panel="Search", **checks)
 
 
 def _limit(form: str, text: str) -> Any:
@@ -47,43 +50,94 @@ def _camera(text: str) -> Any:
 
 
 def fit_options(
-    model: Annotated[str, typer.Argument(help=", ".join(MODELS) + ". With --all, a comma list.")],
+    model: Annotated[
+        str,
+        typer.Argument(
+            help=f"One of {', '.join(MODELS)}. With --all, several shapes may be joined by commas."
+        ),
+    ],
     column: ColumnOption = None,
     decimal: DecimalOption = None,
     device: DeviceOption = "auto",
-    every: Annotated[bool, _several("--all", help="Find every structure.")] = False,
+    every: Annotated[
+        bool, _several("--all", help="Find every structure, each with its own threshold.")
+    ] = False,
     max_structures: Annotated[
-        int | None, _several(help="With --all: keep this many, the largest.", min=1)
+        int | None, _several(metavar="N", help="With --all: keep the N largest.", min=1)
     ] = None,
     min_size: Annotated[
-        int | None, _several(help="With --all: keep those with this many rows.", min=0)
+        int | None, _several(metavar="ROWS", help="With --all: drop smaller structures.", min=0)
     ] = None,
     cell: Annotated[
-        str | None, _several(metavar="SIZE|auto", help="Plane: the ground, by a grid of planes.")
+        str | None,
+        _several(
+            metavar="SIZE|auto",
+            help="With plane: find the ground of a terrain, by a grid of planes with cells of "
+            "this side. It takes no limits, and of the search's options only --seed.",
+        ),
     ] = None,
     memory: Annotated[
-        str | None, _several(metavar="SIZE", help="With --cell: past this, go by tiles. 1GB.")
+        str | None,
+        _several(
+            metavar="SIZE",
+            help="With --cell: the budget, 1GB by default. Larger scans go by tiles.",
+        ),
     ] = None,
     threshold: Annotated[
-        float | None, _search("An inlier's greatest distance; else found.")
+        float | None,
+        _search(
+            "DISTANCE",
+            "An inlier's greatest distance from the model, in the file's units (pixels for pose). "
+            "By default it is estimated.",
+        ),
     ] = None,
-    confidence: Annotated[float | None, _search("That no better model was missed: 0.999.")] = None,
+    confidence: Annotated[
+        float | None,
+        _search("P", "Stop once this sure that no better model was missed: 0.999 by default."),
+    ] = None,
     sampler: Annotated[
-        str | None, _search("auto (the default), uniform, napsac or inapsac.")
+        str | None,
+        _search("NAME", "How to draw samples: auto (the default), uniform, napsac or inapsac."),
     ] = None,
-    max_trials: Annotated[int | None, _search("The most samples to draw.")] = None,
+    max_trials: Annotated[
+        int | None,
+        _search("N", "The most samples to draw: 100,000 by default, or a million for 3-D matches."),
+    ] = None,
     scores: Annotated[
-        str | None, _search("Try first the rows that are highest in this.", metavar="COLUMN")
+        str | None,
+        _search(
+            "COLUMN", "Try first the rows that are highest in this column, by name or position."
+        ),
     ] = None,
-    seed: Annotated[int, _search("For the random samples.", min=0)] = 0,
-    normal: Annotated[str | None, _limit("X,Y,Z", "Plane: it faces this way.")] = None,
-    parallel_to: Annotated[str | None, _limit("X,Y,Z", "Plane: it runs along this.")] = None,
-    direction: Annotated[str | None, _limit("X,Y,Z", "Line, cylinder: along this.")] = None,
-    perpendicular_to: Annotated[str | None, _limit("X,Y,Z", "Line, cylinder: across this.")] = None,
-    max_angle: Annotated[str | None, _limit("DEGREES", "Leeway for those; 10 by default.")] = None,
-    radius: Annotated[str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder.")] = None,
-    camera: Annotated[str | None, _camera("Essential, pose: in pixels.")] = None,
-    target_camera: Annotated[str | None, _camera("Essential: the target's, if it differs.")] = None,
+    seed: Annotated[int, _search("N", "The seed of the random samples.", min=0)] = 0,
+    normal: Annotated[
+        str | None, _limit("X,Y,Z", "Plane: it faces this way, such as 0,0,1 for a floor.")
+    ] = None,
+    parallel_to: Annotated[
+        str | None, _limit("X,Y,Z", "Plane: it runs along this, such as 0,0,1 for any wall.")
+    ] = None,
+    direction: Annotated[
+        str | None, _limit("X,Y,Z", "Line, cylinder: its axis runs along this. X,Y in 2-D.")
+    ] = None,
+    perpendicular_to: Annotated[
+        str | None, _limit("X,Y,Z", "Line, cylinder: its axis runs across this. X,Y in 2-D.")
+    ] = None,
+    max_angle: Annotated[
+        str | None, _limit("DEGREES", "How far it may deviate from that direction: 10 by default.")
+    ] = None,
+    radius: Annotated[
+        str | None, _limit("R|LEAST,MOST", "Circle, sphere, cylinder: its radius, or a range.")
+    ] = None,
+    camera: Annotated[
+        str | None,
+        _camera(
+            "Essential, pose: the focal lengths and the principal point, in pixels. "
+            "A fifth number is the skew. Undistort the pixels first."
+        ),
+    ] = None,
+    target_camera: Annotated[
+        str | None, _camera("Essential: the target's camera, if it is not the source's.")
+    ] = None,
 ) -> FitCall:
     from ..pipelines import cloud_files, cloud_outputs, scan_files
 
@@ -101,20 +155,20 @@ def fit_options(
     common = {"columns": column or [], "decimal": decimal, "rng": seed, "device": device}
     names = [name.strip() for name in model.split(",")]
     if cell is None:
-        _refuse("needs --cell", memory=memory)
+        refuse("needs --cell", memory=memory)
     if every:
-        _refuse("does not apply with --all", cell=cell, **search)
+        refuse("does not apply with --all", cell=cell, **search)
         models = limited_models(names, **limits)
         cloud_outputs.shared_widths(models)
         own = {"models": models, "max_structures": max_structures, "min_size": min_size or 0}
         return FitCall(cloud_files.segment_cloud, own | common)
-    _refuse("needs --all", max_structures=max_structures, min_size=min_size)
+    refuse("needs --all", max_structures=max_structures, min_size=min_size)
     if len(names) > 1:
         raise InputError("a list of models needs --all")
     if cell is not None:
         if names != ["plane"]:
             raise InputError(f"--cell does not apply to {model}, only to plane")
-        _refuse("does not apply with --cell", **search, **limits)
+        refuse("does not apply with --cell", **search, **limits)
         return FitCall(
             scan_files.ground_cloud, {"cell": _cell_size(cell), **common} | given(memory=memory)
         )
@@ -122,12 +176,6 @@ def fit_options(
     search["confidence"] = 0.999 if confidence is None else confidence
     search["sampler"] = "auto" if sampler is None else sampler
     return FitCall(cloud_files.fit_cloud, {"model": chosen, **search, **common})
-
-
-def _refuse(why: str, **options: Any) -> None:
-    for option, value in options.items():
-        if value is not None:
-            raise InputError(f"{spelled(option)} {why}")
 
 
 def _cell_size(text: str) -> float | None:
@@ -140,13 +188,19 @@ def _cell_size(text: str) -> float | None:
 @taking(task=fit_options)
 def fit(
     task: FitCall,
-    file: Annotated[Path, typer.Argument(help="LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin.")],
+    file: CloudArgument,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A copy with the labels added.")
+        Path | None,
+        file_option(
+            "Write a copy with fields added: inlier and residual; with --all, structure; "
+            "with --cell, height and ground (in LAS, class 2).",
+            "--output",
+            "-o",
+        ),
     ] = None,
-    inliers: Annotated[Path | None, typer.Option(help="A file of the inliers alone.")] = None,
-    outliers: Annotated[Path | None, typer.Option(help="A file of the outliers alone.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="A picture of the fit.")] = None,
+    inliers: Annotated[Path | None, file_option("Write the inliers alone.")] = None,
+    outliers: Annotated[Path | None, file_option("Write the outliers alone.")] = None,
+    plot: Annotated[Path | None, file_option("Draw the fit (.png, .jpg, .tif).")] = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:

@@ -8,12 +8,18 @@ from ..backend import choose, work
 from ..backend.cpu.threads import thread_count
 from ..backend.gpu import Gpu
 from ..errors import InputError
+from ..io.wording import significant
 from ..version import __version__
 from .shared import DeviceOption, JsonOption
 from .words import Lines, printable, show
 
 CheckOption = Annotated[
-    bool, typer.Option("--check", help="Run every job on the GPU and the CPU, and compare them.")
+    bool,
+    typer.Option(
+        "--check",
+        help="Run each kind of job on the GPU and the CPU, and compare the answers and times. "
+        "The exit status is 1 if the GPU fails one.",
+    ),
 ]
 _ROW = "| {:20} | {:18} | {:>8} | {:>8} | {} |"
 
@@ -21,7 +27,7 @@ _ROW = "| {:20} | {:18} | {:>8} | {:>8} | {} |"
 def info(
     device: DeviceOption = "auto", check: CheckOption = False, as_json: JsonOption = False
 ) -> None:
-    """Say which device a large job would use, and why; or prove the GPU."""
+    """Say which device a large job would use and why, or check the GPU."""
     if check and device == "cpu":
         raise InputError("--check compares a GPU with the CPU, so --device cannot be 'cpu'")
     request = "gpu" if check and device == "auto" else device
@@ -56,7 +62,7 @@ def _check(gpu: Gpu, facts: dict[str, Any], as_json: bool) -> None:
     for one in run_trials(gpu):
         outcomes.append(one)
         if not as_json:
-            times = ("" if t is None else f"{1e3 * t:.2f}" for t in (one.cpu, one.gpu))
+            times = ("" if t is None else significant(1e3 * t) for t in (one.cpu, one.gpu))
             shape, verdict = " x ".join(map(str, one.shape)), printable(one.fault or "agree")
             typer.echo(_ROW.format(one.job, shape, *times, verdict))
     if as_json:

@@ -7,9 +7,9 @@ import typer
 
 from ..change.methods import Adaptive
 from ..errors import InputError
-from ..options import spelled
-from .shared import ColumnOption, DecimalOption, given
-from .words import Lines, share_of
+from ..io.wording import counted, share_of
+from .shared import ColumnOption, DecimalOption, given, refuse
+from .words import Lines
 
 
 def scan_options(
@@ -17,7 +17,7 @@ def scan_options(
         str | None,
         typer.Option(
             metavar="X,Y,Z",
-            help="Distances are positive on this side; else above.",
+            help="Distances are positive towards this point. By default they are positive upwards.",
             rich_help_panel="Scans",
         ),
     ] = None,
@@ -31,28 +31,20 @@ def scan_options(
     return given(viewpoint=seen_from, columns=column, decimal=decimal)
 
 
-def refuse(options: Mapping[str, Any], what: str) -> None:
-    for name, value in options.items():
-        if value is not None and value is not False and value != Adaptive():
-            raise InputError(f"{spelled(name)} does not apply to {what}")
-
-
 def for_scans(options: Mapping[str, Any], **others: Any) -> dict[str, Any]:
     """Those of the images' options that scans take too."""
     own = {name: value for name, value in options.items() if name in ("device", "memory")}
     if options["method"] != Adaptive():
         raise InputError("the options of a method do not apply to scans")
-    refuse(
-        {name: value for name, value in {**options, **others}.items() if name not in own}, "scans"
-    )
+    foreign = {name: value for name, value in options.items() if name not in (*own, "method")}
+    refuse("does not apply to scans", **foreign, **others)
     return own
 
 
 def in_words(summary: dict[str, Any]) -> Lines:
-    lines = [
-        ("Appeared", share_of(summary["appeared_count"], summary["compared_count"])),
-        ("Vanished", share_of(summary["vanished_count"], summary["reference_compared_count"])),
-    ]
+    appeared = share_of(summary["appeared_count"], summary["compared_count"], "point")
+    vanished = share_of(summary["vanished_count"], summary["reference_compared_count"], "point")
+    lines = [("Appeared", appeared), ("Vanished", vanished)]
     if beyond := summary["uncovered_count"]:
-        lines.append(("Not judged", f"{beyond:,} points beyond the earlier scan"))
+        lines.append(("Not judged", f"{counted(beyond, 'point')} beyond the earlier scan"))
     return lines

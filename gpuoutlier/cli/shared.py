@@ -3,36 +3,62 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..options import one_of
+from ..errors import InputError
+from ..options import one_of, spelled
 
 
 def _decimal_mark(mark: str | None) -> str | None:
     return None if mark is None else one_of(mark, "--decimal", (".", ","))
 
 
-DecimalOption = Annotated[
-    str | None, typer.Option(help="The decimal mark, if ambiguous.", callback=_decimal_mark)
+CloudArgument = Annotated[
+    Path, typer.Argument(help="A LAS, LAZ, PLY, PCD, XYZ, CSV, NPY or KITTI .bin file.")
 ]
+DecimalOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MARK", help="A text file's decimal mark, '.' or ',', if it is ambiguous.",
+        callback=_decimal_mark,
+    ),
+]  # fmt: skip
 ColumnOption = Annotated[
     list[str] | None,
-    typer.Option("--column", "-c", help="A coordinate's name or position; repeat it for each."),
+    typer.Option(
+        "--column", "-c", metavar="COLUMN",
+        help="A coordinate's column, by name or position from 1. Repeat it for each coordinate.",
+    ),
+]  # fmt: skip
+DeviceOption = Annotated[
+    str, typer.Option(metavar="NAME", help="Where to compute: auto, cpu, gpu or gpu:N.")
 ]
-MemoryOption = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="Past this, a scan goes by tiles: 1GB.")
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print the summary as JSON, with exact numbers.")
 ]
-DeviceOption = Annotated[str, typer.Option(help="auto, cpu, gpu or gpu:N.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace existing outputs, but never an input.")
+]
 
 Command = Callable[..., Any]
 
 
+def file_option(text: str, *names: str, panel: str | None = None) -> Any:
+    return typer.Option(*names, metavar="FILE", help=text, rich_help_panel=panel)
+
+
 def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def refuse(why: str, /, **options: Any) -> None:
+    """Names the first of the options that the user has set."""
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise InputError(f"{spelled(name)} {why}")
 
 
 def taking(**groups: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -38,7 +38,7 @@ def test_folders_are_matched_by_name(run):
         Path("after", clutter).write_text("clutter")
     status, output, errors = run(*FOLDERS, "--overlay", "--score", "--regions", "csv")
     assert (status, output.splitlines()[0]) == (0, "Done:     4 of 4")
-    assert "Passing over 1 of another kind" in errors
+    assert "Passing over 1 file of another kind" in errors
     masks = [record["outputs"]["mask"] for record in report().values()]
     assert masks == ["masks/f1.png", "masks/f2.png", "masks/f10.tif", "masks/site/f2.tif"]
     for name, truth in truths.items():

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -251,7 +252,8 @@ def test_overwriting_drops_the_old_files_georeferencing(run):
 def test_a_full_disk_leaves_nothing(output, run):
     reference, image, _ = pair((72, 101, 3))
     arguments = ["changes", write("a.tif", reference), write("b.tif", image)]
-    run(*arguments)  # so that nothing is left to compile
+    run(*arguments, "--overlay", "warm.png")  # so that nothing is left to compile
+    os.remove("warm.png")
     code = (
         "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000));"
         "from gpuoutlier.cli import main; main()"
@@ -272,7 +274,7 @@ def test_info(run, device):
 def test_the_demo_finds_its_changes_and_replaces_nothing(run):
     status, output, _ = run("demo")
     assert status == 0
-    assert float(output.split()[1].rstrip("%")) > 95
+    assert float(re.search(r"([\d.]+)% of the changed", output)[1]) > 95
     assert run("demo")[0] == 0
     assert sorted(os.listdir()) == ["demo-2.png", "demo.png"]
     assert run("demo", "-o", "demo.png")[0] == 1

@@ -82,7 +82,7 @@ def test_the_added_columns_and_the_plot(run, device):
         np.testing.assert_allclose(found, values[:-1], rtol=1e-3)
     assert float(late["p_value"].replace(",", ".")) > 0
     assert "Lines:    2, 3, 4, 5" in output
-    assert "1 rows with a missing value" in output
+    assert "1 row with a missing value" in output
     assert os.path.getsize("p.png") > 0
     again = json.loads(run("outliers", "out.csv", "-o", "again.csv", "--json")[1])
     assert again["columns"] == ["a", "b", "c"]

@@ -50,7 +50,7 @@ def test_a_turn_is_reported(run):
     save("a.png", shot(view((200, 260))))
     save("b.png", shot(seen_after(view((200, 260)), truth), seed=1))
     status, output, _ = run("changes", "a.png", "b.png", "--align", "--check")
-    assert (status, "8.00 degrees clockwise, zoom 1.100\n" in output) == (0, True)
+    assert (status, "8.00° clockwise, scale 1.100\n" in output) == (0, True)
     summary = json.loads(run("changes", "a.png", "b.png", "--align", "--json")[1])
     assert summary["transform"] == pytest.approx(truth, abs=0.05)
 
@@ -112,7 +112,7 @@ def test_a_shells_order_is_mended_and_a_typed_one_kept(run):
         save(f"frame{k}.png", shot(view(), seed=k))
     for typed, order in ((1, 10, 2), (1, 2, 10)), ((10, 2, 1), (10, 2, 1)):
         output = run("series", *(f"frame{k}.png" for k in typed))[1]
-        assert output.split()[-8::3] == [f"frame{k}.png:" for k in order]
+        assert output.split()[-11::4] == [f"frame{k}.png:" for k in order]
 
 
 def test_dates_that_cover_only_part_of_the_first_keep_its_grid(run):
