@@ -101,3 +101,14 @@ def test_undergrowth_is_not_ground(share):
 @pytest.mark.parametrize("noise", [0.3, 1, 2])
 def test_noisy_bare_ground_is_not_taken_for_undergrowth(noise):
     assert go.find_ground(woods(1, noise, seed=1)[0]).ground.mean() > 0.95
+
+
+@pytest.mark.parametrize(("width", "height"), [(70, 5), (110, 4)])
+def test_a_wide_low_hall_is_no_ground_but_a_platform_with_a_ramp_is(width, height):
+    rng = np.random.default_rng(1)
+    x, y = rng.uniform(-75, 75, (2, 30_000))
+    on_top, land = np.maximum(abs(x), abs(y)) < width / 2, rng.normal(np.sin(x / 60), 0.03)
+    assert np.array_equal(go.find_ground(np.c_[x, y, land + height * on_top]).ground, ~on_top)
+    ramp = (abs(y) < 4) * np.clip(1 - (x - width / 2) / 18, 0, 1) * (x > 0)
+    rise = height * np.maximum(on_top, ramp)
+    assert go.find_ground(np.c_[x, y, land + rise]).ground[on_top].mean() > 0.9

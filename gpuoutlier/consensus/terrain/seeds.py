@@ -15,6 +15,9 @@ _LEAST_PATCH, _SHADOW = 9, 2  # spots
 _STAGES = ((4, 2), (8, 10))
 _WIDEST_WINDOW, _COARSE = 640, 8  # spots
 _PIT = 0.02  # A patch is ground if all that is not raised comes to less than this share of it.
+_LOWEST_HALL = 1.0  # spots
+_WALLS_A_RAMP = 100  # steps down a wall for each gentle one, from which a patch has no way up
+_ENCLOSED = 8  # times the root of a patch's size. A square has 12 such steps down its walls.
 _AROUND = [step for step in window(1) if any(step)]
 
 
@@ -24,9 +27,13 @@ def find_seeds(xp: Any, points: Array, spot: float, sample: Array | None = None)
     lows = lows[~_sunken(Grid(xp, lows, spot), lows[:, 2])]
     around = lows[:0] if sample is None else _lows_around(xp, lows, sample, spot)
     for levels, walls_a_way in _STAGES:
-        raised = _raised(xp, xp.concatenate([lows, around]), spot, levels)[: len(lows)]
+        opened = _raised(xp, xp.concatenate([lows, around]), spot, levels)
+        raised, heights = (own[: len(lows)] for own in opened)
         raised &= ~raised.all()  # A tile may be all roof, but some seed must be left.
-        lows = lows[~raised | _walkable(Grid(xp, lows, spot), lows, raised, walls_a_way)]
+        kept = ~raised | _walkable(Grid(xp, lows, spot), lows, raised, walls_a_way)
+        lows, heights = lows[kept], heights[kept]
+    if (tall := heights > _LOWEST_HALL * spot).any() and not tall.all():
+        lows = lows[~_walled(Grid(xp, lows, spot), lows, tall)]
     return lows
 
 
@@ -53,8 +60,11 @@ def _sunken(spots: Grid, heights: Array) -> Array:
     return (level <= 4) & (near > 3 * level)
 
 
-def _raised(xp: Any, lows: Array, spot: float, levels: int) -> Array:
-    """What a morphological opening cuts off. It leaves slopes and steps, however steep."""
+def _raised(xp: Any, lows: Array, spot: float, levels: int) -> tuple[Array, Array]:
+    """What morphological openings cut off steeply, and each spot's height above the widest.
+
+    They leave slopes and steps, however steep.
+    """
     raised, last = xp.zeros(len(lows), bool), lows[:, 2]
     coarse, owner = lows, xp.arange(len(lows))
     for level in range(levels):
@@ -71,11 +81,24 @@ def _raised(xp: Any, lows: Array, spot: float, levels: int) -> Array:
                 opened = xp.where(there, pick(opened, before[other]), opened)
         raised |= last - opened[owner] > _RISE * 2.5 * grid.size
         last = opened[owner]
-    return raised & (lows[:, 2] > lows[:, 2].min())  # so that some seed is always left
+    return raised & (lows[:, 2] > lows[:, 2].min()), lows[:, 2] - last  # Some seed is always left.
 
 
 def _walkable(spots: Grid, lows: Array, raised: Array, walls_a_way: int) -> Array:
     """Raised patches whose edge runs on into the ground: hills, but not roofs or bridges."""
+    patch, sizes, ways, walls = _edges(spots, lows, raised)
+    is_open = (walls_a_way * ways > walls) & (sizes >= _LEAST_PATCH)
+    return (is_open | (_PIT * sizes > (~raised).sum()))[patch]
+
+
+def _walled(spots: Grid, lows: Array, tall: Array) -> Array:
+    """Roofs too low for their width to count as raised. Their edge is wall nearly all round."""
+    patch, sizes, ways, walls = _edges(spots, lows, tall)
+    return ((walls > _WALLS_A_RAMP * ways) & (walls**2 > _ENCLOSED**2 * sizes))[patch] & tall
+
+
+def _edges(spots: Grid, lows: Array, raised: Array) -> tuple[Array, Array, Array, Array]:
+    """Each spot's patch; and each patch's size, and its steps onto the rest and down a wall."""
     xp, links, drops = spots.xp, [], []
     ways, walls = xp.zeros(spots.count), xp.zeros(spots.count)
     for step in _AROUND:
@@ -93,8 +116,7 @@ def _walkable(spots: Grid, lows: Array, raised: Array, walls_a_way: int) -> Arra
     patch = _components(xp, links)
     for below in drops:
         walls += patch[below] != patch
-    sizes, open_edge = tally(xp, patch), xp.bincount(patch, walls_a_way * ways - walls) > 0
-    return ((open_edge & (sizes >= _LEAST_PATCH)) | (_PIT * sizes > (~raised).sum()))[patch]
+    return patch, tally(xp, patch), xp.bincount(patch, ways), xp.bincount(patch, walls)
 
 
 def _limit(xp: Any, apart: Array) -> Array:
