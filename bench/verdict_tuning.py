@@ -20,7 +20,10 @@ from tests.real_data import REAL_DATA, exit_without_real_data
 from .adaptive import synthetic
 from .adaptive.pairs import FOLDS, all_pairs, resized
 
-TRIED = np.arange(4, 6.5, 0.3), (0.1, 0.2, 0.3), (3, 3.5, 4, 4.5), np.arange(1.4, 2.2, 0.15)
+TRIED = (
+    np.arange(4, 6.5, 0.3), (0.1, 0.2, 0.3), (3, 3.5, 4, 4.5), np.arange(1.4, 2.2, 0.15),
+    (4.5, 5.5, 7),
+)  # fmt: skip
 VARIANTS, SYNTHETIC = 5, 60
 REBUILT = "levir"  # Nearly all its ground changed, so either verdict will do.
 
@@ -46,6 +49,14 @@ def spoilt(pair, published):
         yield "upside down", u, v[::-1, ::-1]
 
 
+def shifted(pair):
+    """The reference against a noisy copy that is moved by 6 to 20 pixels."""
+    u, rng = pair.images()[0], np.random.default_rng([pair.seed, *pair.folder.name.encode()])
+    step = rng.uniform(6, 20) * np.exp(2j * np.pi * rng.random())
+    moved = np.roll(u, (round(step.real), round(step.imag)), (0, 1))
+    return u, moved + rng.normal(0, 0.04 * u.std(), u.shape)
+
+
 def small(image):
     return resized(np.float32(image), (128, 96))
 
@@ -58,6 +69,7 @@ def cases_of(published, pair):
         for name, *images in spoilt(pair, published):
             cases.append((name, False, pair.fold, finding(*images)))
             cases.append(("small, spoilt", False, pair.fold, finding(*map(small, images))))
+        cases.append(("shifted 6 to 20", False, pair.fold, finding(*shifted(pair))))
         if pair.source != REBUILT:
             cases.append(("small", True, pair.fold, finding(*map(small, pair.images()[:2]))))
     return cases

@@ -1,7 +1,7 @@
 """Whether two images show the same scene at all, told from the sampled blocks.
 
 A regression explains any pair after a fashion, so a covered lens would pass for an unchanged scene.
-A pair is incomparable if it has structure and shares none of it.
+A pair is incomparable if it has structure and shares none of it, or if it is not registered.
 """
 
 import math
@@ -14,14 +14,16 @@ from ..backend.logarithms import log2
 from . import bands as trait
 from .bands import Bands, DescribedSample
 from .columns import Table, chunk_of, extent, mean, quantile, total
+from .misregistration import evidence_of_shift
 from .sample import CELL, Sample
 
 Verdict = Literal["unchanged", "changed", "incomparable"]
-SHARED, FEATURELESS, BLANK_IMAGE, BLANK_REFERENCE, UNRELATED = range(5)
+SHARED, FEATURELESS, BLANK_IMAGE, BLANK_REFERENCE, UNRELATED, SHIFTED = range(6)
 REASONS = {
     BLANK_IMAGE: "the image shows none of the reference's detail, as behind a cover or a cloud",
     BLANK_REFERENCE: "the reference shows none of the image's detail, as behind a cover or a cloud",
     UNRELATED: "the two have no detail in common: they show different things, or lie far apart",
+    SHIFTED: "the image is shifted by several pixels, so the two must be aligned",
 }
 
 
@@ -32,12 +34,14 @@ class Bars(NamedTuple):
     power: float = 0.3  # of a smaller sample's share, which can show less
     blank_agreement: float = 3.8  # the least, if only one of the two has structure
     structure: float = 1.55  # in what white noise would give
+    shift: float = 5.5  # in standard errors
 
 
 BARS = Bars()
 FINDING = kl.layout(
-    kind=float, blocks=float, agreement=float, reference=float, image=float, is_constant=float
-)
+    kind=float, blocks=float, agreement=float, reference=float, image=float, is_constant=float,
+    shift=float,
+)  # fmt: skip
 
 _FEWEST, _FULL = 32, 1024  # blocks
 _CONVINCING = 7.0  # No more is asked if the detail within the blocks agrees this well.
@@ -210,8 +214,9 @@ def _structure(table: Table, side: int, traits: kl.Pointer, share: float) -> flo
 
 @kl.element
 def kind_of(
-    bars: Bars, blocks: float, agreement: float, reference: float, image: float, is_constant: float
-) -> int:
+    bars: Bars, blocks: float, agreement: float, reference: float, image: float, is_constant: float,
+    shift: float,
+) -> int:  # fmt: skip
     """A constant image shows nothing. A constant reference may be a design: level ground, say."""
     kind, needed = FEATURELESS, bars.agreement * math.pow(blocks / _FULL, bars.power)
     if min(reference, image) > bars.structure:
@@ -222,7 +227,7 @@ def kind_of(
             kind = BLANK_IMAGE
         elif image > bars.structure:
             kind = BLANK_REFERENCE
-    return SHARED if agreement >= needed else kind
+    return SHIFTED if shift > bars.shift else SHARED if agreement >= needed else kind
 
 
 @kl.kernel(kl.Scope.BLOCK, compact=True)
@@ -245,8 +250,9 @@ def compare_structure(
             traits = traits + sample.reference_bands * trait.TRAITS
             image = _structure(table, 1, traits, _OF_IMAGE)
             agreement = max(agreement, _agreement(table, _RELIEF, _GROUPS + 1, 1))
+    shift = evidence_of_shift(sample, bands.frames + 2 * item * sample.bands, item)
     finding = kl.as_records(findings, FINDING)[item]
     if kl.leader():
         finding.blocks, finding.agreement, finding.is_constant = blocks, agreement, constant
-        finding.reference, finding.image = reference, image
-        finding.kind = kind_of(bars, blocks, agreement, reference, image, constant)
+        finding.reference, finding.image, finding.shift = reference, image, shift
+        finding.kind = kind_of(bars, blocks, agreement, reference, image, constant, shift)

@@ -125,3 +125,20 @@ def test_the_difference_has_the_references_bands_and_gaps():
     lazy = pytest.importorskip("dask.array").from_array(reference, (3, 40, 50))
     chunked = go.detect_changes(lazy, image, valid=valid, channel_axis=0)
     assert np.array_equal(chunked.difference.compute(), result.difference, equal_nan=True)
+
+
+def test_an_image_that_is_not_registered_is_refused_until_it_is_aligned(device):
+    scene = view((200, 240, 3))
+    shifts = (0, 0), (1, -2), (0, 7), (0, -7), (8, 0), (-6, 2)
+    images = np.stack([shot(np.roll(scene, shift, (0, 1)), 0.8, 1) for shift in shifts])
+    batch = go.detect_changes_batch(shot(scene)[None], images, device=device)
+    assert ["shifted" in (one.reason or "") for one in batch] == [False] * 2 + [True] * 4
+    assert go.detect_changes(shot(scene), images[-1], align=True).verdict == "unchanged"
+
+
+def test_inverted_contrast_or_another_level_on_a_ramp_is_no_shift():
+    scene = view((200, 240, 3))
+    assert go.detect_changes(shot(scene), shot(255 - scene, 1, 1)).verdict == "unchanged"
+    teeth = np.broadcast_to(60 + 3.0 * (np.arange(240) % 40)[:, None], scene.shape)
+    raised = teeth + 15 * (np.arange(200) < 80)[:, None, None]
+    assert go.detect_changes(shot(teeth), shot(raised, 1, 1)).reason is None
