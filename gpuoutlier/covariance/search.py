@@ -28,6 +28,7 @@ from .turns import run_in_turns
 _GROUPS = 5
 _GROUP_ROWS = 300
 _FEW_COLUMNS = 8
+_LOWEST = 64.0  # median deviations under a column's median. Distances may not be negative.
 _UNFOUND = 1e300
 
 
@@ -173,7 +174,9 @@ def try_starts(
         for start in range(task % cuts * starts, (task % cuts + 1) * starts):
             key = start_key(start * parts + part, seed)
             # Among many columns a random start is rarely clean; the rows near the medians are.
-            central = start == 0 and columns > _FEW_COLUMNS
+            # So, in a regression, is one half or the other of some column.
+            central, side = start == 0 and columns > _FEW_COLUMNS, (start - 1) * parts + part
+            halved = samples.given >= _FEW_COLUMNS and start > 0 and side < 2 * columns
             for chunk in kl.spread(table.chunks):
                 row = row_at(table, chunk)
                 row[DISTANCE] = _random(chunk, key)
@@ -181,7 +184,11 @@ def try_starts(
                     row[DISTANCE] = 0.0
                     for k in range(fit.first_response, fit.first_response + columns):
                         row[DISTANCE] += row[k] * row[k]
-            keep_nearest(table, subset if central else columns + 1 - min(samples.given, 1))
+                if halved:
+                    value = row[fit.first_response + side // 2] * (1 - 2 * (side & 1))
+                    row[DISTANCE] = max(_LOWEST + value, 0)
+            chosen = central or halved
+            keep_nearest(table, subset if chosen else columns + 1 - min(samples.given, 1))
             for _ in range(2):
                 _concentrate(table, fit, estimate, samples.given, subset)
             _refit(table, fit, estimate, samples.given)

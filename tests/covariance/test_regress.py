@@ -106,3 +106,14 @@ def test_a_rare_category_keeps_its_coefficient():
 def test_bad_input(shapes, options, message):
     with pytest.raises(go.InputError, match=message):
         go.regress(*map(np.ones, shapes), **options)
+
+
+@pytest.mark.parametrize("shift", [10, -10])
+def test_a_group_far_out_in_one_of_many_predictors(shift):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 20))
+    y = x.sum(axis=1) + rng.normal(0, 0.3, 600)
+    x[:240, 7] += shift
+    fit = go.regress(x, y)
+    assert fit.outliers[:240].all()
+    assert fit.coefficients[1:] == pytest.approx(1, abs=0.1)
