@@ -156,9 +156,10 @@ class Changes(Result[ChangesGroup]):
 
     @functools.cached_property
     def sigma(self) -> float | NDArray[np.float64]:
-        """The noise's standard deviation in the reference's units, at a usual level and texture.
+        """The noise's standard deviation in the reference's units.
 
-        It has a value for each band if the reference has an axis of bands.
+        It has a value for each band if the reference has an axis of bands. For `Adaptive`, it is
+        that at a usual level and texture.
         """
         return self._read("sigma")
 

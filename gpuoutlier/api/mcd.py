@@ -68,7 +68,7 @@ def mcd(
 
     Raises:
         InputError: If the table or an option cannot be used, or there are fewer than `columns + 2`
-            complete rows. Every cutoff but `"chi2"` needs a few more.
+            complete rows. Every cutoff but `"chi2"` may need a few more.
         DeviceError: If the device cannot be used.
 
     Warns:

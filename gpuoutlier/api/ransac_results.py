@@ -134,7 +134,7 @@ class Fit(Result[FitGroup]):
         """The model; None if there is none.
 
         - A plane is (a, b, c, d) with a x + b y + c z + d = 0, and a 2-D line is (a, b, c).
-        - A 3-D line is a point and a direction. A cylinder is its axis, and then the radius.
+        - A 3-D line is a point and a direction. A cylinder is those of its axis, then the radius.
         - A circle or a sphere is its centre, and then the radius.
         - A transform is a 3 x 3 or 4 x 4 matrix from source to target. A homography ends in 1.
         - A fundamental matrix has rank 2 and norm 1, with `target @ F @ source == 0`.
