@@ -83,7 +83,7 @@ class Changes(Result[ChangesGroup]):
     def verdict(self) -> Verdict:
         """`"unchanged"` if the mask is empty, `"changed"`, or `"incomparable"`.
 
-        An incomparable pair does not show the same scene, as with a covered lens or a cloud.
+        An incomparable pair is not registered, or shows two scenes, as with a covered lens.
         """
         return verdict_of(self.reason, not self.reason and any_true(self.mask))
 
