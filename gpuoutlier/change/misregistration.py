@@ -37,7 +37,7 @@ def _misfit(
     sample: Sample, frames: kl.Pointer, block: kl.Pointer, way: int, first: int, second: int,
     centred: int,
 ) -> kl.Lanes:  # fmt: skip
-    """Of a line of the reference and one of the image, in their middle bands. NaN if one has a gap."""
+    """Of a line of each image, in their middle bands. NaN if one has a gap."""
     pitch, offset, sums = sample.bands + 1, kl.lanes(0, np.float32), kl.lanes(0, np.float32)
     for turn in range(1 - centred, 2):
         offset, sums = sums * (1 / BLOCK), kl.lanes(0, np.float32)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, Device, language as kl
-from .nearest import Ordered
+from .nearest import Ordered, nearest_neighbours
 from .patches import (
     Neighbourhoods,
     Vector,
@@ -28,6 +28,7 @@ from .tuning import CHANGES, ChangeTuning
 _IN_A_PATCH, _AROUND = 12, 16  # points
 _SHEET = 0.05  # a ratio of variances under which an axis counts as flat
 _THINNINGS = 16, 256
+_UNCOVERED, _SPREADS = 32, 6  # points that show a region to be uncovered, and steps from it
 _ONE_SIDED = 0.7  # squared radii from the middle of a patch
 _USUAL_GAP = 0.4  # radii of a patch
 _STEEP = 0.3  # the z of a normal under which "up" does not tell its sides apart
@@ -60,17 +61,45 @@ def compare(
         xp.zeros(3) if viewpoint is None else viewpoint, int(viewpoint is not None), tuning.gap,
         found, cost=3000,
     )  # fmt: skip
-    changed = xp.zeros(total, bool)
+    changed, uncovered = xp.zeros(total, bool), xp.zeros(0, np.int64)
     if len(suspects := xp.flatnonzero(found.evidence > tuning.strong)):
         own, feet = cloud.points[suspects], reference.points[nearest[suspects, 0]]
         beyond = _is_beyond(device, reference.points, own, feet, found.radius[suspects])
-        found.distance[suspects[beyond]], suspects = np.nan, suspects[~beyond]
+        uncovered, suspects = suspects[beyond], suspects[~beyond]
+        found.distance[uncovered] = np.nan
     if len(suspects):
         asking = Ordered.of(device, cloud.points[suspects])
-        nearest = cloud.neighbours(device, min(_AROUND, total), asking)
-        around = Neighbourhoods(cloud.points, nearest, len(suspects), nearest.shape[1])
+        others = cloud.neighbours(device, min(_AROUND, total), asking)
+        around = Neighbourhoods(cloud.points, others, len(suspects), others.shape[1])
         device.run(mark_changes, len(suspects), around, total, found, tuning, changed, cost=200)
+    if len(uncovered) >= _UNCOVERED and len(marked := xp.flatnonzero(changed)):
+        own = cloud.points[marked]
+        gaps = _squared(own - reference.points[nearest[marked, 0]])
+        marked = marked[_adjoins(device, cloud.points[uncovered], own, tuning.reach**2 * gaps)]
+        changed[marked], found.distance[marked] = False, np.nan
     return changed[cloud.ranks], found.distance[cloud.ranks]
+
+
+def _squared(steps: Array) -> Array:
+    return steps[:, 0] ** 2 + steps[:, 1] ** 2 + steps[:, 2] ** 2
+
+
+def _adjoins(device: Device, uncovered: Array, points: Array, reaches: Array) -> Array:
+    """Whether each has many uncovered points within its squared reach, or many that do.
+
+    A wall or a tree that stands past the reference's edge and faces it would pass for a change.
+    """
+    xp = device.xp
+    taken, pending = xp.zeros(len(points), bool), xp.arange(len(points))
+    for left in range(_SPREADS, 0, -1):
+        known = xp.concatenate([uncovered, points[taken]])
+        nearest = nearest_neighbours(device, known, _UNCOVERED, points[pending])[:, -1]
+        share = _squared(points[pending] - known[nearest]) / xp.maximum(reaches[pending], 1e-200)
+        taken[pending[share < 1]] = True
+        pending = pending[(share >= 1) & (share < left**2)]
+        if not (len(pending) and bool((share < 1).any())):
+            break
+    return taken
 
 
 def _is_beyond(device: Device, reference: Array, points: Array, feet: Array, radii: Array) -> Array:
@@ -79,7 +108,7 @@ def _is_beyond(device: Device, reference: Array, points: Array, feet: Array, rad
     `feet` are their nearest reference points. Thinning shows the surface past scan lines and trees.
     """
     xp, steps = device.xp, points - feet
-    gaps, beyond = (steps * steps).sum(axis=1), xp.zeros(len(points), bool)
+    gaps, beyond = _squared(steps), xp.zeros(len(points), bool)
     for thinning in _THINNINGS:
         if not len(far := xp.flatnonzero(~beyond & (gaps > thinning / 16 * radii**2))):
             break

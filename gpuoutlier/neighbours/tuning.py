@@ -21,6 +21,7 @@ class ChangeTuning(NamedTuple):
     weak: float = 1.0  # evidence from which it shares their verdict
     gap: float = 4.0  # evidence for each patch's radius between a point and the reference
     crowded: float = 0.5  # how much the cut rises where many points share one patch
+    reach: float = 1.5  # from a point to uncovered ones that claim it, in its gaps to the reference
 
 
 STRAYS, CHANGES = StrayTuning(), ChangeTuning()

@@ -52,6 +52,24 @@ def test_ground_that_the_reference_does_not_cover_is_not_judged():
     assert np.isfinite(distance[after[:, 0] < 15]).all()
 
 
+def test_what_faces_the_edge_of_the_reference_is_not_judged_but_a_new_box_is(device):
+    rng = np.random.default_rng(0)
+
+    def yard():
+        """A low fence just within the reference, and a house just outside."""
+        points = rng.uniform(0, (12, 6, 2), (6000, 3))
+        points[:3500, 2], points[3500:4500, 0] = 0, 7.9
+        points[4500:, 0], points[4500:, 2] = 9, 2 * points[4500:, 2]
+        return points + rng.normal(0, 0.003, points.shape)
+
+    before, after = yard(), yard()
+    box = (abs(after[:, :2] - 3) < 0.8).all(axis=1)
+    after[box, 2] += 0.5
+    changed, _ = go.compare_clouds(before[before[:, 0] < 8], after, device=device)
+    assert changed[box].mean() > 0.9
+    assert changed[after[:, 0] > 8].mean() < 0.05
+
+
 def test_gaps_repeats_units_and_offsets_change_nothing(device):
     before, after = field(300, 1), field(300, 2)
     piece = (abs(after[:, :2] - 8) < 3).all(axis=1)
