@@ -27,8 +27,9 @@ _PR_SET_PDEATHSIG = 1
 
 class _Worker:
     def __init__(self, work: Work, environment: Mapping[str, str]) -> None:
-        # A fork saves importing everything again, but CUDA does not survive one.
-        forks = sys.platform == "linux" and "cupy" not in sys.modules
+        # A fork saves importing everything again. CUDA does not survive one, and nor does the
+        # pool of threads that lazrs starts when a job tries its options on a LAZ file.
+        forks = sys.platform == "linux" and sys.modules.keys().isdisjoint(("cupy", "lazrs"))
         context: Any = multiprocessing.get_context("fork" if forks else "spawn")
         self.pipe, far_end = context.Pipe()
         self.tasks: collections.deque[Task] = collections.deque()  # The first is under way.

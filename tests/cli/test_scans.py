@@ -3,6 +3,8 @@
 import json
 import re
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import laspy
@@ -243,6 +245,15 @@ def test_the_ground_by_tiles_agrees_with_the_whole(run):
     (whole,), (tiled,) = whole_and_tiled(run, "fit plane a.las --cell auto -o", "classification")
     assert np.mean(whole == tiled) > 0.995
     assert f1(tiled == 2, height == 0) > 0.99
+
+
+def test_a_batch_reads_laz_after_trying_its_columns(tmp_path):
+    """In its own process, since only one that has not loaded CuPy would fork its workers."""
+    save(tmp_path / "a.laz", visits()[0])
+    words = ["batch", "clean", tmp_path / "a.laz", "-cx", "-cy", "-cz", "--device", "cpu"]
+    command = [sys.executable, "-m", "gpuoutlier", *words, "-o", tmp_path / "out"]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True, timeout=120)
+    assert len(laspy.read(tmp_path / "out" / "cleaned" / "a.laz")) > 100
 
 
 def test_batches_of_scans(run):
