@@ -26,11 +26,11 @@ def scipy_rerun(reference, image):
 
 
 def ir_mad(reference, image):
-    """Nielsen's IR-MAD: 30 rounds on 60,000 pixels, then a chi-square cut and a majority."""
+    """Nielsen's IR-MAD: up to 30 rounds on up to 60,000 pixels, a chi-square cut and a majority."""
     bands = reference.shape[2]
     pixels = np.concatenate([reference, image], axis=2).reshape(-1, 2 * bands)
-    sample = np.random.default_rng(0).choice(pixels, 60_000).astype(float)
-    trust = np.ones(len(sample))
+    sample = np.random.default_rng(0).choice(pixels, min(len(pixels), 60_000), False).astype(float)
+    trust, last = np.ones(len(sample)), 0
     for _ in range(30):
         mean, covariance = trust @ sample / trust.sum(), np.cov(sample.T, aweights=trust)
         first, second = (
@@ -40,6 +40,9 @@ def ir_mad(reference, image):
         left, correlations, right = linalg.svd(first.T @ covariance[:bands, bands:] @ second)
         variates = np.vstack([first @ left, -second @ right.T]) / np.sqrt(2 * (1 - correlations))
         trust = special.chdtrc(bands, np.square((sample - mean) @ variates).sum(axis=1))
+        if np.allclose(correlations, last, atol=1e-3):
+            break
+        last = correlations
     distances = np.square((pixels - mean) @ variates).sum(axis=1).reshape(reference.shape[:2])
     return cv2.medianBlur((distances > 10 * special.chdtri(bands, 0.01)).view(np.uint8), 3)
 

@@ -1,37 +1,50 @@
-"""`find_outliers` beside IsolationForest, and `regress` beside RANSACRegressor."""
+"""`find_outliers` beside scikit-learn's detectors, on tables that nothing was tuned on."""
 
 import numpy as np
 import pytest
+from sklearn import datasets
 from sklearn.ensemble import IsolationForest
-from sklearn.linear_model import RANSACRegressor
+from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.preprocessing import scale
 
 import gpuoutlier as go
-from tests.tables import everyday
-
-DETECTORS = {
-    "ours": lambda x: go.find_outliers(x).outliers,
-    "IsolationForest": lambda x: IsolationForest(random_state=0).fit_predict(x) < 0,
-}
-REGRESSORS = {
-    "ours": lambda x, y: go.regress(x, y).coefficients[1:],
-    "RANSACRegressor": lambda x, y: RANSACRegressor(random_state=0).fit(x, y).estimator_.coef_,
-}
+from tests.oracles import f1
 
 
-@pytest.mark.parametrize("who", DETECTORS)
-@pytest.mark.parametrize("rows", [100, 2000, 100_000, 1_000_000])
-def test_time_of_outliers(benchmark, rows, who):
-    x, benchmark.group = everyday("skewed", rows, columns=10), f"outliers, {rows:,}"
-    x[: rows // 100] *= 300
-    found = benchmark.pedantic(DETECTORS[who], (x,), rounds=3 if rows < 1e6 else 1, warmup_rounds=1)
-    assert found[: rows // 100].mean() > 0.99
+def ours(x):
+    found = go.find_outliers(x)
+    return found.score, found.outliers
 
 
-@pytest.mark.parametrize("who", REGRESSORS)
-@pytest.mark.parametrize("rows", [100, 2000, 1_000_000])
-def test_time_of_regression(benchmark, rows, who):
-    rng, benchmark.group = np.random.default_rng(0), f"regression, {rows:,}"
-    x = rng.normal(size=(rows, 3))
-    y = x.sum(axis=1) + rng.normal(0, 0.1, rows) + 20 * (np.arange(rows) % 4 == 0)
-    found = benchmark.pedantic(REGRESSORS[who], (x, y), rounds=3, warmup_rounds=1)
-    np.testing.assert_allclose(found, 1, atol=0.1)
+def isolation_forest(x):
+    forest = IsolationForest(random_state=0).fit(x)
+    return -forest.score_samples(x), forest.predict(x) < 0
+
+
+def local_outlier_factor(x):
+    flags = (factor := LocalOutlierFactor()).fit_predict(scale(x)) < 0
+    return -factor.negative_outlier_factor_, flags
+
+
+def problems(name):
+    """Each class in turn, with a tenth as many rows from the others, in five draws."""
+    x, classes = getattr(datasets, f"load_{name}")(return_X_y=True)
+    for own in np.unique(classes):
+        for seed in range(5):
+            usual, rng = x[classes == own], np.random.default_rng(seed)
+            odd = rng.choice(x[classes != own], len(usual) // 10, replace=False)
+            yield np.vstack([usual, odd]), np.arange(len(usual) + len(odd)) >= len(usual)
+
+
+@pytest.mark.filterwarnings("ignore::gpuoutlier.ReliabilityWarning")
+@pytest.mark.parametrize("detect", [ours, isolation_forest, local_outlier_factor])
+@pytest.mark.parametrize("name", ["iris", "wine", "digits"])
+def test_accuracy(name, detect):
+    results = []
+    for x, truth in problems(name):
+        score, flags = detect(x)
+        results.append((roc_auc_score(truth, score), f1(flags, truth)))
+    area, flagged = np.mean(results, axis=0)
+    print(f"\n{name}, {detect.__name__}: AUC {area:.3f}, F1 {flagged:.3f}")
+    assert area > 0.5

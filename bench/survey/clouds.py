@@ -1,5 +1,8 @@
 """Shapes, transforms, terrain and normals. Peers are handed the threshold."""
 
+import functools
+
+import cv2
 import numpy as np
 import pytest
 
@@ -8,6 +11,7 @@ from tests.oracles import f1
 from tests.planted import misclassified, panels, planted
 from tests.scenes import degrees_between, noisy_box
 from tests.terrain import landscape
+from tests.views import CAMERA, one_view, similar, two_views
 
 from ..mcd_peers import open3d_normals
 from ..ransac_peers import OUTLIERS, PEERS, open3d_plane, prepared, remove_and_repeat
@@ -27,6 +31,28 @@ def one_model(kind, n, layout=None):
     entrants = [who for who in (OURS, *PEERS[kind][1]) if who != "pyRANSAC-3D" or n <= 10_000]
     calls = {who: prepared(who, kind, problem) for who in entrants}
     return calls, lambda mask, who: f1(mask, problem.truth) > (0.96 if who == OURS else 0.01)
+
+
+def views(kind, n):
+    """The peers get four times the noise as their threshold."""
+    make, model = {
+        "`Essential`": (two_views, go.Essential(CAMERA)),
+        "`Pose`": (one_view, go.Pose(CAMERA)),
+        "similarity": (functools.partial(similar, 2), "similarity"),
+    }[kind]
+    data, truth, _ = make(n, OUTLIERS, seed=SEED)
+
+    def opencv():
+        if kind == "similarity":
+            return cv2.estimateAffinePartial2D(*data, None, None, cv2.RANSAC, 2, 10_000, 0.999)[1]
+        if kind == "`Essential`":
+            return cv2.findEssentialMat(*data, CAMERA, cv2.USAC_FAST, 0.999, 2, 10_000)[1]
+        usac = cv2.UsacParams()
+        usac.confidence, usac.threshold = 0.999, 2
+        return np.isin(np.arange(n), cv2.solvePnPRansac(*data, CAMERA, None, params=usac)[-1])
+
+    calls = {OURS: lambda: go.ransac(data, model).inliers, "OpenCV": opencv}
+    return calls, lambda mask, who: f1(mask.ravel() > 0, truth) > (0.9 if who == OURS else 0.5)
 
 
 def many_models(kind, count, n):
@@ -83,6 +109,13 @@ JOBS = [
         for job in jobs(f"`ransac`, {NAMES.get(kind, kind)}", peers, one_model, {
             **{f"{n:,} rows": [kind, n] for n in SIZES.get(kind, [1500])},
             **{f"100,000, {name}": [kind, 100_000, name] for name in LAYOUTS if kind == "plane"},
+        })
+    ),
+    *(
+        job
+        for kind in ("similarity", "`Essential`", "`Pose`")
+        for job in jobs(f"`ransac`, {kind}", ["OpenCV"], views, {
+            f"{n:,} rows": [kind, n] for n in (200, 15_000)
         })
     ),
     *jobs("`ransac_batch`", ["USAC_FAST"], many_models, {

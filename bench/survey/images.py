@@ -1,10 +1,13 @@
 """Change detection and morphology."""
 
+import itertools
+
 import cv2
 import numpy as np
 
 import gpuoutlier as go
 from tests.oracles import f1
+from tests.series import seasons
 
 from .. import peers, scenes
 from .job import OURS, SEED, jobs
@@ -34,6 +37,42 @@ def changes(shape, dtype="uint8", layout="plain", method=None):
     else:
         calls["IR-MAD"] = lambda: peers.ir_mad(*map(np.atleast_3d, pair))
     return calls, lambda mask, who: f1(mask > 0, truth) > 0.9
+
+
+def real_changes(name, size):
+    *pair, truth = scenes.photograph(name, size, SEED)
+    calls = {
+        OURS: lambda: go.detect_changes(*pair).mask,
+        "OpenCV*": lambda: peers.opencv_difference(*pair, 28),
+    }
+    return calls, lambda mask, who: f1(mask > 0, truth) > 0.9
+
+
+def regions(size):
+    """From the pair, since a result keeps its regions' labels."""
+    *pair, _ = scenes.photograph("astronaut", size, SEED)
+
+    def opencv():
+        mask = peers.opencv_difference(*pair, 28)
+        cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        return cv2.connectedComponentsWithStats(mask)[2][1:, 4].max()
+
+    calls = {
+        OURS: lambda: max(one.pixels for one in go.detect_changes(*pair).regions()),
+        "OpenCV*": opencv,
+    }
+    return calls, lambda pixels, who: abs(pixels / np.prod(size) - 0.05) < 0.01
+
+
+def series(size):
+    dates, clear, first = seasons(scenes.photograph("coffee", size)[0], 12, seed=SEED)
+
+    def consecutive():
+        steps = [peers.opencv_difference(*pair, 28) for pair in itertools.pairwise(dates)]
+        return np.argmax([0 * steps[0], *steps], axis=0)
+
+    calls = {OURS: lambda: go.detect_series(dates, valid=clear).first, "OpenCV*": consecutive}
+    return calls, lambda found, who: who != OURS or np.mean(found == first) > 0.95
 
 
 def many_changes(count, shape):
@@ -86,6 +125,14 @@ JOBS = [
         **{f"RGB, {layout}": [RGB, "uint8", layout] for layout in list(LAYOUTS)[1:]},
     }),
     *jobs("`detect_changes`", [], changes, {f"{named(USUAL)} grey": [USUAL]}),
+    *jobs("on photographs", ["OpenCV*"], real_changes, {
+        f"{named(size)} RGB, {name}": [name, size]
+        for name, size in (("chelsea", (300, 450)), ("coffee", USUAL), ("astronaut", LARGE))
+    }),
+    *jobs("with `regions`", ["OpenCV*"], regions, {named(one): [one] for one in (TINY, USUAL)}),
+    *jobs("`detect_series`", ["OpenCV*"], series, {
+        f"12 of {named(size)} RGB": [size] for size in ((300, 400), USUAL)
+    }),
     *jobs("with `Rerun`", ["SciPy"], changes, {
         named(size): [size, "uint16", "plain", go.Rerun()] for size in (TINY, USUAL)
     }),
