@@ -1,4 +1,4 @@
 """`Adaptive` in plain NumPy: the definition that its kernels are held to.
 
-docs/methods.md has the formulas. Of the library, this reads only the tuned numbers.
+docs/methods/changes.md has the formulas. Of the library, this reads only the tuned numbers.
 """

@@ -10,8 +10,8 @@ Values in an element function are of these kinds:
 * what a kernel is compiled for: `Fixed` integers, element functions and records' layouts;
 * named tuples of these.
 
-`syntax.py` checks a function, and `primitives.py` defines each primitive in NumPy. docs/kernels.md
-is the reference.
+`syntax.py` checks a function, and `primitives.py` defines each primitive in NumPy.
+docs/how-to/kernels.md is the reference.
 """
 
 from .markers import (

@@ -1,1 +1,1 @@
-"""The default method. docs/methods.md explains each step."""
+"""The default method. docs/methods/changes.md explains each step."""

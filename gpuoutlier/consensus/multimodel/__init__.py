@@ -1,1 +1,1 @@
-"""Several models at once, as a mixture on a graph of neighbours. See docs/segment.md."""
+"""Several models at once, as a mixture on a graph of neighbours. See docs/methods/segment.md."""

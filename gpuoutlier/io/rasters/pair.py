@@ -97,7 +97,7 @@ def open_pair(
     reference: Source, image: Source, *, bands: Sequence[int | str] | None = None,
     nodata: float | None = None, ignore: Source = (), buffer: float = 0.0,
 ) -> Iterator[Pair]:  # fmt: skip
-    """Each date is a path, a pattern or a sequence of them. docs/products.md has the rules."""
+    """Each date is a path, a pattern or a sequence of them; see docs/reference/rasters.md."""
     check_buffer(buffer)
     with contextlib.ExitStack() as stack:
         before, opened = open_bands(reference, "the reference", bands, nodata, stack)
