@@ -92,7 +92,9 @@ def _view(axes: Axes, points: np.ndarray, labels: np.ndarray, numbered: bool) ->
     boxes = [_bulk(points)]
     for label in np.unique(labels).tolist():  # Later structures are smaller, so they go on top.
         own = points[labels == label]
-        dots(axes, own, _colour(label), len(points))
+        # A few strays must stand out from a large scan.
+        crowd = len(points) if label < 0 else min(len(points), 20 * len(own))
+        dots(axes, own, _colour(label), crowd)
         if 0 <= label < 50:
             boxes.append(_bulk(own))
         if numbered and 0 <= label < _MOST_NAMED:
