@@ -17,7 +17,7 @@ FAMILIES = "images", "models", "tables"
 
 
 def get_requires_for_build_wheel(config_settings=None):
-    return ["llvmlite>=0.45", "numpy>=2.0", "scipy>=1.13"] if SECONDS else []
+    return ["llvmlite>=0.50", "numpy>=2.5", "scipy>=1.18"] if SECONDS else []
 
 
 class BuildWithKernels(build_py):

@@ -20,7 +20,7 @@ OPTIONAL = {"cupy", "cupyx", "dask", "distributed", "sklearn", "torch", "xarray"
 
 @pytest.mark.slow
 def test_the_wheel_holds_the_package_and_its_first_kernels(tmp_path, monkeypatch):
-    pytest.importorskip("setuptools", "77")
+    pytest.importorskip("setuptools", "84.2")
     for name in ("gpuoutlier", "tests", "bench"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "build_backend.py", "README.md", "LICENSE"):
