@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..backend import Array, Device, Origin, choose, follows_the_caller, to_host, work
 from ..covariance.support import work_of
 from ..errors import InputError, ReliabilityWarning
-from ..options import probability, seed_of
+from ..options import probability, seed_of, spelled
 from ..regression.observations import LARGEST
 from ..screening.estimator import Judged, fit, judge, sample_size
 from ..typing import (
@@ -25,6 +25,7 @@ from .foreign import is_data_frame
 from .results import count_true
 from .tables import as_table
 
+_MANY = 0.25  # of the rows, beyond those that chance would flag
 LEAST_ROWS = 5
 
 
@@ -42,7 +43,8 @@ class Outliers:
         contributions: (rows, columns): each cell's share of the blame. A row adds up to 1, and a
             gap is NaN.
         columns: A DataFrame's labels of those columns, or else their positions.
-        caveat: A caution if a group was too short to judge or to correlate; otherwise None.
+        caveat: A caution if a group was too short to judge or to correlate, or if over a
+            quarter of the rows are flagged; otherwise None.
         device: Where it was computed: `"cpu"` or `"gpu:N"`.
     """
 
@@ -122,9 +124,14 @@ def find_outliers(
         xp, values = chosen.xp, chosen.put(values)
         found = Judged(xp.full(rows, np.nan), xp.full(rows, np.nan), xp.full(values.shape, np.nan))
         notes = _judge_groups(chosen, values, groups or [np.arange(rows)], seed, found)
-        if not bool((found.score == found.score).any()):
+        if not (judged := int((found.score == found.score).sum())):
             raise InputError(
                 f"a {'table' if by is None else 'group'} needs {LEAST_ROWS} rows with a value"
+            )
+        if (share := int((found.score > cut).sum()) / judged) > _MANY + 1 - level:
+            notes.append(
+                f"{share:.0%} of the rows are flagged, so they may be a group of their own; "
+                f"{spelled('by')} judges each group alone"
             )
         result = Outliers(
             origin.restore(found.score > cut), origin.restore(found.score),

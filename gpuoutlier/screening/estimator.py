@@ -14,7 +14,7 @@ from ..backend import Array, Device, to_host
 from ..covariance import estimator as mcd
 from ..regression.observations import LARGEST
 from .columns import Curves, Sorted, Steps, are_tied, fit_curves, fit_steps, standardise
-from .joint import KEPT_LEVEL, Joint, estimate, fill, measure, row_scores
+from .joint import KEPT_LEVEL, Joint, estimate, fill, inverse, measure, row_scores
 from .tuning import TUNING, Tuning
 
 ROWS_A_COLUMN = 4  # below which correlations cannot be told, and the columns are judged apart
@@ -23,6 +23,7 @@ _CORE = 0.55  # of the rows, by their tied columns
 _CAP = 3.0  # on a tied cell's square, so that outliers do not raise the column's freedom
 _WIDE_CAP = 9.0
 _KEPT, _USUAL_CUT, _SHELL = NormalDist().inv_cdf(KEPT_LEVEL), 1.96, 1.33
+_IN_DEVIATIONS = 2.17  # what 97% of normal residuals are within
 _JITTER = 1e-4  # so that the MCD meets no exact fit
 
 
@@ -35,16 +36,17 @@ class Screen(NamedTuple):
     joint: Joint
     kept: Array  # the rows of the sample behind the estimate
     shift: Array  # (items, 1): by which heavy tails lower the scores
+    relations: Array  # (items, columns, columns); zero unless the correlations were softened
     tuning: Tuning
 
     def only(self, item: int) -> "Screen":
         def own(arrays: Any) -> Any:
             return arrays._make(one[item : item + 1] for one in arrays)
 
-        tied, kept, shift = (one[item : item + 1] for one in (self.tied, self.kept, self.shift))
         return Screen(
-            tied, own(self.curves), own(self.steps), own(self.joint), kept, shift, self.tuning
-        )
+            self.tied[item : item + 1], own(self.curves), own(self.steps), own(self.joint),
+            *(one[item : item + 1] for one in (self.kept, self.shift, self.relations)), self.tuning,
+        )  # fmt: skip
 
 
 class Judged(NamedTuple):
@@ -69,7 +71,7 @@ def fit(device: Device, sample: Array, seed: int, tuning: Tuning = TUNING) -> Sc
         & ~is_short[:, None]
         & (2 * whole.counts[:, :, 0] > ROWS_A_COLUMN * (~tied).sum(axis=1, keepdims=True))
     )[:, None]
-    ridge, joint = xp.zeros(len(sample)), None
+    ridge, joint = xp.zeros((len(sample), 1, 1)), None
     for turn in range(_ROUNDS):
         if turn < _TRANSFORM_ROUNDS:
             chosen = present & kept[:, None]
@@ -91,7 +93,8 @@ def fit(device: Device, sample: Array, seed: int, tuning: Tuning = TUNING) -> Sc
             kept = _core(device, filled, usable, together, seed)
         else:
             filled = _drawn(device, scores, has, joint, filled, kept)
-        mean, precision, count = estimate(device, filled, kept, together, ridge)
+        mean, covariance, count = estimate(device, filled, kept, together)
+        precision = inverse(xp, covariance * (1 + xp.eye(sample.shape[2]) * ridge * together))
         joint, behind = Joint(mean, precision, together, freedom, excess, count), kept
         far = row_scores(xp, measure(device, scores, joint), joint, kept)
         # A small table's fit can reject most of its rows, but they cannot all be outliers.
@@ -102,9 +105,11 @@ def fit(device: Device, sample: Array, seed: int, tuning: Tuning = TUNING) -> Sc
         elif turn == 1:
             in_shell = ((far > _USUAL_CUT) & (far < _USUAL_CUT + _SHELL)).sum(axis=1)
             usual = tuning.crowded * usable.sum(axis=1)
-            ridge = tuning.ridge * (in_shell > usual + 2 * xp.sqrt(usual))
+            ridge = tuning.ridge * (in_shell > usual + 2 * xp.sqrt(usual))[:, None, None]
     assert joint
-    return Screen(tied, curves, steps, joint, behind, _shift(xp, far, usable, tuning), tuning)
+    relations = _relations(xp, filled - mean, usable, covariance, tuning) * (ridge > 0) * together
+    shift = _shift(xp, far, usable, tuning)
+    return Screen(tied, curves, steps, joint, behind, shift, relations, tuning)
 
 
 def judge(device: Device, screen: Screen, values: Array, kept: Array | bool = False) -> Judged:
@@ -112,6 +117,11 @@ def judge(device: Device, screen: Screen, values: Array, kept: Array | bool = Fa
     xp = device.xp
     scores = standardise(device, values, screen.tied, screen.curves, screen.steps, screen.tuning)
     found = measure(device, scores, screen.joint)
+    if bool(screen.relations.any()):  # Softening must not excuse a total that does not add up.
+        off = xp.where(found.present, scores - screen.joint.mean, 0) @ screen.relations
+        is_whole = (found.present | ~screen.joint.together).all(axis=2, keepdims=True)
+        beyond = xp.maximum(off * off - screen.tuning.broken**2, 0)
+        found.parts[...] += is_whole * _IN_DEVIATIONS**2 * beyond
     score = row_scores(xp, found, screen.joint, kept) - screen.shift
     blame = xp.where(found.present, xp.maximum(found.parts, 1e-300), 0)
     blame /= xp.maximum(blame.sum(axis=2, keepdims=True), 1e-300)
@@ -122,6 +132,16 @@ def judge(device: Device, screen: Screen, values: Array, kept: Array | bool = Fa
 def _quantile(xp: Any, values: Array, usable: Array, share: float) -> Array:
     ranked = Sorted.of(xp, values[:, None], usable[:, None])
     return ranked.at(xp, share * ranked.counts)[:, 0]
+
+
+def _relations(xp: Any, centred: Array, usable: Array, covariance: Array, tuning: Tuning) -> Array:
+    """Gives each cell's residual from the rest of its row, in units that nearly all are within."""
+    precision = inverse(xp, covariance)
+    residuals = abs(precision @ centred.transpose(0, 2, 1))
+    ranked = Sorted.of(xp, residuals, usable[:, None] & (residuals == residuals))
+    widest = ranked.at(xp, (1 - tuning.crowded) * ranked.counts).transpose(0, 2, 1)
+    own = xp.arange(precision.shape[1])
+    return precision / xp.maximum(widest, xp.sqrt(abs(precision[:, own, own]))[:, None])
 
 
 def _excess(xp: Any, sums: Array, kept: Array) -> Array:

@@ -91,9 +91,9 @@ def row_scores(xp: Any, found: Measured, joint: Joint, kept: Array | bool) -> Ar
 
 
 def estimate(
-    device: Device, filled: Array, kept: Array, together: Array, ridge: Array
+    device: Device, filled: Array, kept: Array, together: Array
 ) -> tuple[Array, Array, Array]:
-    """The mean, the precision and the count of the kept rows."""
+    """The mean, the covariance and the count of the kept rows."""
     xp, identity = device.xp, device.xp.eye(filled.shape[2])
     chosen, count = (
         kept[:, :, None] & together,
@@ -103,7 +103,8 @@ def estimate(
     centred, columns = xp.where(chosen, filled - mean, 0), to_host(together.sum(axis=2))
     factor = device.put(cutoffs.consistency(np.maximum(columns, 1), KEPT_LEVEL)) / (count - 1)
     covariance = centred.transpose(0, 2, 1) @ centred * factor[:, :, None]
-    covariance += identity * (
-        covariance * ridge[:, None, None] + xp.where(together, _LEAST_VARIANCE, 1)
-    )
-    return mean, xp.linalg.solve(covariance, identity + xp.zeros(covariance.shape)), count
+    return mean, covariance + identity * xp.where(together, _LEAST_VARIANCE, 1), count
+
+
+def inverse(xp: Any, matrices: Array) -> Array:
+    return xp.linalg.solve(matrices, xp.eye(matrices.shape[1]) + xp.zeros(matrices.shape))

@@ -20,6 +20,7 @@ class Tuning(NamedTuple):
     tied_freedom: float = 1.25  # times the mean of a tied column's capped squares
     excess: float = 1.5  # times the variance that their sum has beyond that of chi-square
     ridge: float = 0.09  # of each variance, in a table that is not one normal cloud
+    broken: float = 4.0  # times the residual that nearly all its rows are within: no longer excused
     crowded: float = 0.03  # the share of the rows just past the cutoff that says so
     most_flagged: float = 0.1  # of such a table, unless a gap sets more apart
 

@@ -110,3 +110,19 @@ def test_more_columns_than_rows_constants_and_copies():
 def test_bad_input(table, options, message):
     with pytest.raises(go.InputError, match=message):
         go.find_outliers(table, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_do_not_excuse_a_total_that_does_not_add_up(seed, device):
+    rng = np.random.default_rng(seed)
+    parts = rng.normal(size=(500, 3)) / np.sqrt(rng.chisquare(4, (500, 1)) / 4)
+    table = np.c_[parts, parts.sum(axis=1) + rng.normal(0, 0.02, 500)]
+    table[7] = 0.2, -0.3, 0.1, 0.9
+    assert go.find_outliers(table, device=device).score[7] > 4
+
+
+def test_a_second_population_is_named_as_one():
+    table = np.random.default_rng(0).normal(size=(300, 3))
+    table[:100] += 9
+    with pytest.warns(go.ReliabilityWarning, match="group of their own; by"):
+        assert go.find_outliers(table).outliers[:100].all()
