@@ -10,6 +10,7 @@ import multiprocessing
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from gpuoutlier.backend import CPU, records_on_host
 from gpuoutlier.change import comparability
@@ -50,10 +51,15 @@ def spoilt(pair, published):
 
 
 def shifted(pair):
-    """The reference against a noisy copy that is moved by 6 to 20 pixels."""
+    """The reference against a noisy copy: moved by 6 to 20 pixels or turned as far halfway out."""
     u, rng = pair.images()[0], np.random.default_rng([pair.seed, *pair.folder.name.encode()])
     step = rng.uniform(6, 20) * np.exp(2j * np.pi * rng.random())
-    moved = np.roll(u, (round(step.real), round(step.imag)), (0, 1))
+    if pair.seed:
+        moved = ndimage.rotate(
+            u, np.degrees(4 * abs(step) / max(u.shape)), (0, 1), False, order=1, mode="reflect"
+        )
+    else:
+        moved = np.roll(u, (round(step.real), round(step.imag)), (0, 1))
     return u, moved + rng.normal(0, 0.04 * u.std(), u.shape)
 
 
@@ -69,7 +75,9 @@ def cases_of(published, pair):
         for name, *images in spoilt(pair, published):
             cases.append((name, False, pair.fold, finding(*images)))
             cases.append(("small, spoilt", False, pair.fold, finding(*map(small, images))))
-        cases.append(("shifted 6 to 20", False, pair.fold, finding(*shifted(pair))))
+        cases.append(
+            ("turned" if pair.seed else "shifted", False, pair.fold, finding(*shifted(pair)))
+        )
         if pair.source != REBUILT:
             cases.append(("small", True, pair.fold, finding(*map(small, pair.images()[:2]))))
     return cases

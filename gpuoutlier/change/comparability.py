@@ -23,7 +23,7 @@ REASONS = {
     BLANK_IMAGE: "the image shows none of the reference's detail, as behind a cover or a cloud",
     BLANK_REFERENCE: "the reference shows none of the image's detail, as behind a cover or a cloud",
     UNRELATED: "the two have no detail in common: they show different things, or lie far apart",
-    SHIFTED: "the image is shifted by several pixels, so the two must be aligned",
+    SHIFTED: "the image is shifted, turned or zoomed by several pixels, so it must be aligned",
 }
 
 

@@ -136,6 +136,15 @@ def test_an_image_that_is_not_registered_is_refused_until_it_is_aligned(device):
     assert go.detect_changes(shot(scene), images[-1], align=True).verdict == "unchanged"
 
 
+@pytest.mark.parametrize("motion", [1.1, 0.9, np.exp(0.1j), np.exp(-0.1j)])
+def test_so_is_one_that_is_turned_or_zoomed_about_its_middle(motion, hardware):
+    scene, middle = view((240, 320)), np.array([120, 160])
+    matrix = np.array([[np.real(motion), -np.imag(motion)], [np.imag(motion), np.real(motion)]])
+    moved = ndimage.affine_transform(scene, matrix, middle - matrix @ middle, mode="reflect")
+    result = go.detect_changes(shot(scene), shot(moved, 0.8, 1), device=hardware)
+    assert result.verdict == "incomparable"
+
+
 def test_inverted_contrast_or_another_level_on_a_ramp_is_no_shift():
     scene = view((200, 240, 3))
     assert go.detect_changes(shot(scene), shot(255 - scene, 1, 1)).verdict == "unchanged"
