@@ -23,7 +23,10 @@ class Stamp(NamedTuple):
 def _plain(value: Any) -> Any:
     """What JSON holds in place of a path, a method or an array."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {"kind": type(value).__name__.lower(), **dataclasses.asdict(value)}
+        fields = dataclasses.asdict(value)
+        if "limits" in fields:  # Release 0.2.0 had no place for cameras, and its items must stand.
+            fields["limits"] = [one for one in fields["limits"] if one != ()]
+        return {"kind": type(value).__name__.lower(), **fields}
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import gpuoutlier as go
+from gpuoutlier.batch.fingerprints import as_json
 from gpuoutlier.cli.progress import Progress
 
 from ..cameras import shot, view
@@ -124,6 +125,14 @@ def test_a_folder_of_version_1_opens_and_resumes(run):
     assert [row["verdict"] for row in summary_rows()] == ["not judged", "not judged", "changed"]
     assert redone(run, *FOLDERS, "--check") == 2  # What was never judged must not pass.
     assert [row["verdict"] for row in summary_rows()] == ["changed"] * 3
+
+
+def test_a_models_limits_are_recorded_as_release_0_2_0_did():
+    """They enter the fingerprint, so any difference would redo that release's items."""
+    assert as_json(go.Plane(normal=(0, 0, 1))) == {
+        "kind": "plane", "limits": [0.0, 0.0, 1.0, 0.9848077530122383, 2.0, 0.0, 1e300],
+        "max_angle": None, "normal": [0, 0, 1], "parallel_to": None,
+    }  # fmt: skip
 
 
 def test_the_time_left_ignores_compiling_and_a_first_burst(monkeypatch, capsys):
