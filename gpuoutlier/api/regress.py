@@ -265,7 +265,9 @@ def _fit_all(
             device.put(x).reshape(1 if is_shared else items, length, predictors),
             (items, length, predictors),
         )
-        usable = (abs(y) < LARGEST) & (abs(x) < LARGEST).all(axis=2)
+        usable = abs(y) < LARGEST
+        for k in range(predictors):  # NumPy is slow along a short axis.
+            usable &= abs(x[:, :, k]) < LARGEST
         if mask is not None:
             usable &= device.put(mask).reshape(items, length)
         counts = to_host(count_rows(device, usable)) if items else np.zeros(0, int)
@@ -279,12 +281,11 @@ def _fit_all(
             max(device.workspace // (32 * max(length, 1) * (terms + 2)), 1),
         )
         for start in range(0, len(sound), at_once):
-            own = device.put(positions := sound[start : start + at_once])
-            given = (
-                xp.where(usable[own][:, :, None], x[own].astype(float), 0),
-                y[own],
-                usable[own],
-            )
+            positions = sound[start : start + at_once]
+            own = slice(None) if len(positions) == items else device.put(positions)
+            given = x[own].astype(float, copy=False), y[own], usable[own]
+            if (counts[positions] < length).any():
+                given = xp.where(given[2][:, :, None], given[0], 0), *given[1:]
             fits = fit_trimmed(device, *given, counts[positions], degree, *settings)
             groups.append(RegressionGroup(fits, positions, origin, device, predictors))
     return RegressionBatch(items, groups, errors)

@@ -24,6 +24,7 @@ from .wide_rows import solve_wide, wide_distances, wide_grams
 
 WIDE_FROM = 30  # columns
 _STEADY = 1e-5  # far below the sampling error of a log-determinant of millions of rows
+_STEADY_TRIMMED = 1e-3  # about that error. A regression is then fitted again to most of the rows.
 
 
 class Scatter(NamedTuple):
@@ -106,7 +107,7 @@ def settle(
                 whitening=response_only(device.xp, scatter.whitening), log_determinant=variance
             )
         level = to_host(scatter.log_determinant)
-        running, last = running & (level < last - _STEADY), level
+        running, last = running & (level < last - (_STEADY_TRIMMED if given else _STEADY)), level
         if not running.any():
             break
         closer = nearest(device, rows.distances(scatter.mean, scatter.whitening), h)

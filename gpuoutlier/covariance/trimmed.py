@@ -16,6 +16,7 @@ from .rows import Rows, count_rows, response_only
 from .support import find_support
 
 _MOST_STEPS = 30
+_SAMPLE = 4096  # rows that say where the predictors lie
 _SETTLED = 1000  # rows, for each that may still change sides
 _MOST_LEVERAGE = 4.0  # that excuses a residual, or any row far enough out would join the fit
 _FARTHEST = 1e30  # A term beyond float32 would count as missing.
@@ -49,9 +50,9 @@ def fit_trimmed(
             if len(own) == items
             else Rows(device, table[own], rows.frames[own], rows.floors[own])
         )
-        closer = support[own] * (step == 0) | (
-            _surprise(some, kept[own], factor[active]) <= trim**2
-        )
+        closer = _margins(some, kept[own], factor[active], trim) <= 0
+        if step == 0:
+            closer |= support
         moves = to_host(
             (count_rows(device, closer != kept[own]) > device.put(n[active] // _SETTLED))
             & (count_rows(device, closer) >= device.put(h[active]))
@@ -69,20 +70,27 @@ def fit_trimmed(
     slopes = slopes * rows.frames[:, :-1, 1]
     level -= (slopes * rows.frames[:, :-1, 0]).sum(axis=1)
     standard, y_frames = xp.concatenate([level[:, None], slopes], axis=1), rows.frames[:, -1:]
-    fitted = level[:, None] + (table[:, :, :-1] * slopes[:, None]).sum(axis=2)
+    residuals = table[:, :, -1] - (y_frames[:, :, 0] + level[:, None] / y_frames[:, :, 1])
+    for term in range(terms):
+        residuals -= table[:, :, term] * (slopes[:, term, None] / y_frames[:, :, 1])
     sigma = xp.sqrt(device.put(factor) * count / xp.maximum(count - terms - 1, 1)) / last[:, -1]
     powers = chebyshev_to_powers(device, standard[:, None], predictors)
     return Trimmed(
         in_input_units(device, powers, frames, y_frames)[:, 0], sigma / y_frames[:, 0, 1],
-        _surprise(rows, kept, factor) > threshold**2, support,
-        table[:, :, -1] - y_frames[:, :, 0] - fitted / y_frames[:, :, 1],
+        _margins(rows, kept, factor, threshold) > 0, support, residuals,
     )  # fmt: skip
 
 
 def _frames(device: Device, x: Array, valid: Array, n: np.ndarray) -> Array:
     """The centre and inverse half width of each predictor's bulk."""
-    xp, count = device.xp, device.put(n)[:, None, None]
-    ordered = xp.sort(xp.where(valid[:, :, None], x, np.inf), axis=1)
+    xp = device.xp
+    if x.shape[1] > 2 * _SAMPLE:  # Valid rows from all over will do.
+        ranks = device.put(np.arange(_SAMPLE) * n[:, None] // _SAMPLE)
+        places = xp.stack([xp.flatnonzero(valid[item])[ranks[item]] for item in range(len(n))])
+        x, n = xp.take_along_axis(x, places[:, :, None], 1), np.full(len(n), _SAMPLE)
+    else:
+        x = xp.where(valid[:, :, None], x, np.inf)
+    ordered, count = xp.sort(x, axis=1), device.put(n)[:, None, None]
     least, low, centre, high, most = (
         xp.take_along_axis(ordered, (count - 1) * k // 4, 1)[:, 0] for k in range(5)
     )
@@ -93,22 +101,33 @@ def _frames(device: Device, x: Array, valid: Array, n: np.ndarray) -> Array:
 def _table(device: Device, x: Array, y: Array, valid: Array, frames: Array, degree: int) -> Array:
     """Chebyshev's polynomials of each predictor, by degree; and the response."""
     xp = device.xp
-    first = xp.clip((x - frames[:, None, :, 0]) * frames[:, None, :, 1], -_FARTHEST, _FARTHEST)
-    terms = [xp.ones(first.shape), first]
-    for _ in range(degree - 1):
-        terms.append(xp.clip(2 * first * terms[-1] - terms[-2], -_FARTHEST, _FARTHEST))
-    return xp.concatenate([*terms[1:], xp.where(valid, y, np.nan)[:, :, None]], axis=2)
+    items, length, predictors = x.shape
+    table = xp.empty((items, degree * predictors + 1, length)).transpose(0, 2, 1)  # by columns
+    for k in range(predictors):
+        first = xp.clip((x[:, :, k] - frames[:, k, :1]) * frames[:, k, 1:], -_FARTHEST, _FARTHEST)
+        table[:, :, k], before, term = first, 1.0, first
+        for power in range(1, degree):
+            before, term = term, xp.clip(2 * first * term - before, -_FARTHEST, _FARTHEST)
+            table[:, :, power * predictors + k] = term
+    table[:, :, -1] = xp.where(valid, y, np.nan)
+    return table
 
 
-def _surprise(rows: Rows, kept: Array, factor: np.ndarray) -> Array:
-    """Each residual as a squared normal score. Far along x, the fit itself is unsure."""
+def _margins(rows: Rows, kept: Array, factor: np.ndarray, cut: float) -> Array:
+    """Positive for a residual whose normal score is beyond the cut, and NaN for a missing one.
+
+    Far along x, the fit itself is unsure.
+    """
     device, xp, scatter = rows.device, rows.device.xp, rows.scatter(kept)
     count, last = count_rows(device, kept)[:, None], response_only(xp, scatter.whitening)
     freedom = xp.maximum(count - last.shape[1], 1)
-    leverage = xp.where(
-        kept, 0, (1 + rows.distances(scatter.mean, scatter.whitening - last)) / count
-    )
-    squared = rows.distances(scatter.mean, last) / (
-        device.put(factor)[:, None] * count * (1 + xp.minimum(leverage, _MOST_LEVERAGE))
-    )
-    return (freedom - 0.5) * xp.log1p(squared)
+    limit = device.put(factor)[:, None] * xp.expm1(xp.minimum(cut**2 / (freedom - 0.5), 600))
+    leverage = rows.distances(scatter.mean, scatter.whitening - last)
+    leverage += 1
+    xp.minimum(leverage, _MOST_LEVERAGE * count, out=leverage)
+    leverage *= ~kept
+    leverage += count
+    leverage *= limit
+    margins = rows.distances(scatter.mean, last)
+    margins -= leverage
+    return margins

@@ -117,3 +117,16 @@ def test_a_group_far_out_in_one_of_many_predictors(shift):
     fit = go.regress(x, y)
     assert fit.outliers[:240].all()
     assert fit.coefficients[1:] == pytest.approx(1, abs=0.1)
+
+
+def test_long_problems_with_gaps_equal_their_single_calls(device):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1000, 1002, (2, 8300))
+    y = 3 * (x - 1000) ** 2 + rng.normal(0, 0.05, x.shape) + 9 * (np.arange(8300) % 4 == 0)
+    x[1, 300:] = np.nan
+    batch = go.regress_batch(x, y, 2, device=device)
+    assert batch.coefficients[:, 2] == pytest.approx(3, abs=0.05)
+    assert batch.outliers[0, ::4].all()
+    assert np.array_equal(
+        batch[1].coefficients, go.regress(x[1], y[1], 2, device=device).coefficients
+    )
