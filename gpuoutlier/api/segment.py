@@ -1,6 +1,8 @@
 """Several shapes or transforms at once."""
 
+import collections
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,6 +66,11 @@ class Segments:
     labels: NDArray[np.int32]
     fits: list[Structure]
     device: str
+
+    def __repr__(self) -> str:
+        models = collections.Counter(fit.model for fit in self.fits)
+        found = ", ".join(f"{count} x {model}" for model, count in models.items()) or "nothing"
+        return f"Segments({found} in {math.prod(self.labels.shape)} rows)"
 
 
 @follows_the_caller

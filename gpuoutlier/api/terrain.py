@@ -1,5 +1,6 @@
 """The ground under a scan, and each point's height above it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..typing import (
     Seed,
 )
 from .clouds import Scan, scan_array
+from .results import count_true
 
 _LEAST_POINTS = 10
 
@@ -40,6 +42,10 @@ class Ground:
     nodes: NDArray[np.float64]
     slopes: NDArray[np.float64]
     device: str
+
+    def __repr__(self) -> str:
+        counts = f"{count_true(self.ground)} of {math.prod(self.ground.shape)} points"
+        return f"Ground({counts}, cell={self.cell:.3g})"
 
 
 @follows_the_caller
