@@ -50,6 +50,7 @@ def usual_calls(family):
     if family == "images":
         for dtype, bands in ("u1", 3), ("u1", 1), ("f8", 3), ("u2", 1), ("f4", 1), ("u2", 4):
             yield go.detect_changes(*rng.uniform(50, 200, (2, 200, 300, bands)).astype(dtype)).mask
+            yield go.morphology.dilation(np.eye(64, dtype=bool), 3)  # for an overlay's outlines
     elif family == "models":
         for model, width, halves in (
             ("plane", 3, 1), ("homography", 2, 2), ("fundamental", 2, 2), ("line", 2, 1),
