@@ -8,13 +8,12 @@ from ..io.wording import counted, digits_for, rounded, share_of, significant, sy
 from .words import Lines, aligned, labelled, table
 
 _SURVEY_REACH, _SURVEY_STEP = 1e4, 1e-3  # So far from the origin, lengths keep their millimetres.
-_FARTHEST = 1e7  # No map's coordinates, in metres, are larger.
 _AXIS_STEP = 1e-6  # An axis passes through a point among the rows, so its errors stay small.
 
 
 def in_words(summary: dict[str, Any]) -> Lines:
-    label, unit = "Inliers", summary.get("unit")
-    reach = summary.get("largest_coordinate", _FARTHEST)
+    label, unit = "Inliers", summary["unit"]
+    reach = summary.get("largest_coordinate", 0)  # The ground has no parameters, and so none.
     if not summary["found"]:
         lines = [("No model", summary["reason"])]
     elif "cell" in summary:

@@ -84,6 +84,9 @@ def process_cloud(
         "outlier_count": int(np.count_nonzero(present & ~inside)),
         "missing_count": missing,
         "columns": list(cloud.columns),
+        # A pose's threshold is in pixels.
+        "unit": None if definitions[0].matches or definitions[0].pose else cloud.unit,
+        "largest_coordinate": float(np.abs(cloud.points[inside], dtype=float).max(initial=0)),
         "notes": notes + [source] * oriented + renaming_notes(names),
         "outputs": {kind: str(target) for kind, target in wanted.items()},
     }

@@ -43,10 +43,11 @@ class Screen(NamedTuple):
         def own(arrays: Any) -> Any:
             return arrays._make(one[item : item + 1] for one in arrays)
 
-        return Screen(
-            self.tied[item : item + 1], own(self.curves), own(self.steps), own(self.joint),
-            *(one[item : item + 1] for one in (self.kept, self.shift, self.relations)), self.tuning,
-        )  # fmt: skip
+        tied, kept, shift, relations = (
+            one[item : item + 1] for one in (self.tied, self.kept, self.shift, self.relations)
+        )
+        curves, steps, joint = own(self.curves), own(self.steps), own(self.joint)
+        return Screen(tied, curves, steps, joint, kept, shift, relations, self.tuning)
 
 
 class Judged(NamedTuple):

@@ -112,3 +112,10 @@ def test_every_command_and_option_has_help():
         commands += getattr(command, "commands", {}).values()
         for one in (command, *command.params):
             assert (one.help or "").strip().endswith("."), (command.name, one.name)
+
+
+def test_a_fit_knows_its_unit_and_how_far_out_it_lies(run, real_data):
+    near = run("fit", "plane", real_data / "clouds" / "lidar_sphere_41.xyz")[1]
+    assert re.search(r"Normal: +(-?[01]\.\d{3,7}(, |\n)){3}", near)
+    far = run("fit", "plane", real_data / "clouds" / "airborne_autzen.laz")[1]
+    assert re.search(r"Offset: +-?\d+\.\d{3} ft\nThreshold: [\d.]+ ft\n", far)

@@ -35,6 +35,12 @@ class Cloud:
     _source: Source = field(repr=False)
 
     @property
+    def unit(self) -> str | None:
+        """Of lengths, if the file says."""
+        length = self._source.units.length if isinstance(self._source, LasFile) else None
+        return length.name if length else None
+
+    @property
     def notes(self) -> list[str]:
         return self._source.units.notes() if isinstance(self._source, LasFile) else []
 
