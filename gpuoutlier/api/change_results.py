@@ -222,8 +222,7 @@ class Changes(Result[ChangesGroup]):
             finder = RegionFinder(*mask.shape, transform=transform, crs=crs, min_area=min_area)
             if not mask.any():
                 return []
-            reference = detection.references[index % len(detection.references)].transpose(2, 0, 1)
-            values = detection.score[index], reference, detection.compensated[index]
+            values = detection.within(mask, index)
             regions = []
             for rows, strips in device.pieces([mask, *values], -2):
                 regions += finder.add(device, rows.start, 0, *strips)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from ..morphology import packed
 from ..morphology.bits import Canvas, Layout, new_plane
 from ..regression.observations import Observations
 from ..regression.powers import in_input_units
+from ..windows import Window
 from . import comparability, rerun
 from .adaptive import method as adaptive
 from .adaptive.grid import REACH
@@ -138,6 +140,36 @@ class Detection:
     def difference(self) -> Array:
         return self.compensated - self.references.transpose(0, 3, 1, 2)
 
+    def within(self, mask: Array, item: int = 0, inner: Window | None = None) -> list[Array]:
+        """One item's score, reference and compensated image, with the bands first.
+
+        They are right where `mask`, which covers `inner`, is true. Changes are mostly few, so
+        only the boxes around them are computed.
+        """
+        device, (height, width) = self.detector.device, self.canvas.layout[1:3]
+        inner = inner or Window(0, 0, height, width)
+        reference = self.references[item % len(self.references)].transpose(2, 0, 1)
+        boxes = [box.moved(inner.top, inner.left) for box in boxes_around(device, mask, REACH)]
+        held = [box.grown(REACH).clipped(height, width) for box in boxes]
+        if len(self.images) > 1 or 2 * sum(math.prod(one.shape) for one in held) > height * width:
+            score, compensated = self.score[item], self.compensated[item]
+        else:
+            score = device.xp.empty((height, width), np.float32)
+            compensated = device.xp.empty(reference.shape, np.result_type(reference.dtype, "f4"))
+            for box, around in zip(boxes, held, strict=True):
+                part, own = self._cropped(around), box.within(around)
+                score[box.slices] = part.score[0, *own]
+                compensated[:, *box.slices] = part.compensated[0, :, *own]
+        return [one[..., *inner.slices] for one in (score, reference, compensated)]
+
+    def _cropped(self, window: Window) -> "Detection":
+        layout = Layout.of((1, *window.shape), (0, 0))
+        corner = self.corner[0] + window.top, self.corner[1] + window.left
+        arrays = self.references[:, *window.slices], self.images[:, *window.slices]
+        part = Detection(self.detector, *arrays, Canvas.blank(self.detector.device, layout), corner)
+        part.valid = self.valid[:, *window.slices]
+        return part
+
     def _pixels(self) -> Observations:
         arrays = self.images, self.references, self.valid[..., None]
         return Observations.of(self.detector.device, *arrays, *self.corner)
@@ -148,6 +180,7 @@ class Scan:
 
     def __init__(self, detection: Detection, bits: Array, piece: Piece) -> None:
         self.detection, self.bits, self.core, self._inner = detection, bits, piece.core, piece.inner
+        self._back = -piece.top, -piece.left
         floats = piece.references.dtype.kind == "f" or piece.images.dtype.kind == "f"
         self._has_gaps = floats or piece.valid is not None
 
@@ -186,10 +219,19 @@ class Scan:
 
     def as_tile(self) -> tuple[Any, ...]:
         """The first item, as the arguments of `RegionFinder.add`."""
-        measures = None, None, None
+        measures = [None] * 3
         if self.mask.any():
-            measures = self.score[0], self.references[0], self.compensated[0]
+            measures = self.detection.within(self.mask[0], 0, self.core.moved(*self._back))
         return self.detection.detector.device, *self.core[:2], self.mask[0], *measures
+
+
+def boxes_around(device: Device, mask: Array, gap: int) -> list[Window]:
+    """One for each run of rows with a true pixel. Runs within two gaps are joined."""
+    rows, boxes = np.flatnonzero(to_host(mask.any(axis=1))), []
+    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 2 * gap) + 1):
+        columns = np.flatnonzero(to_host(mask[run[0] : run[-1] + 1].any(axis=0)))
+        boxes.append(Window(*map(int, (run[0], columns[0], run[-1] + 1, columns[-1] + 1))))
+    return boxes
 
 
 def work_of(method: Method, pairs: int, pixels: int, bands: Sequence[int], align: bool) -> work.Job:

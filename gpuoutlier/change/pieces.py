@@ -70,6 +70,10 @@ class PiecewiseDetection:
     def difference(self) -> Array:
         return self._assembled(self.open_scene()[0], lambda scan: scan.difference)
 
+    def within(self, mask: Array, item: int) -> list[Array]:
+        reference = self.references[item % len(self.references)].transpose(2, 0, 1)
+        return [self.score[item], reference, self.compensated[item]]
+
     def _assembled(
         self, scene: Scene, field: Callable[[Scan], Array], whole: Array = None
     ) -> Array:

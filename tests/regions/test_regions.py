@@ -13,6 +13,7 @@ import gpuoutlier as go
 from gpuoutlier.backend import CPU, choose
 from gpuoutlier.regions import RegionFinder, backlog
 
+from ..cameras import shot, view
 from ..scenes import pair
 from .masks import SHEARED, UTM, assert_valid, batches, drawn, find, noise, values_for
 
@@ -231,3 +232,19 @@ def test_regions_of_bands_first_or_last_and_of_a_batch():
     assert_same(batch[1].regions(), expected)
     with pytest.raises(go.InputError, match="no regions"):
         go.detect_changes_batch([reference], [image[:9]])[0].regions()
+
+
+@pytest.mark.parametrize("method", [go.Adaptive(), go.Rerun()], ids=repr)
+def test_a_few_changes_in_a_large_scene_have_the_means_of_the_whole_fields(method, hardware):
+    scene = view((700, 600, 3))
+    marked, boxes = scene.copy(), [np.s_[:21, 570:], np.s_[401:430, 203:222], np.s_[600:640, 9:30]]
+    for box in boxes:
+        marked[box] += 50
+    result = go.detect_changes(shot(scene), shot(marked, 0.8, 1), method, device=hardware)
+    regions = sorted(result.regions(), key=lambda region: region.first_pixel)
+    labels, _ = ndimage.label(result.mask, np.ones((3, 3)))
+    assert len(regions) == labels.max() == 3
+    for label, region in enumerate(regions, 1):
+        own = labels == label
+        assert region.mean_score == pytest.approx(result.score[own].mean(dtype=float), rel=1e-9)
+        assert region.mean_residual == pytest.approx(result.difference[own].mean(axis=0), rel=1e-4)
