@@ -12,9 +12,11 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 
+from ...windows import Window
 from ..plots.pictures import write_picture
 from . import gdal_cache, gdal_errors
 from .grid import Grid
+from .shortcuts import MOST_PIXELS
 from .strangers import require_plain_name
 
 UNCHANGED, UNKNOWN, CHANGED = 0, 128, 255
@@ -32,11 +34,15 @@ def mask_values(mask: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     return values
 
 
+def _is_plain_png(path: Path, grid: Grid) -> bool:
+    return path.suffix.lower() == ".png" and not grid.is_located and not grid.crs
+
+
 def write_band(
     path: Path, grid: Grid, values: np.ndarray, nodata: float, names: Sequence[str] = ()
 ) -> None:
-    if path.suffix.lower() == ".png" and not grid.is_located and not grid.crs:
-        options = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # in under half of GDAL's time
+    if _is_plain_png(path, grid):
+        options = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # far quicker than GDAL
         return write_picture(path, values, transparency=nodata, **options)
     with band_writer(path, grid, values.dtype, nodata, names) as write:
         write(0, 0, values)
@@ -53,6 +59,15 @@ def band_writer(
     GDAL writes the header only. It would compress every blank block anew, which takes as long as
     reading the inputs, and it only logs a write that fails while it flushes.
     """
+    if _is_plain_png(path, grid) and grid.height * grid.width <= MOST_PIXELS:
+        whole = np.empty((grid.height, grid.width), dtype)
+
+        def place(top: int, left: int, values: np.ndarray) -> None:
+            whole[Window.sized(top, left, *values.shape).slices] = values
+
+        yield place
+        write_band(path, grid, whole, nodata)
+        return
     require_plain_name(path, "write")
     is_png, action = path.suffix.lower() == ".png", f"write {path.name}"
     tiff = (path.with_name(path.name + ".tif") if is_png else path).absolute()

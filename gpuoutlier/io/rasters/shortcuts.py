@@ -9,17 +9,16 @@ import os
 import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import JpegImagePlugin
+from PIL import Image, JpegImagePlugin
 
 from ...windows import Window
 
 MOST_PIXELS = 52_000_000  # A larger picture is streamed, to keep within the memory budget.
 _BASELINE, _RESTARTS, _SCAN, _END = 0xC0, 0xDD, 0xDA, b"\xff\xd9"
 _LOOKAHEAD = b"\x55" * 8  # libjpeg reads this far ahead, and would wait for more
-_UNLIKELY = {"L": 3, "RGB": (3, 251, 5)}
+_UNLIKELY = 3, 251, 5
 
 
 def is_whole_png(path: Path) -> bool:
@@ -59,6 +58,10 @@ class _WatchedJpeg(JpegImagePlugin.JpegImageFile):
         super().__init__(io.BytesIO(data))
         self.is_sound = False
         self._pieces = self._feed(data)
+        # It decodes into an array, since Pillow's own ways out copy the pixels twice more.
+        mode, depth = ("L", 1) if self.mode == "L" else ("RGBX", 4)
+        self.pixels = np.empty((self.height, self.width, depth), np.uint8)
+        self.im = Image.frombuffer(mode, self.size, self.pixels, "raw", mode, 0, 1).im
 
     def load_read(self, read_bytes: int) -> bytes:
         return next(self._pieces, b"")
@@ -67,13 +70,13 @@ class _WatchedJpeg(JpegImagePlugin.JpegImageFile):
         self._pieces.close()  # It refers to the picture, which would wait for the collector.
 
     def _feed(self, data: bytes) -> Generator[bytes, None, None]:
-        last, mark = (self.width - 1, self.height - 1), _UNLIKELY[self.mode]
-        self.im.putpixel(last, mark)
+        last = self.pixels[-1, -1, :3]
+        last[:] = mark = _UNLIKELY[: len(last)]
         yield data[:-3]
         # Pillow may stop asking as soon as it has the last pixel.
-        self.is_sound = self.im.getpixel(last) == mark
+        self.is_sound = np.array_equal(last, mark)
         yield data[-3:-2] + _LOOKAHEAD
-        self.is_sound &= self.im.getpixel(last) != mark
+        self.is_sound &= not np.array_equal(last, mark)
         yield _END
 
 
@@ -82,22 +85,18 @@ class QuickJpeg:
 
     def __init__(self, path: Path, verify: Callable[[], object]) -> None:
         self._path, self._verify = path, verify
-        self._kept: Any = None
+        self._kept: np.ndarray | None = None
         self._lock = threading.Lock()
 
     def read(self, numbers: list[int], window: Window, out: np.ndarray) -> None:
         with self._lock:
-            picture = self._kept or self._decode()
-            if window.shape != picture.size[::-1]:
-                self._kept = picture
-                picture = picture.crop((window.left, window.top, window.right, window.bottom))
+            pixels = self._decode() if self._kept is None else self._kept
+            if window.shape != pixels.shape[:2]:
+                self._kept = pixels
         for target, number in zip(out, numbers, strict=True):
-            band = picture.mode[number - 1]
-            target[...] = np.frombuffer(picture.tobytes("raw", band), np.uint8).reshape(
-                window.shape
-            )
+            target[...] = pixels[*window.slices, number - 1]
 
-    def _decode(self) -> Any:
+    def _decode(self) -> np.ndarray:
         try:
             picture = _WatchedJpeg(self._path.read_bytes())
         except SyntaxError as error:
@@ -105,4 +104,4 @@ class QuickJpeg:
         picture.load()
         if not picture.is_sound:
             self._verify()
-        return picture
+        return picture.pixels
