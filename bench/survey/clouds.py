@@ -44,7 +44,7 @@ def views(kind, n):
 
     def opencv():
         if kind == "similarity":
-            return cv2.estimateAffinePartial2D(*data, None, None, cv2.RANSAC, 2, 10_000, 0.999)[1]
+            return cv2.estimateAffinePartial2D(*data, None, cv2.RANSAC, 2, 10_000, 0.999)[1]
         if kind == "`Essential`":
             return cv2.findEssentialMat(*data, CAMERA, cv2.USAC_FAST, 0.999, 2, 10_000)[1]
         usac = cv2.UsacParams()
