@@ -61,7 +61,9 @@ def look_past_impostors(
         # A true shape may be shallow or lie on its limit, so only a much closer fit replaces one.
         most = np.where(kept["doubt"] == WALL, tuning.AS_CLOSE, tuning.CLOSER) * kept["sigma"]
         is_closer = ~doubted(latest) & (latest["sigma"] < most)
-        is_better = (latest["status"] == FOUND) & ((kept["status"] != FOUND) | is_closer)
+        # Around the hole that they leave, the rest of a clump passes for a thick shape.
+        is_sharp = model.curved | (latest["sigma"] < tuning.BESIDE_A_HOLE * latest["scale"])
+        is_better = (latest["status"] == FOUND) & is_sharp & ((kept["status"] != FOUND) | is_closer)
         better = pending[is_better[pending]]
         kept[better] = latest[better]
         if not len(pending := pending[doubted(latest[pending])]):

@@ -35,6 +35,7 @@ AS_WELL_FOR_POINTS = 3.0  # The noise of a point is seldom the same in every dir
 FLAT_PEAK = 0.85  # the most variance, in a curved shape's, of a flat part of its inliers
 DOUBTFUL_SHARE, FLAT_SHARE = 0.3, 0.48  # of them, from which that part casts doubt, and condemns
 CLOSER, AS_CLOSE = 0.7, 1.25  # the deviation that replaces a doubted shape, and a wall, in theirs
+BESIDE_A_HOLE = 0.1  # the most deviation of a flat shape that is found once rows are set aside
 
 # The threshold
 MCD_WIDTHS = 3.0  # within which the MCD is taken

@@ -149,6 +149,12 @@ def test_the_edge_of_a_cloud_is_no_shape(model, size):
     assert go.ransac_batch(clouds, model).found.mean() <= 0.2
 
 
+@pytest.mark.parametrize("law", ["standard_exponential", "lognormal"])
+def test_the_corner_of_a_skewed_cloud_is_no_line_in_space(law):
+    clouds = getattr(np.random.default_rng(0), law)(size=(20, 3000, 3))
+    assert go.ransac_batch(clouds, "line").found.mean() <= 0.15
+
+
 def test_thick_lines_of_few_rows_are_found():
     rng = np.random.default_rng(0)
     lines = rng.uniform(-50, 50, (100, 20, 1)) * (0.6, 0.8) + rng.normal(0, 4, (100, 20, 2))

@@ -4,6 +4,8 @@ Keypoints clump, and one corner is often detected several times. So the model is
 the same points paired at random, and inliers that nearly share an end count once.
 """
 
+import math
+
 import numpy as np
 
 from ...backend import language as kl
@@ -15,6 +17,9 @@ from ..state import Sample, Scratch, chunks_of
 
 _PAIRS = 4096
 _MOST_COMPARED = 64
+_HALF_RING = (
+    8 / math.pi
+)  # the lean of evenly dense rows on one side of a line, for each in its tube
 
 
 @kl.routine
@@ -108,13 +113,20 @@ def is_edge(spec: ModelSpec, sample: Sample, best: kl.Record) -> bool:
     """Whether a shape's band stands out only because the cloud ends on one side of it."""
     row = kl.local(spec.width, np.float64)
     residual = kl.local(spec.residuals, np.float64)
-    within, below, above = kl.lanes(0, np.int32), kl.lanes(0, np.int32), kl.lanes(0, np.int32)
+    within, lean = kl.lanes(0, np.float64), kl.local(spec.residuals, np.float64)
+    for k in range(spec.residuals):
+        lean[k] = 0.0
     for chunk in range(chunks_of(sample.length)):
         read_chunk(sample, spec.width, chunk, row)
         spec.residual(best.params, row, residual)
-        height = residual[0] * (1 / best.width)
-        within += kl.cast(abs(height) <= 1, np.int32)
-        below += kl.cast((height < -1) & (height >= -3), np.int32)
-        above += kl.cast((height > 1) & (height <= 3), np.int32)
-    beside = abs(kl.lane_sum(above) - kl.lane_sum(below))
-    return kl.lane_sum(within) < tuning.EDGE_CONTRAST * beside
+        distance = math.sqrt(squared_length(spec, residual))
+        within += kl.cast(distance <= best.width, np.float64)
+        is_beside = (distance > best.width) & (distance <= 3 * best.width)
+        for k in range(spec.residuals):
+            lean[k] += kl.where(is_beside, residual[k] / max(distance, best.width), 0)
+    beside = 0.0
+    for k in range(spec.residuals):
+        total = kl.lane_sum(lean[k])
+        beside += total * total
+    room = 1.0 if spec.residuals == 1 else _HALF_RING
+    return kl.lane_sum(within) * room < tuning.EDGE_CONTRAST * math.sqrt(beside)

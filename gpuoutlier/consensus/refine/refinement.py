@@ -89,7 +89,7 @@ def _is_beyond_chance(
     if rule.may_be_chance == 0:
         return True
     if spec.matches == 0:
-        return spec.residuals > 1 or not is_edge(spec, sample, best)
+        return spec.residuals > 2 or not is_edge(spec, sample, best)
     return matches_beat_chance(spec, sample, state, scratch)
 
 
