@@ -46,3 +46,16 @@ def test_accuracy_of_changes():
     ours, theirs = np.mean(scores, axis=0)
     print(f"\nChanges: F1 {ours:.3f}, Open3D's distance at its best threshold {theirs:.3f}")
     assert ours > theirs
+
+
+@needs_real_data
+def test_false_changes_past_the_edge_of_the_reference():
+    shares = []
+    for name in UNSEEN:
+        points = np.random.default_rng(0).permutation(real_scan(REAL_DATA, name))
+        before, after = points[::2], points[1::2]
+        for way in *before.T[:2], *-before.T[:2]:
+            covered = before[way < np.quantile(way, 0.6)]
+            shares.append(go.compare_clouds(covered, after).changed.mean())
+    print(f"\nPartial overlap: {np.mean(shares):.1%} marked, and {max(shares):.1%} at worst")
+    assert np.mean(shares) < 0.02

@@ -6,16 +6,16 @@ import pytest
 import gpuoutlier as go
 from tests.oracles import f1
 from tests.real_data import REAL_DATA, needs_real_data
-from tests.terrain import isprs, landscape
+from tests.terrain import landscape
 
 
 @needs_real_data
 def test_ground_f1_with_defaults():
     scores = []
-    for number in (21, 24, 42, 51):
-        points, truth = isprs(REAL_DATA, number)
-        scores.append(f1(go.find_ground(points).ground, truth))
-        print(f"\nISPRS sample {number}: F1 {scores[-1]:.3f}", end="")
+    for path in sorted(REAL_DATA.glob("terrain/isprs_*.npz")):
+        sample = np.load(path)
+        scores.append(f1(go.find_ground(sample["points"].astype(float)).ground, sample["ground"]))
+        print(f"\n{path.stem}: F1 {scores[-1]:.3f}", end="")
     print(f"\nMean: {np.mean(scores):.3f}")
     assert np.mean(scores) >= 0.93
 

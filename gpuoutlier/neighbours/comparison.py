@@ -29,6 +29,7 @@ _IN_A_PATCH, _AROUND = 12, 16  # points
 _SHEET = 0.05  # a ratio of variances under which an axis counts as flat
 _THINNINGS = 16, 256
 _UNCOVERED, _SPREADS = 32, 6  # points that show a region to be uncovered, and steps from it
+_FRINGE = 0.4  # uncovered points for each changed one
 _ONE_SIDED = 0.7  # squared radii from the middle of a patch
 _USUAL_GAP = 0.4  # radii of a patch
 _STEEP = 0.3  # the z of a normal under which "up" does not tell its sides apart
@@ -72,7 +73,9 @@ def compare(
         others = cloud.neighbours(device, min(_AROUND, total), asking)
         around = Neighbourhoods(cloud.points, others, len(suspects), others.shape[1])
         device.run(mark_changes, len(suspects), around, total, found, tuning, changed, cost=200)
-    if len(uncovered) >= _UNCOVERED and len(marked := xp.flatnonzero(changed)):
+    # A change may have a fringe that looks uncovered, which must not claim the rest of it.
+    marked = xp.flatnonzero(changed)
+    if len(marked) and len(uncovered) >= max(_UNCOVERED, _FRINGE * len(marked)):
         own = cloud.points[marked]
         gaps = _squared(own - reference.points[nearest[marked, 0]])
         marked = marked[_adjoins(device, cloud.points[uncovered], own, tuning.reach**2 * gaps)]
