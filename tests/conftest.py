@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 import os
 import shutil
 import sys
@@ -81,6 +82,12 @@ def cupy(request, monkeypatch):
 def emulated(monkeypatch):
     """The stand-in, even where there is a real GPU."""
     return emulate(monkeypatch, False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _every_variant(pytestconfig):
+    if pytestconfig.option.both_orders:
+        pytest.importorskip("tests.emulation.compilers").VARIANTS_CHECKED = math.inf
 
 
 @pytest.fixture(autouse=True)

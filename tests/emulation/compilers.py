@@ -1,5 +1,6 @@
 """Builds CUDA source twice: with NVRTC, as a GPU would need it, and with g++, to run it here."""
 
+import collections
 import ctypes
 import functools
 import hashlib
@@ -11,6 +12,7 @@ from pathlib import Path
 from cupy.cuda import nvrtc
 
 SHIM = Path(__file__).with_name("shim.h")
+FIBERS = Path(__file__).with_name("fibers.cpp")
 CACHE = Path(__file__).with_name("__pycache__") / "kernels"
 HOST_FLAGS = [
     "-std=c++17", "-O0", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing",
@@ -19,6 +21,8 @@ HOST_FLAGS = [
     "-fsanitize=alignment,bounds,integer-divide-by-zero,shift,signed-integer-overflow",
     "-fsanitize-undefined-trap-on-error", "-pipe",
 ]  # fmt: skip
+VARIANTS_CHECKED = 2
+_checked = collections.defaultdict(set)
 
 
 def _cached(suffix, key, make):
@@ -53,6 +57,13 @@ def ptx(source, assembled=False):
     return _cached(".ptx", source + str((options, nvrtc.getVersion())), make).read_text()
 
 
+def check_with_nvrtc(source, name):
+    """A kernel has dozens of variants, by dtype and layout. `--both-orders` checks all."""
+    if len(_checked[name]) < VARIANTS_CHECKED:
+        ptx(source)
+        _checked[name].add(source)
+
+
 def parameter_types(source, name):
     listed = re.search(rf"__global__ void (?:.*\n)?{name}\((.*?)\)", source)[1]
     return [parameter.strip().rpartition(" ")[0] for parameter in listed.split(",")]
@@ -68,6 +79,19 @@ def _shim():
 
     version = subprocess.check_output(["g++", "--version"], text=True)
     return str(_cached(".h.gch", text + version + str(HOST_FLAGS), make).with_suffix(""))
+
+
+@functools.cache
+def _fibers():
+    """Built once and optimised, since most of a kernel's time goes on switching between them."""
+
+    def make(path):
+        flags = "-std=c++17", "-O2", "-fPIC", "-U_FORTIFY_SOURCE", "-fno-semantic-interposition"
+        subprocess.run(["g++", *flags, "-shared", FIBERS, "-o", path], check=True)
+
+    path = _cached(".fibers.so", FIBERS.read_text() + _shim(), make)
+    ctypes.PyDLL(path, ctypes.RTLD_GLOBAL)
+    return path.name
 
 
 def host_launcher(source, name):
@@ -86,6 +110,6 @@ def host_launcher(source, name):
         if built.returncode:
             raise SyntaxError(built.stderr[:4000])
 
-    launch = ctypes.PyDLL(_cached(".so", program + _shim(), make)).launch
+    launch = ctypes.PyDLL(_cached(".so", program + _fibers(), make)).launch
     launch.restype = ctypes.c_char_p
     return launch

@@ -199,10 +199,10 @@ SCIPY = {
 
 class RawModule:
     def __init__(self, *, code, options=()):
-        compilers.ptx(code)
         self.code = code
 
     def get_function(self, name):
+        compilers.check_with_nvrtc(self.code, name)
         launch = compilers.host_launcher(self.code, name)
         expected = compilers.parameter_types(self.code, name)
         assert 8 * len(expected) <= _MOST_PARAMETER_BYTES

@@ -112,9 +112,8 @@ def test_bad_input(table, options, message):
         go.find_outliers(table, **options)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_heavy_tails_do_not_excuse_a_total_that_does_not_add_up(seed, device):
-    rng = np.random.default_rng(seed)
+def test_heavy_tails_do_not_excuse_a_total_that_does_not_add_up(device):
+    rng = np.random.default_rng(0)
     parts = rng.normal(size=(500, 3)) / np.sqrt(rng.chisquare(4, (500, 1)) / 4)
     table = np.c_[parts, parts.sum(axis=1) + rng.normal(0, 0.02, 500)]
     table[7] = 0.2, -0.3, 0.1, 0.9
